@@ -1,0 +1,96 @@
+"""What can go wrong with a plan: diagnostics before a run, exceptions during one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+
+class Diagnostic(NamedTuple):
+    """One finding of the checker. Lines and columns count from 1."""
+
+    severity: Literal["error", "warning"]
+    code: str
+    message: str
+    line: int
+    column: int
+    hint: str | None = None
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.message}" + (f" ({self.hint})" if self.hint else "")
+
+
+class QPlanError(Exception):
+    """The base of every error that qplan raises."""
+
+
+class PlanInvalid(QPlanError):
+    """The plan was refused and nothing has run. `diagnostics` holds every error and warning."""
+
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        super().__init__(diagnostics)
+        self.diagnostics = list(diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(str(found) for found in self.diagnostics if found.severity == "error")
+
+
+class PlanFailed(QPlanError):
+    """The run ended in an error that no step handled.
+
+    `line` and `step` say where, `module` and `code` what failed, and `ctx` is the `ExecutionContext` as it stood.
+    A module's own exception is the `__cause__`.
+    """
+
+    line: int | None = None
+    step: str | None = None
+    module: str | None = None
+    code: Any = None
+    ctx: Any = None
+    retry: bool = True
+    #: False for the errors that pass through `onError` and `ignoreErrors`.
+    recoverable: bool = True
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+    def __str__(self) -> str:
+        places = (("line", self.line), ("step", self.step), ("module", self.module))
+        where = ", ".join(f"{kind} {name}" for kind, name in places if name is not None)
+        return f"{where}: {self.message}" if where else self.message
+
+
+class LimitExceeded(PlanFailed):
+    """The run went past one of its `Limits`; `limit` is the name of that limit."""
+
+    recoverable = False
+
+    def __init__(self, limit: str, what: str) -> None:
+        super().__init__(f"{what}, which is past the {limit} limit (raise it with --limit {limit}=N or Limits)")
+        self.args = (limit, what)
+        self.limit = self.code = limit
+
+
+class PermissionDenied(PlanFailed):
+    """The plan tried to reach a file, host or tool that it may not."""
+
+    recoverable = False
+
+
+class PlanAborted(QPlanError):
+    """`Run.abort()` ended the run. `ctx` is the `ExecutionContext` as it stood."""
+
+    ctx: Any = None
+
+
+class PlanWaiting(QPlanError):
+    """A durable run waits for a person and holds no process."""
+
+
+class ModuleError(QPlanError):
+    """An error for a module to raise. A plan reads `code` as `step.error.code`; `retry=False` skips further tries."""
+
+    def __init__(self, message: str, *, code: int | str | None = None, retry: bool = True) -> None:
+        super().__init__(message)
+        self.code, self.retry = code, retry

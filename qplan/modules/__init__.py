@@ -1,0 +1,1 @@
+"""The forms that a module can take, the one description that they all become, and the registry."""

@@ -1,0 +1,112 @@
+"""Fitting arguments to what an operation declares. The checker does it for constants, the dispatcher for the rest."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..errors import PlanFailed
+from ..spelling import suggest
+from ..values import shapes
+from ..values.budget import spend
+from ..values.kinds import describe, parse_number
+from ..values.paths import MISSING, spell
+from ..values.plain import plain_copy
+from ..values.shapes import ANY, KIND_OF, Shape
+from ..values.text import to_text
+from .description import Module, Operation, Parameter
+
+
+def select(module: Module, word: Any) -> Operation:
+    """The operation that a word, or None, stands for."""
+    if word is not None and type(word) is not str:
+        raise PlanFailed(f"the operation of '{module.id}' must be text, but got {describe(word)}")
+    operation = module.operations.get(word if module.words else None)
+    if operation is not None:
+        return operation
+    if word is None:
+        raise PlanFailed(f"'{module.id}' needs an operation: one of {', '.join(module.words)}")
+    raise PlanFailed(f"'{module.id}' has no operation '{word[:60]}': {suggest(word, module.words, 'operations')}")
+
+
+def parameter_for(operation: Operation, name: str) -> Parameter:
+    parameter = operation.parameters.get(name)
+    if parameter is not None:
+        return parameter
+    if operation.extra is not None:
+        return operation.extra._replace(name=name)
+    hint = suggest(name, operation.parameters, "arguments")
+    raise PlanFailed(f"'{operation.label}' has no argument '{name}': {hint}")
+
+
+def fit_all(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Arguments about which nothing was proved, as the operation takes them."""
+    fitted = {name: fit(value, parameter_for(operation, name), operation.borrows) for name, value in arguments.items()}
+    fitted = {name: value for name, value in fitted.items() if value is not MISSING}
+    for name, parameter in operation.parameters.items():
+        if parameter.required and name not in fitted:
+            raise PlanFailed(f"'{operation.label}' needs the argument '{name}'")
+    return fitted
+
+
+def fit(value: Any, parameter: Parameter, borrows: bool) -> Any:
+    """A value as its parameter takes it, or `MISSING` for a null that leaves an optional argument out."""
+    shape, kind = parameter.shape, KIND_OF[type(value)]
+    if value is None and not parameter.required and not shape.kinds & shapes.NULL:
+        return MISSING
+    if kind == shapes.FUTURE and not borrows:
+        value.refuse()
+    if kind == shapes.FLOAT or (kind & (shapes.LIST | shapes.OBJECT) and not borrows):
+        value = plain_copy(value)
+    if shape is not ANY:
+        value = _convert(value, shape, (parameter.name,))
+    if parameter.choices and value is not None and not _among(value, parameter.choices):
+        spelled = [to_text(choice) for choice in parameter.choices]
+        hint = suggest(value if type(value) is str else "", spelled, "choices")
+        raise PlanFailed(f"'{parameter.name}' cannot be {describe(value)}: {hint}")
+    if parameter.validate:
+        parameter.validate(value)
+    return value
+
+
+def _among(value: Any, choices: tuple[Any, ...]) -> bool:
+    return any(value == choice and (type(value) is bool) == (type(choice) is bool) for choice in choices)
+
+
+def _convert(value: Any, shape: Shape, path: tuple[Any, ...]) -> Any:
+    """The value with numeric text as numbers, and numbers as text, where the shape asks for that."""
+    kind, wanted = KIND_OF[type(value)], shape.kinds
+    if kind == shapes.LIST and wanted & kind:
+        item = shape.item
+        if item is None or item is ANY:
+            return value
+        spend(len(value))
+        flat = not item.fields and item.item in (None, ANY, shapes.NOTHING) and item.rest in (None, ANY, shapes.NOTHING)
+        if flat and all(KIND_OF[found] & item.kinds for found in set(map(type, value))):
+            return value
+        return [_convert(inner, item, (*path, index)) for index, inner in enumerate(value)]
+    if kind == shapes.OBJECT and wanted & kind:
+        return _convert_object(value, shape, path)
+    if wanted & kind or (kind == shapes.INT and wanted & shapes.FLOAT):
+        return value
+    if kind & shapes.NUMBER and wanted & shapes.INT and value % 1 == 0:
+        return int(value)
+    if kind & shapes.NUMBER and wanted & shapes.TEXT:
+        return to_text(value)
+    number = parse_number(value) if kind == shapes.TEXT else None
+    if number is not None and (wanted & shapes.FLOAT or (wanted & shapes.INT and number % 1 == 0)):
+        return plain_copy(number)
+    raise PlanFailed(f"'{spell(path[0], path[1:])}' must be {shapes.name_kinds(wanted)}, but got {describe(value)}")
+
+
+def _convert_object(value: dict[str, Any], shape: Shape, path: tuple[Any, ...]) -> dict[str, Any]:
+    if not shape.fields and shape.rest in (None, ANY):
+        return value
+    spend(len(value))
+    result = {}
+    for name, inner in value.items():
+        field = shape.fields.get(name) or shape.rest or ANY
+        if not field.kinds:
+            raise PlanFailed(f"'{spell(path[0], path[1:])}' has no field '{name}': {suggest(name, shape.fields, 'fields')}")
+        if inner is not None or field.kinds & shapes.NULL or name not in shape.fields:
+            result[name] = _convert(inner, field, (*path, name))
+    return result

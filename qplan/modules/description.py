@@ -1,0 +1,94 @@
+"""The one description of a module, which the checker, the dispatcher and the prompt all read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from ..values.shapes import ANY, Shape
+
+Schema = dict[str, Any]
+
+
+class Parameter(NamedTuple):
+    name: str
+    schema: Schema
+    shape: Shape
+    required: bool = False
+    #: The values that it may take, if the schema lists them.
+    choices: tuple[Any, ...] = ()
+    #: "read" or "write" for a path, "net" for a URL: the permission that the argument needs.
+    access: str | None = None
+    #: Raises if a value of the right kind breaks the rest of the schema. None if the kind is all that it asks.
+    validate: Callable[[Any], None] | None = None
+
+
+class Operation(NamedTuple):
+    """One thing that a module does. `name` is None where no operation word is needed."""
+
+    module: str
+    name: str | None
+    description: str
+    parameters: Mapping[str, Parameter]
+    #: What arguments beyond `parameters` may hold, or None if there may be none.
+    extra: Parameter | None
+    #: Called with the arguments and the context. Gives an awaitable if `is_async`.
+    run: Callable[[dict[str, Any], Any], Any]
+    is_async: bool
+    output: Shape = ANY
+    output_schema: Schema | None = None
+    #: The argument whose shape the result has.
+    result_like: str | None = None
+    #: Raises if the arguments together break a rule that spans several of them.
+    validate: Callable[[Any], None] | None = None
+    read_only: bool = False
+    pure: bool = False
+    idempotent: bool = False
+    #: It waits because the plan asked it to, so it has no call timeout and does not count as a call in flight.
+    waits: bool = False
+    #: It changes and keeps none of its arguments and gives plain values that it does not keep, so nothing is copied.
+    borrows: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.module} {self.name}" if self.name else self.module
+
+
+class Module(NamedTuple):
+    id: str
+    description: str
+    usage: str
+    #: By operation word. The entry for None serves a call without a word, and any word if the words are not listed.
+    operations: Mapping[str | None, Operation]
+    #: The argument that the operation word fills, if it takes one.
+    op_key: str | None
+    exclude_in_prompt: bool
+    #: What was registered.
+    source: Any
+
+    @property
+    def words(self) -> list[str]:
+        return [name for name in self.operations if name is not None]
+
+    def metadata(self) -> dict[str, Any]:
+        """The module as plain data, for `registry.list()` and `qplan modules --json`."""
+        names = [self.op_key] if self.op_key and self.words else []
+        names += [name for operation in self.operations.values() for name in operation.parameters]
+        return {
+            "id": self.id,
+            "description": self.description,
+            "usage": self.usage,
+            "inputs": list(dict.fromkeys(names)),
+            "exclude_in_prompt": self.exclude_in_prompt,
+            "operations": [
+                {
+                    "name": operation.name,
+                    "description": operation.description,
+                    "arguments": {name: parameter.schema for name, parameter in operation.parameters.items()},
+                    "required": [name for name, parameter in operation.parameters.items() if parameter.required],
+                    "output_schema": operation.output_schema,
+                    "read_only": operation.read_only,
+                }
+                for operation in self.operations.values()
+            ],
+        }

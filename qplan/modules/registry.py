@@ -1,0 +1,70 @@
+"""The modules that a plan may call."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from .description import Module
+from .forms import describe_module
+
+_STANDARD = "qplan.stdlib_modules"
+
+
+@cache
+def _standard(name: str) -> Module:
+    return describe_module(import_module(f"{_STANDARD}.{name}").MODULE)
+
+
+class ModuleRegistry:
+    """A set of modules by id. It starts with the standard ones unless `stdlib` is false.
+
+    >>> "csv" in ModuleRegistry(), ModuleRegistry(stdlib=False).list()
+    (True, [])
+    """
+
+    def __init__(self, modules: Iterable[Any] = (), *, stdlib: bool = True) -> None:
+        # None stands for a standard module, which is imported when a plan first names it.
+        self._modules: dict[str, Module | None] = dict.fromkeys(import_module(_STANDARD).NAMES if stdlib else ())
+        #: Plans that were compiled against these modules, for `qplan.plan` to reuse. Emptied by every change.
+        self.compiled: dict[Any, Any] = {}
+        self.register_all(modules)
+
+    def register(self, module: Any, *, replace: bool = False) -> ModuleRegistry:
+        """Add a module in any of its forms. A repeated id is a `ValueError` unless `replace` is true."""
+        described = module if isinstance(module, Module) else describe_module(module)
+        if described.id in self._modules and not replace:
+            raise ValueError(f"a module named '{described.id}' is already registered; pass replace=True to replace it")
+        self._modules[described.id] = described
+        self.compiled.clear()
+        return self
+
+    def register_all(self, modules: Iterable[Any], *, replace: bool = False) -> ModuleRegistry:
+        for module in modules:
+            self.register(module, replace=replace)
+        return self
+
+    def describe(self, name: str) -> Module | None:
+        """The description of a module, or None."""
+        return (self._modules[name] or _standard(name)) if name in self._modules else None
+
+    def get(self, name: str) -> Any:
+        """The object that was registered under an id, or None."""
+        described = self.describe(name)
+        return described and described.source
+
+    def ids(self) -> builtins.list[str]:
+        return [*self._modules]
+
+    def descriptions(self) -> builtins.list[Module]:
+        return [module or _standard(name) for name, module in self._modules.items()]
+
+    def list(self) -> builtins.list[dict[str, Any]]:
+        """Each module's id, description, usage, input names and operations, as plain data."""
+        return [module.metadata() for module in self.descriptions()]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._modules

@@ -1,0 +1,212 @@
+"""JSON Schema, as servers really send it, read into shapes and parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from ..errors import PlanFailed
+from ..values import shapes
+from ..values.paths import spell
+from ..values.shapes import ANY, NOTHING, Shape
+from .description import Parameter, Schema
+
+#: The schema keyword that says which permission an argument needs.
+ACCESS = "x-qplan-access"
+
+_KINDS = {
+    "null": shapes.NULL,
+    "boolean": shapes.BOOL,
+    "integer": shapes.INT,
+    "number": shapes.NUMBER,
+    "string": shapes.TEXT,
+    "array": shapes.LIST,
+    "object": shapes.OBJECT,
+}
+_REMARKS = {"title", "description", "default", "examples", "format", "nullable", "deprecated", "$comment", ACCESS}
+_SPANNING = {"anyOf", "oneOf", "allOf", "not", "if", "dependentRequired", "dependencies", "minProperties"}
+_DEEPEST = 8
+
+
+class Schemas:
+    """Reads the parts of one schema document, whose `$ref`s all start at `root`."""
+
+    def __init__(self, root: Schema) -> None:
+        self.root = root
+        self._shapes: dict[tuple[str, int], Shape] = {}
+
+    def flatten(self, schema: Any, depth: int = 0) -> Schema:
+        """A schema with its own `$ref` and `allOf` folded in."""
+        if not isinstance(schema, dict) or depth > _DEEPEST:
+            return {}
+        if "$ref" not in schema and "allOf" not in schema:
+            return schema
+        merged: Schema = {}
+        own = {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
+        for other in (self._resolve(schema.get("$ref")), *schema.get("allOf", ()), own):
+            merged = merge(merged, self.flatten(other, depth + 1))
+        return merged
+
+    def _resolve(self, reference: Any) -> Any:
+        """What a `$ref` inside the document points to. Any other is never fetched, and allows anything."""
+        if not isinstance(reference, str) or not reference.startswith("#"):
+            return {}
+        from urllib.parse import unquote
+
+        node: Any = self.root
+        for token in unquote(reference).split("/")[1:]:
+            key = token.replace("~1", "/").replace("~0", "~")
+            node = dict(enumerate(node)).get(int(key)) if isinstance(node, list) and key.isdigit() else (
+                node.get(key) if isinstance(node, dict) else None
+            )
+        return node
+
+    def variants(self, schema: Any, depth: int = 0) -> list[Schema]:
+        """The alternatives that a schema allows: itself, or each branch of its `anyOf` or `oneOf`."""
+        schema = self.flatten(schema)
+        branches = schema.get("anyOf") or schema.get("oneOf")
+        if not branches or depth > 3:
+            return [schema]
+        shared = {key: value for key, value in schema.items() if key not in ("anyOf", "oneOf")}
+        return [merge(shared, variant) for branch in branches for variant in self.variants(branch, depth + 1)]
+
+    def shape(self, schema: Any, depth: int = 0) -> Shape:
+        if not isinstance(schema, dict) or depth > _DEEPEST:
+            return ANY
+        key = (schema["$ref"], depth) if isinstance(schema.get("$ref"), str) and not schema.keys() - _REMARKS - {"$ref"} else None
+        if key in self._shapes and not schema.get("nullable"):
+            return self._shapes[key]
+        shape = shapes.union_of([self._variant_shape(variant, depth) for variant in self.variants(schema)])
+        if key and not schema.get("nullable"):
+            self._shapes[key] = shape
+        return shape
+
+    def _variant_shape(self, schema: Schema, depth: int) -> Shape:
+        kinds = kinds_of(schema)
+        if kinds == shapes.DATA:
+            return ANY
+        shape = Shape(kinds & ~(shapes.LIST | shapes.OBJECT))
+        if kinds & shapes.LIST:
+            item = ANY if "prefixItems" in schema else self.shape(schema.get("items"), depth + 1)
+            shape = shapes.union(shape, shapes.list_shape(item))
+        if kinds & shapes.OBJECT:
+            fields = {name: self.shape(inner, depth + 1) for name, inner in properties(schema).items()}
+            more = schema.get("additionalProperties", not fields)
+            rest = ANY if "patternProperties" in schema else NOTHING if more is False else self.shape(more, depth + 1)
+            shape = shapes.union(shape, shapes.object_shape(fields, rest))
+        return shape._replace(sure=False)
+
+    def choices(self, schema: Any) -> tuple[Any, ...]:
+        """The values that a schema lists, if it allows no others but null."""
+        lists = [listed_values(variant) for variant in self.variants(schema) if kinds_of(variant) != shapes.NULL]
+        return tuple(value for values in lists for value in values) if all(lists) else ()
+
+    def parameter(self, name: str, schema: Any, required: bool = False, validate: bool = True) -> Parameter:
+        variants = self.variants(schema)
+        access = next((variant[ACCESS] for variant in variants if ACCESS in variant), None)
+        check = self.validator(schema, name) if validate and not self._kinds_say_all(schema) else None
+        return Parameter(name, self.flatten(schema), self.shape(schema), required, self.choices(schema), access, check)
+
+    def _kinds_say_all(self, schema: Any, depth: int = 0) -> bool:
+        """Whether a value that fits the schema's shape and choices fits the schema."""
+        for variant in self.variants(schema):
+            asks = variant.keys() - _REMARKS - {"type", "items"}
+            if depth == 0 and self.choices(schema):
+                asks -= {"enum", "const"}
+            if variant.get("additionalProperties") is True:
+                asks.discard("additionalProperties")
+            if asks or depth > 3 or ("items" in variant and not self._kinds_say_all(variant["items"], depth + 1)):
+                return False
+        return True
+
+    def spanning_validator(self, schema: Schema) -> Callable[[Any], None] | None:
+        """A check of all the arguments together, if the schema has rules that span them."""
+        return self.validator(schema, "arguments") if schema.keys() & _SPANNING else None
+
+    def validator(self, schema: Any, name: str) -> Callable[[Any], None]:
+        @cache
+        def compiled() -> Any:
+            import jsonschema_rs
+
+            document = {"$defs": {"root": _modern(self.root)}, "allOf": [_modern(schema)]}
+            try:
+                return jsonschema_rs.Draft202012Validator(document, validate_formats=False, offline=True)
+            except (ValueError, jsonschema_rs.ReferencingError):
+                return None  # a schema that the library cannot read leaves the judgement to its tool
+
+        def validate(value: Any) -> None:
+            library = compiled()
+            if library is not None and not library.is_valid(value):
+                error = next(library.iter_errors(value))
+                raise PlanFailed(f"{spell(name, error.instance_path)}: {error.message[:300]}")
+
+        return validate
+
+
+def _modern(schema: Any, is_schema: bool = True) -> Any:
+    """A schema in the 2020-12 dialect, with its `$ref`s pointing into `#/$defs/root`."""
+    if isinstance(schema, list):
+        return [_modern(inner) for inner in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if not is_schema:
+        return {name: _modern(inner) for name, inner in schema.items()}
+    maps = ("properties", "patternProperties", "$defs", "definitions")
+    result = {
+        key: value if key in ("enum", "const", "default") else _modern(value, key not in maps)
+        for key, value in schema.items()
+        if key not in ("$schema", "$id", "$ref", "examples") and not (key == "required" and isinstance(value, bool))
+    }
+    if str(schema.get("$ref")).startswith("#"):
+        result["$ref"] = "#/$defs/root" + schema["$ref"][1:]
+    if isinstance(result.get("items"), list):
+        result["prefixItems"], result["items"] = result["items"], result.pop("additionalItems", True)
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(result.get(exclusive), bool) and result.pop(exclusive) and bound in result:
+            result[exclusive] = result.pop(bound)
+    if result.get("nullable") is True:
+        return {**result, "type": ["null", *_types(result)]} | ({"enum": [*result["enum"], None]} if "enum" in result else {}) if _types(result) else {"anyOf": [{"type": "null"}, result]}
+    return result
+
+
+def merge(a: Schema, b: Schema) -> Schema:
+    """Two schemas that both hold, as one."""
+    merged = a | b
+    if "properties" in a and "properties" in b:
+        first, second = properties(a), properties(b)
+        merged["properties"] = first | second | {name: {"allOf": [first[name], second[name]]} for name in first if name in second}
+    if "required" in a and "required" in b:
+        merged["required"] = [*required_names(a), *required_names(b)]
+    return merged
+
+
+def properties(schema: Schema) -> dict[str, Any]:
+    found = schema.get("properties")
+    return found if isinstance(found, dict) else {}
+
+
+def required_names(schema: Schema) -> list[str]:
+    found = schema.get("required")
+    return found if isinstance(found, list) else []
+
+
+def listed_values(schema: Schema) -> list[Any]:
+    return [schema["const"]] if "const" in schema else list(schema.get("enum", ()))
+
+
+def _types(schema: Schema) -> list[str]:
+    declared = schema.get("type", [])
+    return [declared] if isinstance(declared, str) else list(declared)
+
+
+def kinds_of(schema: Schema) -> int:
+    """The kinds that one alternative allows."""
+    kinds = 0
+    for name in _types(schema):
+        kinds |= _KINDS.get(name, shapes.DATA)
+    if not kinds:
+        for value in listed_values(schema):
+            kinds |= shapes.KIND_OF.get(type(value), shapes.DATA)
+    kinds = kinds or (shapes.OBJECT if "properties" in schema else shapes.LIST if "items" in schema else shapes.DATA)
+    return kinds | (shapes.NULL if schema.get("nullable") is True else 0)

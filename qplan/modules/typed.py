@@ -1,0 +1,198 @@
+"""Typed functions, and classes of them, as modules."""
+
+from __future__ import annotations
+
+import inspect
+import keyword
+import types
+import typing
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, overload
+
+from ..errors import ModuleError
+from ..values.paths import spell
+from .description import Operation, Schema
+from .schemas import ACCESS, Schemas, properties
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+#: The attribute in which `@action` leaves its options.
+MARK = "__qplan_action__"
+
+_SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
+_OPTIONS = {
+    *("id", "description", "usage", "default", "exclude_in_prompt", "output_schema", "result_like"),
+    *("read_only", "pure", "idempotent", "waits", "borrows"),
+}
+
+
+class Access(NamedTuple):
+    """Marks a parameter as a path or URL that needs a permission."""
+
+    kind: Literal["read", "write", "net"]
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return {**handler(schema), ACCESS: self.kind}
+
+
+#: Annotate a parameter with one of these, and the checker and the dispatcher hold it to the run's `Permissions`.
+ReadPath = Annotated[str, Access("read")]
+WritePath = Annotated[str, Access("write")]
+Url = Annotated[str, Access("net")]
+
+
+@overload
+def action(function: F, /) -> F: ...
+@overload
+def action(**options: Any) -> Callable[[F], F]: ...
+def action(function: Any = None, /, **options: Any) -> Any:
+    """Make a module of a typed function, or an operation of a method.
+
+    The options are `id`, `description`, `usage`, `exclude_in_prompt`, `read_only`, `pure`, `idempotent`, `waits`,
+    `borrows`, `output_schema`, `result_like` and, for the method that runs when a plan names no operation, `default`.
+
+    >>> from qplan import ModuleRegistry, run_qplan_sync
+    >>> @action(pure=True)
+    ... def double(n: int) -> int:
+    ...     return 2 * n
+    >>> run_qplan_sync("double n=21 -> x", registry=ModuleRegistry([double])).get("x")
+    42
+    """
+    if unknown := options.keys() - _OPTIONS:
+        raise TypeError(f"@action has no option {min(unknown)!r}; it takes {', '.join(sorted(_OPTIONS))}")
+
+    def mark(target: F) -> F:
+        setattr(target, MARK, options)
+        return target
+
+    return mark if function is None else mark(function)
+
+
+class _NeedsPydantic(Exception):
+    """The annotation is more than JSON's own types."""
+
+
+def typed_operation(module: str, name: str | None, function: Any) -> Operation:
+    """Describe an `@action` function or bound method."""
+    options = getattr(function, MARK)
+    hints = typing.get_type_hints(inspect.unwrap(function), include_extras=True)
+    signature = inspect.signature(function).parameters.values()
+    if any(each.kind in (each.POSITIONAL_ONLY, each.VAR_POSITIONAL) for each in signature):
+        raise TypeError(f"'{module}' has positional-only parameters, but a plan passes arguments by name")
+    context = next((each.name for each in signature if _is_context(hints.get(each.name))), None)
+    declared = {_spelled(each.name): each for each in signature if each.kind != each.VAR_KEYWORD and each.name != context}
+    annotations = {spelled: hints.get(each.name, Any) for spelled, each in declared.items()}
+    defaults = {spelled: each.default for spelled, each in declared.items() if each.default is not each.empty}
+    load = None
+    try:
+        if any(type(default).__name__ == "FieldInfo" for default in defaults.values()):
+            raise _NeedsPydantic
+        schema = _plain_inputs(annotations, defaults)
+    except _NeedsPydantic:
+        schema, load = _pydantic_inputs(annotations, defaults)
+    schemas = Schemas(schema)
+    parameters = {
+        spelled: schemas.parameter(spelled, inner, spelled in schema.get("required", ()), validate=load is None)
+        for spelled, inner in properties(schema).items()
+    }
+    output = options.get("output_schema") or _output_schema(hints.get("return", Any))
+    renamed = {spelled: each.name for spelled, each in declared.items() if spelled != each.name}
+
+    def run(arguments: dict[str, Any], ctx: Any) -> Any:
+        if load:
+            arguments = load(arguments)
+        if renamed:
+            arguments = {renamed.get(key, key): value for key, value in arguments.items()}
+        return function(**arguments, **{context: ctx}) if context else function(**arguments)
+
+    return Operation(
+        module,
+        name,
+        options.get("description") or inspect.getdoc(function) or "",
+        parameters,
+        schemas.parameter("", {}) if any(each.kind == each.VAR_KEYWORD for each in signature) else None,
+        run,
+        inspect.iscoroutinefunction(function),
+        Schemas(output).shape(output),
+        output,
+        options.get("result_like"),
+    )
+
+
+def _is_context(annotation: Any) -> bool:
+    return any(getattr(kind, "__name__", "") == "ExecutionContext" for kind in (annotation, *typing.get_args(annotation)))
+
+
+def _spelled(name: str) -> str:
+    """A plan writes `from_` as `from`."""
+    return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name
+
+
+def _plain_inputs(annotations: dict[str, Any], defaults: dict[str, Any]) -> Schema:
+    fields = {name: _plain_schema(annotation) for name, annotation in annotations.items()}
+    for name, default in defaults.items():
+        if type(default) in _SCALARS:
+            fields[name]["default"] = default
+    return {"type": "object", "properties": fields, "required": [name for name in fields if name not in defaults]}
+
+
+def _plain_schema(annotation: Any) -> Schema:
+    """The schema of JSON's own types. These need no conversion, which spares most plans pydantic's slow import."""
+    origin, inner = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if origin is Any or origin is object:
+        return {}
+    if isinstance(origin, type) and origin in _SCALARS:
+        return {"type": _SCALARS[origin]}
+    if origin is list:
+        return {"type": "array", "items": _plain_schema(inner[0] if inner else Any)}
+    if origin is dict and (not inner or inner[0] is str):
+        return {"type": "object", "additionalProperties": _plain_schema(inner[1] if inner else Any) or True}
+    if origin is Literal and all(type(value) in _SCALARS for value in inner):
+        return {"enum": list(inner)}
+    if origin is typing.Union or origin is types.UnionType:
+        return {"anyOf": [_plain_schema(branch) for branch in inner]}
+    if origin is Annotated and all(isinstance(remark, Access) for remark in inner[1:]):
+        return _plain_schema(inner[0]) | {ACCESS: inner[1].kind}
+    raise _NeedsPydantic
+
+
+def _pydantic_inputs(annotations: dict[str, Any], defaults: dict[str, Any]) -> tuple[Schema, Callable[[Any], Any]]:
+    """The schema of the arguments, and a function that turns plain arguments into the annotated types."""
+    import pydantic
+
+    # Aliases, because pydantic reserves names such as `schema` and `_id`.
+    names = {f"field{index}": name for index, name in enumerate(annotations)}
+    fields: dict[str, Any] = {
+        field: (Annotated[annotations[name], pydantic.Field(validation_alias=name)], defaults.get(name, ...))
+        for field, name in names.items()
+    }
+    model = pydantic.create_model("Arguments", **fields)
+
+    def load(arguments: dict[str, Any]) -> dict[str, Any]:
+        try:
+            loaded = vars(model.model_validate(arguments))
+        except pydantic.ValidationError as error:
+            problems = (f"{spell(str(each['loc'][0]), each['loc'][1:])}: {each['msg']}" for each in error.errors()[:5])
+            raise ModuleError("; ".join(problems), retry=False) from None
+        return arguments | {name: loaded[field] for field, name in names.items()}
+
+    return model.model_json_schema(), load
+
+
+def _output_schema(annotation: Any) -> Schema:
+    try:
+        return _plain_schema(annotation)
+    except _NeedsPydantic:
+        import pydantic
+        from pydantic.json_schema import GenerateJsonSchema
+
+    class AsPlanValues(GenerateJsonSchema):
+        def decimal_schema(self, schema: Any) -> Any:
+            return {"type": "number"}
+
+        timedelta_schema = decimal_schema
+
+    try:
+        return pydantic.TypeAdapter(annotation).json_schema(mode="serialization", schema_generator=AsPlanValues)
+    except pydantic.PydanticUserError:
+        return {}  # a type that pydantic cannot describe: the run decides

@@ -1,0 +1,34 @@
+"""What values, operators, paths and functions mean.
+
+Values are JSON's: None, bool, int, float, str, list and dict with str keys. A rule that is broken raises
+`PlanFailed`; the runtime adds the line.
+"""
+
+from .budget import reserve, spend
+from .functions import FUNCTIONS
+from .kinds import Future, describe, parse_number, to_integer, to_number
+from .operators import equal
+from .paths import MISSING, lookup, split_path
+from .plain import measure, plain_copy
+from .text import from_json, to_json, to_text, visible
+
+__all__ = [
+    "FUNCTIONS",
+    "MISSING",
+    "Future",
+    "describe",
+    "equal",
+    "from_json",
+    "lookup",
+    "measure",
+    "parse_number",
+    "plain_copy",
+    "reserve",
+    "spend",
+    "split_path",
+    "to_integer",
+    "to_json",
+    "to_number",
+    "to_text",
+    "visible",
+]

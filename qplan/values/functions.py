@@ -1,0 +1,249 @@
+"""The built-in functions. The standard modules of the same meaning call these too."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Hashable, Iterable
+from functools import reduce
+from typing import Any, NamedTuple
+
+from ..errors import PlanFailed
+from .budget import reserve, spend
+from .kinds import Number, describe, in_range, to_integer, to_number
+from .operators import divide, equal, fingerprint, sort_key, tidy
+from .plain import measure
+from .text import text_of, to_text
+
+
+class Function(NamedTuple):
+    run: Callable[..., Any]
+    #: The parameters as a plan's author sees them: `?` marks an optional one, `…` any number more.
+    parameters: str
+
+    @property
+    def arity(self) -> tuple[int, float]:
+        names = self.parameters.split(", ")
+        return sum(name[-1] not in "?…" for name in names), math.inf if names[-1] == "…" else len(names)
+
+
+def list_of(value: Any, user: str) -> list[Any]:
+    if type(value) is not list:
+        raise PlanFailed(f"{user} needs a list, but got {describe(value)}")
+    spend(len(value))
+    return value
+
+
+def length(value: Any) -> int:
+    if type(value) not in (list, str, dict):
+        raise PlanFailed(f"len() needs a list, text or an object, but got {describe(value)}")
+    return len(value)
+
+
+def total(items: Any, user: str = "sum()") -> Number:
+    kinds = set(map(type, list_of(items, user)))
+    if kinds <= {int}:
+        return in_range(sum(items))
+    if not kinds <= {int, float}:
+        items = [to_number(item, user) for item in items]
+    try:
+        return in_range(reduce(operator.add, items))  # sum() rounds differently from one Python to the next
+    except OverflowError:
+        return in_range(math.inf)
+
+
+def average(items: Any) -> Number:
+    return divide(total(_filled(items, "avg()"), "avg()"), len(items))
+
+
+def smallest(*values: Any) -> Any:
+    items = _filled(values[0], "min()") if len(values) == 1 else list(values)
+    return min(items, key=sort_key(items, "min()"))  # type: ignore[arg-type]
+
+
+def largest(*values: Any) -> Any:
+    items = _filled(values[0], "max()") if len(values) == 1 else list(values)
+    return max(items, key=sort_key(items, "max()"))  # type: ignore[arg-type]
+
+
+def _filled(items: Any, user: str) -> list[Any]:
+    if not list_of(items, user):
+        raise PlanFailed(f"{user} of an empty list has no value; test `if list` first")
+    return items  # type: ignore[no-any-return]
+
+
+def rounded(value: Any, digits: Any = 0) -> Number:
+    """Half away from zero, on the decimal value: 2.675 to two digits is 2.68."""
+    number, places = to_number(value, "round()"), to_integer(digits, "round()")
+    if type(number) is int and places >= 0:
+        return number
+    if 0 <= places <= 8 and abs(abs(scaled := number * 10**places) % 1 - 0.5) > 1e-4 and abs(scaled) < 1e10:
+        return round(number) if places == 0 else round(number, places)  # far from a tie, so the two rules agree
+    result = _quantize(number, places)
+    return in_range(int(result) if places <= 0 else tidy(float(result)))
+
+
+def fixed(value: Any, digits: Any) -> str:
+    """Text with exactly `digits` decimals."""
+    places = to_integer(digits, "fixed()")
+    if not 0 <= places <= 100:
+        raise PlanFailed(f"fixed() takes 0 to 100 digits, not {places}")
+    result = _quantize(to_number(value, "fixed()"), places)
+    return format(result or abs(result), "f")
+
+
+def _quantize(number: Number, places: int) -> Any:
+    from decimal import ROUND_HALF_UP, Context, Decimal
+
+    unit = Decimal((0, (1,), -max(-400, min(places, 400))))
+    return Decimal(repr(number)).quantize(unit, context=Context(prec=800, rounding=ROUND_HALF_UP))
+
+
+def span(*bounds: Any) -> range:
+    """`range(…)`, not built: a loop can go over it as it is."""
+    numbers = [to_integer(bound, "range()") for bound in bounds]
+    if numbers[2:] == [0]:
+        raise PlanFailed("range() cannot take a step of 0")
+    return range(*numbers)
+
+
+def count_off(*bounds: Any) -> list[int]:
+    numbers = span(*bounds)
+    reserve(max(0, -((numbers.start - numbers.stop) // numbers.step)), 40 + abs(numbers.stop).bit_length() // 8)
+    return list(numbers)
+
+
+def entries_of(value: Any, user: str = "entries()") -> Iterable[tuple[str, Any]]:
+    """An object's keys and values, not built: a loop can go over them as they are."""
+    if type(value) is not dict:
+        hint = "; `each (item, index) in list` numbers a list" if type(value) is list else ""
+        raise PlanFailed(f"{user} needs an object, but got {describe(value)}{hint}")
+    return value.items()
+
+
+def keys(value: Any) -> list[str]:
+    entries_of(value, "keys()")
+    reserve(len(value))
+    return list(value)
+
+
+def values(value: Any) -> list[Any]:
+    entries_of(value, "values()")
+    reserve(len(value))
+    return list(value.values())
+
+
+def entries(value: Any) -> list[list[Any]]:
+    pairs = entries_of(value)
+    reserve(len(value), 80)
+    return list(map(list, pairs))
+
+
+def lower(text: Any) -> str:
+    return _sized(text_of(text, "lower()").lower())
+
+
+def upper(text: Any) -> str:
+    return _sized(text_of(text, "upper()").upper())
+
+
+def trim(text: Any) -> str:
+    return _sized(text_of(text, "trim()").strip())
+
+
+def _sized(text: str) -> str:
+    reserve(len(text), 0)
+    return text
+
+
+def split(text: Any, separator: Any) -> list[str]:
+    source, mark = text_of(text, "split()"), text_of(separator, "split()")
+    spend(len(source))
+    reserve(source.count(mark), 64)
+    return source.split(mark) if mark else list(source)
+
+
+def join(items: Any, separator: Any) -> str:
+    mark = text_of(separator, "join()")
+    if not set(map(type, list_of(items, "join()"))) <= {str}:
+        measure(items)
+        items = ["" if item is None else to_text(item) for item in items]
+    reserve(sum(map(len, items)) + len(mark) * max(0, len(items) - 1), 1)
+    return mark.join(items)
+
+
+def replace(text: Any, old: Any, new: Any) -> str:
+    source, search, put = (text_of(part, "replace()") for part in (text, old, new))
+    if not search:
+        return source
+    reserve(len(source) + source.count(search) * (len(put) - len(search)), 1)
+    return source.replace(search, put)
+
+
+def starts_with(text: Any, start: Any) -> bool:
+    return text_of(text, "startsWith()").startswith(text_of(start, "startsWith()"))
+
+
+def ends_with(text: Any, end: Any) -> bool:
+    return text_of(text, "endsWith()").endswith(text_of(end, "endsWith()"))
+
+
+def in_order(items: Any) -> list[Any]:
+    reserve(len(list_of(items, "sorted()")))
+    return sorted(items, key=sort_key(items, "sorted()"))
+
+
+def unique(items: Any, marks: list[Any] | None = None) -> list[Any]:
+    """The first of each set of equal items. With `marks`, one for each item, those are compared instead."""
+    reserve(len(list_of(items, "unique()")), 100)
+    if marks is None and set(map(type, items)) <= {str}:
+        return list(dict.fromkeys(items))
+    marks = items if marks is None else marks
+    measure(marks)
+    seen: dict[Hashable, list[Any]] = {}
+    kept = []
+    for item, mark in zip(items, marks):
+        alike = seen.setdefault(fingerprint(mark), [])
+        spend(len(alike))
+        if not any(equal(mark, other) for other in alike):
+            alike.append(mark)
+            kept.append(item)
+    return kept
+
+
+def zipped(*lists: Any) -> list[list[Any]]:
+    reserve(min(len(list_of(items, "zip()")) for items in lists), 64 + 8 * len(lists))
+    return list(map(list, zip(*lists)))
+
+
+FUNCTIONS = {
+    "len": Function(length, "x"),
+    "sum": Function(total, "list"),
+    "avg": Function(average, "list"),
+    "min": Function(smallest, "x, …"),
+    "max": Function(largest, "x, …"),
+    "abs": Function(lambda x: abs(to_number(x, "abs()")), "x"),
+    "floor": Function(lambda x: math.floor(to_number(x, "floor()")), "x"),
+    "ceil": Function(lambda x: math.ceil(to_number(x, "ceil()")), "x"),
+    "round": Function(rounded, "x, digits?"),
+    "range": Function(count_off, "start?, stop, step?"),
+    "str": Function(to_text, "x"),
+    "number": Function(lambda x: to_number(x, "number()"), "x"),
+    "fixed": Function(fixed, "x, digits"),
+    "keys": Function(keys, "object"),
+    "values": Function(values, "object"),
+    "entries": Function(entries, "object"),
+    "lower": Function(lower, "text"),
+    "upper": Function(upper, "text"),
+    "trim": Function(trim, "text"),
+    "split": Function(split, "text, sep"),
+    "join": Function(join, "list, sep"),
+    "replace": Function(replace, "text, old, new"),
+    "startsWith": Function(starts_with, "text, start"),
+    "endsWith": Function(ends_with, "text, end"),
+    "sorted": Function(in_order, "list"),
+    "unique": Function(lambda items: unique(items), "list"),
+    "any": Function(lambda items: any(list_of(items, "any()")), "list"),
+    "all": Function(lambda items: all(list_of(items, "all()")), "list"),
+    "zip": Function(zipped, "list, list, …"),
+}

@@ -1,0 +1,99 @@
+"""The kinds of value, and what counts as a number."""
+
+from __future__ import annotations
+
+import re
+import sys
+from typing import Any, NoReturn
+
+from ..errors import PlanFailed
+
+Number = int | float
+
+LARGEST = sys.float_info.max
+#: Doubles hold every integer up to here.
+EXACT = 2.0**53
+
+_NUMERIC = re.compile(r"\s*+[+-]?(?:[0-9]++(\.[0-9]*+)?|(\.[0-9]++))([eE][+-]?[0-9]++)?\s*+")
+
+
+class Future:
+    """A value that is still being worked out. A plan can only store it, or `join` it."""
+
+    __slots__ = ("joined", "task")
+
+    def __init__(self, task: Any) -> None:
+        self.task = task
+        self.joined = False
+
+    def refuse(self, *_: object) -> NoReturn:
+        raise PlanFailed("a future has no value until it is joined: write `join futures=[f] -> results` first")
+
+    __bool__ = __eq__ = __ne__ = refuse
+    __hash__ = object.__hash__
+
+
+def describe(value: Any) -> str:
+    """A value as an error message names it.
+
+    >>> describe("12"), describe([1])
+    ("the text '12'", 'a list')
+    """
+    kind = type(value)
+    if kind is str:
+        return f"the text {value[:40]!r}" + ("…" if len(value) > 40 else "")
+    if kind is bool:
+        return "true" if value else "false"
+    if kind is int or kind is float:
+        return f"the number {value:.15g}"
+    if kind is Future:
+        return "a future (join it first)"
+    return "null" if value is None else "a list" if kind is list else "an object"
+
+
+def parse_number(text: str) -> Number | None:
+    """The number that numeric text holds, or None.
+
+    >>> parse_number(" -3.5 "), parse_number("1_000")
+    (-3.5, None)
+    """
+    found = _NUMERIC.fullmatch(text)
+    if found is None:
+        return None
+    text = text.strip()
+    if found.lastindex is None and len(text) < 309:
+        return int(text)
+    number = float(text)
+    return number if -LARGEST <= number <= LARGEST else None
+
+
+def to_number(value: Any, user: str = "arithmetic") -> Number:
+    """A number, or the number in numeric text. `user` names what needs it, for the error."""
+    kind = type(value)
+    if kind is int or kind is float:
+        return value  # type: ignore[no-any-return]
+    if kind is str and (number := parse_number(value)) is not None:
+        return number
+    raise PlanFailed(f"{user} needs a number, but got {describe(value)}")
+
+
+def to_integer(value: Any, user: str) -> int:
+    """Like `to_number`, for a whole number."""
+    if type(value) is int:
+        return value
+    number = to_number(value, user)
+    if number % 1:
+        raise PlanFailed(f"{user} needs a whole number, but got {describe(value)}; use floor() or round()")
+    return int(number)
+
+
+def in_range(number: Number) -> Number:
+    """The result of arithmetic, if a double can hold it."""
+    if -LARGEST <= number <= LARGEST:
+        return number
+    raise PlanFailed("the result is beyond the range of a number (about 1.8e308)")
+
+
+def whole(number: float) -> Number:
+    """A whole double as the integer that it stands for."""
+    return int(number) if number.is_integer() and -EXACT <= number <= EXACT else number

@@ -1,0 +1,123 @@
+"""Reading the parts of a value: fields, indexes, slices and the items of a loop."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..errors import PlanFailed
+from ..spelling import closest, listed
+from .budget import reserve
+from .kinds import Future, describe, parse_number, to_integer
+from .operators import to_key
+
+#: What a field or index that is not there reads as, before it becomes null or an error.
+MISSING: Any = object()
+
+#: How `read` treats a path that leads to nothing: as null; a missing field as an error; null as an error too.
+LENIENT, PRESENT, NOT_NULL = 0, 1, 2
+
+_PART = re.compile(r"""\[\s*(?:"([^"]*)"|'([^']*)'|([^\]]*?))\s*\]|([^.\[]+)""")
+
+
+def child(value: Any, key: Any) -> Any:
+    """`value[key]`, or `MISSING`."""
+    kind = type(value)
+    if kind is dict:
+        return MISSING if key is None else value.get(key if type(key) is str else to_key(key), MISSING)
+    if kind is list or kind is str:
+        if type(key) is not int:
+            if type(key) is str and parse_number(key) is None:
+                return len(value) if key in ("length", "count") else MISSING
+            key = to_integer(key, "an index")
+        return value[key] if -len(value) <= key < len(value) else MISSING
+    if kind is Future:
+        value.refuse()
+    return MISSING
+
+
+def read(value: Any, keys: Sequence[Any], mode: int = LENIENT, root: str = "") -> Any:
+    """The value at a path. `root` is how the plan spells `value`, for errors."""
+    for depth, key in enumerate(keys):
+        if value is None:
+            keys = keys[:depth]
+            break
+        inner = child(value, key)
+        if inner is MISSING:
+            if mode:
+                raise missing(value, keys[: depth + 1], root)
+            return None
+        value = inner
+    if value is None and mode == NOT_NULL:
+        raise PlanFailed(f"{spell(root, keys)} is null where a value is needed; `?? default` gives it one")
+    return value
+
+
+def missing(holder: Any, keys: Sequence[Any], root: str) -> PlanFailed:
+    """The error for a path whose last key `holder` lacks."""
+    key, parent = keys[-1], spell(root, keys[:-1])
+    if type(holder) is dict:
+        found = f"{parent} has the fields {listed(holder)}" if holder else f"{parent} is empty"
+        if type(key) is str and (match := closest(key, list(holder)[:1000])):
+            found += f"; did you mean '{match}'?"
+    elif type(holder) is list:
+        found = f"{parent} is a list of {len(holder)} item{'s' * (len(holder) != 1)}"
+    else:
+        found = f"{parent} is {describe(holder)}"
+    return PlanFailed(f"{spell(root, keys)} is missing: {found} (`?? default` allows a missing part)")
+
+
+def spell(root: str, keys: Iterable[Any]) -> str:
+    """A path as a plan would write it."""
+    for key in keys:
+        if type(key) is str:
+            root += f".{key[:60]}" if key.isidentifier() else f'["{key[:60]}"]'
+        else:
+            root += f"[{key}]" if type(key) in (int, float) else f"[{describe(key)}]"
+    return root
+
+
+def split_path(path: str) -> list[str]:
+    """The keys of a path given as text.
+
+    >>> split_path('legs[1].gate'), split_path('a.0["x.y"]')
+    (['legs', '1', 'gate'], ['a', '0', 'x.y'])
+    """
+    return ["".join(groups) for groups in _PART.findall(path)]
+
+
+def lookup(value: Any, keys: Iterable[Any]) -> Any:
+    """The value at these keys, or `MISSING`. A path through null is null."""
+    for key in keys:
+        if value is None or value is MISSING:
+            break
+        value = child(value, key)
+    return value
+
+
+def cut(value: Any, start: Any, stop: Any) -> Any:
+    """`value[start:stop]`."""
+    if value is None:
+        return None
+    if type(value) is not list and type(value) is not str:
+        raise PlanFailed(f"a slice needs a list or text, but got {describe(value)}")
+    bounds = slice(*(None if bound is None else to_integer(bound, "a slice") for bound in (start, stop)))
+    reserve(len(range(len(value))[bounds]), 8 if type(value) is list else 1)
+    return value[bounds]
+
+
+def items_of(value: Any) -> Iterable[Any]:
+    """What a loop with one name goes over."""
+    if type(value) is list or type(value) is str:
+        return value
+    if type(value) is dict:
+        raise PlanFailed("a loop with one name cannot go over an object: use keys(o), or two names and entries(o)")
+    raise PlanFailed(f"a loop needs a list or text, but got {describe(value)}")
+
+
+def pairs_of(value: Any) -> Iterable[tuple[Any, Any]]:
+    """What a loop with two names goes over: key and value of an object, else item and index."""
+    if type(value) is dict:
+        return value.items()
+    return zip(items_of(value), range(len(value)))

@@ -1,0 +1,218 @@
+"""Values on their way between a plan and Python: converted, copied and measured."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Mapping
+from math import isfinite
+from typing import Any
+
+from ..errors import PlanFailed
+from .budget import current, reserve, spend
+from .kinds import LARGEST, Future, whole
+
+MAX_NESTING = 200
+_LARGE = 200_000
+_PLAIN = {type(None), bool, int, float, str, list, dict}
+
+
+class NotPlain(PlanFailed):
+    """A Python object that has no form as a plan's value."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(what)
+        self.path: list[str | int] = []
+
+
+class TooDeep(PlanFailed):
+    """Fixed, unlike the other limits: Python's own stack sets it."""
+
+    recoverable = False
+    code = "depth"
+
+    def __init__(self, message: str = f"a value nests more than {MAX_NESTING} deep, which is past the depth limit"):
+        super().__init__(message)
+
+
+def measure(value: Any) -> int:
+    """The characters and items in a value, counting a repeated part each time. Raises if that is past the limit.
+
+    Each distinct part is visited once, so a value that doubles itself is refused at once.
+    """
+    kind = type(value)
+    if kind is not list and kind is not dict:
+        return len(value) if kind is str else 1
+    seen: dict[int, int] = {}
+    size = _measure(value, seen, 1)
+    budget = current.get()
+    if size > budget.value_size:
+        raise budget.too_large()
+    spend(size)
+    return size
+
+
+def _measure(container: Any, seen: dict[int, int], depth: int) -> int:
+    if depth > MAX_NESTING:
+        raise TooDeep
+    size = len(container)
+    if type(container) is dict:
+        size += sum(len(key) for key in container if type(key) is str)
+        container = container.values()
+    for item in container:
+        kind = type(item)
+        if kind is str:
+            size += len(item)
+        elif kind is list or kind is dict:
+            if (known := seen.get(id(item))) is None:
+                known = seen[id(item)] = _measure(item, seen, depth + 1)
+            size += known
+    return size
+
+
+def plain_copy(value: Any, name: str = "the value") -> Any:
+    """A copy that holds only JSON's values and shares nothing mutable with `value`.
+
+    Models, dataclasses, tuples, sets, dates, `Decimal`, enums, paths and UUIDs are converted, and whole doubles
+    become integers. Anything else is an error that gives its path, starting at `name`.
+
+    >>> plain_copy({"xs": (1, 2.0)})
+    {'xs': [1, 2]}
+    """
+    size, alarm = 0, _LARGE
+
+    def copy(value: Any, depth: int) -> Any:
+        nonlocal size, alarm
+        kind = type(value)
+        if kind is dict or kind is list:
+            if depth > MAX_NESTING:
+                raise TooDeep
+            size += len(value)
+            if size > alarm:
+                # Repeated parts can make a copy far larger than its source: find out before it fills the memory.
+                reserve(measure(root) if alarm == _LARGE else size, 0)
+                spend(_LARGE)
+                alarm = size + _LARGE
+            result = value.copy()
+            for key, item in value.items() if kind is dict else enumerate(value):
+                if kind is dict and type(key) is not str:
+                    return copy(_text_keys(value), depth)
+                inner = type(item)
+                if inner is str:
+                    size += len(item)
+                elif not ((inner is int and item.bit_length() < 1024) or item is None or inner is bool):
+                    try:
+                        result[key] = copy(item, depth + 1)
+                    except NotPlain as error:
+                        error.path.append(key)
+                        raise
+            return result
+        if kind is float or kind is int:
+            if not -LARGEST <= value <= LARGEST:
+                raise NotPlain("NaN" if value != value else "a number beyond the range of a double")
+            return whole(value) if kind is float else value
+        if kind is str:
+            size += len(value)
+        return value if kind in _PLAIN else copy(_convert(value), depth)
+
+    root = value
+    try:
+        result = copy(value, 1)
+    except NotPlain as error:
+        path = "".join(f"[{key}]" if type(key) is int else f".{key}" for key in reversed(error.path))
+        raise PlanFailed(f"{name}{path} is {error.message}, which a plan cannot hold") from None
+    finally:
+        root = copy = None  # type: ignore[assignment]  # the closure is a cycle, and would keep `value` looking shared
+    reserve(size, 0)
+    return result
+
+
+def adopt(value: Any, name: str) -> Any:
+    """The host's value itself if it is plain already, else a plain copy. A plan copies it before any change."""
+    level = [value]
+    for _ in range(MAX_NESTING):
+        kinds = set(map(type, level))
+        if not kinds <= _PLAIN or (float in kinds and not isfinite(sum([x for x in level if type(x) is float]))):
+            break
+        if dict not in kinds and list not in kinds:
+            return value
+        if not kinds <= {dict, list}:
+            level = [x for x in level if type(x) is dict or type(x) is list]
+        expected = sum(map(len, level))
+        if expected > current.get().value_size:
+            break
+        # One C call gives all the items. CPython lists a dict's keys too, unless they are all text.
+        level = gc.get_referents(*level)
+        if len(level) != expected:
+            break
+    return plain_copy(value, name)
+
+
+def _text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
+    result = {}
+    for key, item in mapping.items():
+        name = key if type(key) in _PLAIN else _convert(key)
+        if type(name) not in (str, int, float):
+            raise NotPlain(f"an object with the key {key!r}")
+        result[str(whole(name) if type(name) is float else name)] = item
+    if len(result) < len(mapping):
+        raise NotPlain("an object with two keys that are the same as text")
+    return result
+
+
+def _convert(value: Any) -> Any:
+    kind = type(value)
+    if (convert := _converters.get(kind)) is None:
+        convert = _converters[kind] = _converter(kind)
+    return convert(value)
+
+
+def _converter(kind: Any) -> Callable[[Any], Any]:
+    import dataclasses
+    import datetime
+    import decimal
+    import enum
+    import numbers
+    import os
+    import uuid
+    from collections import abc
+
+    if hasattr(kind, "model_dump"):
+        return _dump_model
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind)]
+        return lambda value: {name: getattr(value, name) for name in names}
+    rules: list[tuple[Any, Callable[[Any], Any]]] = [
+        (Future, Future.refuse),
+        (enum.Enum, lambda value: value.value),
+        (str, lambda value: "".join(value)),
+        (numbers.Integral, int),
+        (numbers.Real, float),
+        (decimal.Decimal, lambda value: int(value) if abs(float(value)) < 1e308 and value == int(value) else float(value)),
+        (Mapping, dict),
+        ((list, tuple, range, abc.MutableSequence, abc.MappingView), _sequence),
+        (abc.Set, lambda value: sorted(value, key=lambda item: (0, item) if type(item) is int else (1, str(item)))),
+        ((datetime.date, datetime.time), lambda value: value.isoformat()),
+        (datetime.timedelta, lambda value: value.total_seconds()),
+        (os.PathLike, os.fspath),
+        (uuid.UUID, str),
+    ]
+    if kind.__module__.startswith("pydantic") and not issubclass(kind, enum.Enum):
+        return str  # URLs, and secrets, which show as stars
+    return next((convert for base, convert in rules if issubclass(kind, base)), _refuse)
+
+
+def _dump_model(model: Any) -> Any:
+    return model.model_dump(by_alias=True) if hasattr(type(model), "model_fields") else model.model_dump()
+
+
+def _sequence(value: Any) -> list[Any]:
+    if isinstance(value, bytearray):
+        _refuse(value)
+    return list(value)
+
+
+def _refuse(value: Any) -> Any:
+    raise NotPlain(f"a Python {type(value).__name__}")
+
+
+_converters: dict[type, Callable[[Any], Any]] = {}

@@ -1,0 +1,119 @@
+"""What is known about a value before the run: its possible kinds and, for lists and objects, its parts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from typing import Any, NamedTuple
+
+from .kinds import Future
+
+NULL, BOOL, INT, FLOAT, TEXT, LIST, OBJECT, FUTURE = (1 << bit for bit in range(8))
+NUMBER = INT | FLOAT
+DATA = NULL | BOOL | NUMBER | TEXT | LIST | OBJECT
+
+KIND_OF = {type(None): NULL, bool: BOOL, int: INT, float: FLOAT, str: TEXT, list: LIST, dict: OBJECT, Future: FUTURE}
+
+#: `bits` of a number about which nothing is known but that a double can hold it.
+UNBOUNDED = 1024
+
+_HEAVIEST = 5000
+
+
+class Shape(NamedTuple):
+    """A set of values. A part that is None may be anything."""
+
+    kinds: int
+    #: A number's magnitude is below 2**bits, which lets the compiler drop checks for overflow.
+    bits: int = UNBOUNDED
+    #: A list's items, or a future's value.
+    item: Shape | None = None
+    #: An object's known fields, and what its other fields hold: `NOTHING` if there are none.
+    fields: Mapping[str, Shape] = {}
+    rest: Shape | None = None
+    #: False where this rests on a module's word. The checker goes by it all the same; compiled code must not.
+    sure: bool = True
+    #: Grows faster than the shape's size and depth, and is capped, so that every walk over a shape is short.
+    weight: int = 1
+
+    @property
+    def closed(self) -> bool:
+        return self.rest is not None and not self.rest.kinds
+
+    def only(self, kinds: int) -> bool:
+        """Whether compiled code may rely on the value being of these kinds."""
+        return self.sure and self.kinds != 0 and not self.kinds & ~kinds
+
+
+ANY = Shape(DATA | FUTURE)
+NOTHING = Shape(0, 0)
+A_NULL, A_BOOL, A_TEXT = Shape(NULL, 0), Shape(BOOL, 0), Shape(TEXT, 0)
+AN_INT, A_NUMBER, A_SIZE = Shape(INT), Shape(NUMBER), Shape(INT, 40)
+
+
+def list_shape(item: Shape, kinds: int = LIST) -> Shape:
+    return _capped(Shape(kinds, 0, item), [item])
+
+
+def object_shape(fields: Mapping[str, Shape], rest: Shape = NOTHING) -> Shape:
+    return _capped(Shape(OBJECT, 0, None, fields, rest), [*fields.values(), rest])
+
+
+def _capped(shape: Shape, parts: Iterable[Shape | None]) -> Shape:
+    weight = 2 + sum([part.weight for part in parts if part]) * 5 // 4
+    if weight <= _HEAVIEST:
+        return Shape(*shape[:-1], weight)
+    return Shape(shape.kinds, shape.bits, sure=shape.sure)
+
+
+def union(a: Shape, b: Shape) -> Shape:
+    """A shape that holds the values of both."""
+    if a is b or not b.kinds:
+        return a
+    if not a.kinds:
+        return b
+    if a is ANY or b is ANY:
+        return ANY
+    kinds, bits, sure = a.kinds | b.kinds, max(a.bits, b.bits), a.sure and b.sure
+    if not kinds & (LIST | OBJECT | FUTURE):
+        return Shape(kinds, bits, sure=sure)
+    item = union_of([side.item or ANY for side in (a, b) if side.kinds & (LIST | FUTURE)])
+    objects = [side for side in (a, b) if side.kinds & OBJECT]
+    names = dict.fromkeys(name for side in objects for name in side.fields)
+    fields = {name: union_of([side.fields.get(name) or side.rest or ANY for side in objects]) for name in names}
+    rest = union_of([side.rest or ANY for side in objects])
+    return _capped(Shape(kinds, bits, item, fields, rest, sure), [item, rest, *fields.values()])
+
+
+def union_of(shapes: Iterable[Shape]) -> Shape:
+    return reduce(union, shapes, NOTHING)
+
+
+def without(shape: Shape, kinds: int) -> Shape:
+    return shape._replace(kinds=shape.kinds & ~kinds) if shape.kinds & kinds else shape
+
+
+def part(holder: Shape, inner: Shape | None) -> Shape:
+    """A part of `holder`, no surer than the whole."""
+    if inner is None or inner is ANY:
+        return ANY
+    return inner if holder.sure else inner._replace(sure=False)
+
+
+def scalar_shape(value: Any) -> Shape:
+    kind = KIND_OF[type(value)]
+    if kind & NUMBER:
+        return Shape(kind, (int(abs(value)) + 1).bit_length())
+    return A_TEXT if kind == TEXT else A_BOOL if kind == BOOL else A_NULL
+
+
+def name_kinds(kinds: int) -> str:
+    """Kinds in words.
+
+    >>> name_kinds(TEXT | LIST)
+    'text or a list'
+    """
+    number = "a number" if kinds & FLOAT else "a whole number"
+    words = {TEXT: "text", NUMBER: number, BOOL: "a boolean", LIST: "a list", OBJECT: "an object"}
+    words |= {FUTURE: "a future", NULL: "null"}
+    return " or ".join(word for kind, word in words.items() if kinds & kind) or "nothing"

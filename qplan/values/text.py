@@ -1,0 +1,103 @@
+"""Values as text, and JSON."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, NoReturn
+
+from ..errors import PlanFailed
+from .budget import reserve
+from .kinds import describe, in_range
+from .plain import TooDeep, adopt, plain_copy
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def to_text(value: Any) -> str:
+    """A value as `str()`, `print` and `${…}` write it.
+
+    >>> to_text(2.0), to_text(True), to_text({"a": [1, None]})
+    ('2', 'true', '{"a":[1,null]}')
+    """
+    kind = type(value)
+    if kind is str or kind is int:
+        return str(value)
+    if kind is float:
+        return _double(value)
+    return to_json(value)
+
+
+def _double(number: float) -> str:
+    """As JavaScript writes it: an exponent only below 1e-6 and from 1e21."""
+    text = repr(number + 0.0)
+    if "e" not in text:
+        return text.removesuffix(".0")
+    if 1e-6 <= abs(number) < 1e21:
+        from decimal import Decimal
+
+        return format(Decimal(text), "f")
+    return text.replace("e-0", "e-")
+
+
+def to_json(value: Any, indent: int = 0) -> str:
+    """JSON text, compact unless `indent` is given."""
+    value = plain_copy(value)
+    if not indent:
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        reserve(len(text), 0)
+        return text
+    pieces, size = [], 0
+    for piece in json.JSONEncoder(ensure_ascii=False, indent=min(indent, 10)).iterencode(value):
+        pieces.append(piece)
+        size += len(piece)
+        if len(pieces) % 4096 == 0:  # indentation can be thousands of times the size of the value
+            reserve(size, 0)
+    reserve(size, 1)
+    return "".join(pieces)
+
+
+def from_json(text: str) -> Any:
+    """The value in JSON text. NaN and numbers out of range are errors."""
+    reserve(text.count(",") + text.count("[") + text.count("{"), 64)
+    try:
+        value = json.loads(text.removeprefix("\ufeff"), parse_constant=_no_constant, parse_int=_integer)
+    except json.JSONDecodeError as error:
+        raise PlanFailed(f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+    except RecursionError:
+        raise TooDeep from None
+    return adopt(value, "the JSON value")
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > 300:
+        in_range(float(digits))
+    return int(digits)
+
+
+def _no_constant(word: str) -> NoReturn:
+    raise PlanFailed(f"not valid JSON: {word} is not a number")
+
+
+def text_of(value: Any, user: str) -> str:
+    """Text, or a number or boolean as text. `user` names what needs it, for the error."""
+    if type(value) is str:
+        return value
+    if type(value) in (int, float, bool):
+        return to_text(value)
+    raise PlanFailed(f"{user} needs text, but got {describe(value)}")
+
+
+def concat(*pieces: str) -> str:
+    """The pieces joined, if the result is within the limits."""
+    reserve(sum(map(len, pieces)), 1)
+    return "".join(pieces)
+
+
+def visible(text: str) -> str:
+    r"""Text with its control characters spelled out, so that a terminal shows them and does not obey them.
+
+    >>> visible("a\x1b[2Jb")
+    'a\\x1b[2Jb'
+    """
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

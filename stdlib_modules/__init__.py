@@ -1,0 +1,6 @@
+"""The standard modules, one a file. Each file's `MODULE` is imported when a plan first names it."""
+
+NAMES = (
+    *("echo", "print", "sleep", "timeout", "future", "join"),
+    *("math", "json", "string", "list", "date", "time", "file", "csv", "http", "html"),
+)
