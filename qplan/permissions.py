@@ -1,0 +1,245 @@
+"""Which files and hosts a run may reach."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .errors import ModuleError, PermissionDenied
+
+if TYPE_CHECKING:
+    from ipaddress import IPv4Address, IPv6Address
+
+PathName = str | os.PathLike[str]
+
+_CODE_SUFFIXES = {
+    *("py", "pyc", "pyd", "pyw", "pyz", "pth", "egg", "egg-link", "whl", "ipynb"),
+    *("sh", "bash", "zsh", "fish", "command", "desktop", "service", "mk"),
+    *("js", "mjs", "cjs", "ts", "rb", "pl", "php", "lua", "jar", "so", "dylib"),
+    *("exe", "dll", "bat", "cmd", "ps1", "psm1", "vbs", "lnk", "scr", "msi"),
+}
+#: Files that tell a common tool which commands to run or what to install.
+_CODE_NAMES = {
+    *("makefile", "gnumakefile", "justfile", "rakefile", "gemfile", "dockerfile", "jenkinsfile"),
+    *("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "pyvenv.cfg", "requirements.txt", "package.json"),
+    *("compose.yml", "compose.yaml", "docker-compose.yml", "docker-compose.yaml"),
+}
+_CODE_FOLDERS = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
+_PORTS = {"http": 80, "https": 443}
+_LONGEST_PATH = 4096
+
+
+@dataclass(frozen=True)
+class Permissions:
+    """What a plan may read, write and connect to. The grants add to the defaults.
+
+    By default a plan reads and writes below `root` (the working folder) and has no network. A folder, be it the root
+    or a grant, leaves out what is hidden in it and, for writing, code and the `protected` files: each of those needs
+    a grant of its own. A network grant is a host, `host:port`, `*.domain`, or `*` for every public address.
+
+    >>> Permissions(net=["api.example.com"]).check_url("https://api.example.com/v1")
+    >>> Permissions().check_url("https://api.example.com/v1")
+    Traceback (most recent call last):
+    qplan.errors.PermissionDenied: the plan may not connect to api.example.com; to allow it, pass --allow-net api.example.com
+    """  # noqa: E501
+
+    root: PathName | None = None
+    read: Sequence[PathName] = ()
+    write: Sequence[PathName] = ()
+    net: Sequence[str] = ()
+    #: The plan, bundle and config files that were loaded.
+    protected: Sequence[PathName] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("read", "write", "net", "protected"):
+            given = getattr(self, name)
+            # One path, taken as a sequence of letters, would grant "/".
+            object.__setattr__(self, name, (given,) if isinstance(given, str | os.PathLike) else tuple(given or ()))
+        for grant in self.net:
+            _net_grant(grant)
+
+    def anchored(self) -> Permissions:
+        """These permissions with the root fixed, so that a later change of working folder does not move it."""
+        if self.root is not None and os.path.isabs(self.root):
+            return self
+        return replace(self, root=os.path.abspath(self.root or "."))
+
+    def check_read(self, path: PathName) -> Path:
+        """The path with its links followed. Raises `PermissionDenied` unless the plan may read it."""
+        return self._check_path(path, "read", self.read)
+
+    def check_write(self, path: PathName) -> Path:
+        """The path with its links followed. Raises `PermissionDenied` unless the plan may write it."""
+        return self._check_path(path, "write", self.write)
+
+    def check_url(self, url: str) -> None:
+        """Raises `PermissionDenied` unless a grant covers the URL's host. Looks nothing up and connects to nothing."""
+        host, port = _endpoint(url)
+        if self._grants(host, port):
+            return
+        if "*" not in self.net:
+            raise _net_denial(host, port)
+        address = _address(host)
+        if host.rpartition(".")[2] == "localhost" or (address is not None and not _is_public(address)):
+            raise _net_denial(host, port, ", as * covers only public addresses")
+
+    def check_address(self, host: str, port: int, address: str) -> None:
+        """Raises `PermissionDenied` unless the plan may connect to `address`, to which `host` resolved.
+
+        Connect to that very address afterwards: a second lookup may give another.
+        """
+        host, found = _host(host), _address(address)
+        if self._grants(host, port) or (found is not None and self._grants(str(found), port)):
+            return
+        if "*" not in self.net:
+            raise _net_denial(host, port)
+        if found is None or not _is_public(found):
+            raise _net_denial(host, port, f", which resolves to {address}, as * covers only public addresses")
+
+    def _grants(self, host: str, port: int) -> bool:
+        """Whether a grant other than `*` names the host."""
+        return any(
+            only in (None, port) and (name == host or (name.startswith("*.") and host.endswith(name[1:])))
+            for name, only in map(_net_grant, self.net)
+        )
+
+    def _check_path(self, path: PathName, access: str, grants: Sequence[PathName]) -> Path:
+        root = Path(os.path.realpath(self.root or "."))
+        target = _resolve(root, _path_text(path))
+        granted = [_resolve(root, grant) for grant in grants]
+        if target in granted:
+            return target
+        # The deepest folder decides: a grant of `.cache` covers what the root leaves out as hidden.
+        folder = max((each for each in (root, *granted) if target.is_relative_to(each)), key=_depth, default=None)
+        if folder is None:
+            reason: str | None = "is outside the working folder"
+        elif any(part.startswith(".") for part in target.parts[_depth(folder) :]):
+            reason = "is hidden"
+        elif target.parts[:2] == ("/", "proc"):
+            reason = "shows the inside of a process"
+        else:
+            reason = self._unwritable(root, folder, target) if access == "write" else None
+        if reason is None:
+            return target
+        from shlex import quote
+
+        shown = str(target.relative_to(root) if target.is_relative_to(root) else target)
+        raise PermissionDenied(
+            f"the plan may not {access} {os.fspath(path)!r}, which {reason}; "
+            f"to allow it, pass --allow-{access} {quote(shown) if shown.isprintable() else repr(shown)}"
+        )
+
+    def _unwritable(self, root: Path, folder: Path, target: Path) -> str | None:
+        """Why a file in a writable folder still needs a grant of its own, if it does."""
+        if any(_same_file(target, _resolve(root, each)) for each in self.protected):
+            return "this run was loaded from"
+        # Windows opens "a.py", "A.PY.", and "a.py::$DATA" as one file.
+        name = target.name.lower().partition("::")[0].rstrip(". ")
+        if name in _CODE_NAMES or ("." in name and name.rpartition(".")[2] in _CODE_SUFFIXES):
+            return "is code that something may run"
+        for parent in target.parents[: _depth(target) - _depth(folder) - 1]:
+            if parent.name.lower() in _CODE_FOLDERS or os.path.exists(parent / "pyvenv.cfg"):
+                return "is among installed code"
+        if os.name == "posix" and os.path.isfile(target) and os.stat(target).st_mode & 0o111:
+            return "is executable"
+        return None
+
+
+def _path_text(path: PathName) -> str:
+    text = os.fspath(path)
+    if not text or len(text) > _LONGEST_PATH or re.search("[\x00\ud800-\udfff]", text):
+        raise ModuleError(f"{text[:60]!r} is not a path: write one such as 'data/report.csv'", retry=False)
+    return text
+
+
+def _resolve(root: Path, path: PathName) -> Path:
+    text = os.fspath(path)
+    found = os.path.realpath(root / (os.path.expanduser(text) if text == "~" or text.startswith("~/") else text))
+    # At a loop of links, realpath gives up and folds the rest of the path as text, leaving later links unfollowed.
+    if os.path.realpath(found) != found:
+        raise ModuleError(f"{text!r} goes through a loop of links", retry=False)
+    return Path(found)
+
+
+def _depth(path: Path) -> int:
+    return len(path.parts)
+
+
+def _same_file(a: Path, b: Path) -> bool:
+    return a == b or (os.path.exists(a) and os.path.exists(b) and os.path.samefile(a, b))
+
+
+def _endpoint(url: str) -> tuple[str, int]:
+    """The host and port of a URL. What two parsers might read differently is refused."""
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(url)
+        if parts.scheme not in _PORTS or not parts.hostname:
+            raise ValueError("write one that starts with https:// or http:// and a host")
+        if re.search(r"[\x00-\x1f\x7f]|^\s", url) or re.search(r"[\\\s]", parts.netloc):
+            raise ValueError("it holds a line break, a stray space or a control character")
+        return _host(parts.hostname), _PORTS[parts.scheme] if parts.port is None else parts.port
+    except ValueError as error:
+        raise ModuleError(f"{url[:100]!r} is not a URL: {error}", retry=False) from None
+
+
+def _net_grant(grant: str) -> tuple[str, int | None]:
+    from urllib.parse import urlsplit
+
+    if grant == "*":
+        return grant, None
+    try:
+        bare_ipv6 = grant.count(":") > 1 and "[" not in grant and "/" not in grant
+        parts = urlsplit(grant if "://" in grant else f"//[{grant}]" if bare_ipv6 else f"//{grant}")
+        name = parts.hostname or ""
+        if parts.path.strip("/") or parts.query or "@" in parts.netloc:
+            raise ValueError
+        host = "*." + _host(name[2:]) if name.startswith("*.") else _host(name)
+        return host, _PORTS.get(parts.scheme) if parts.port is None else parts.port
+    except ValueError:
+        raise ValueError(f"a network grant is a host, host:port, *.domain or *, not {grant!r}") from None
+
+
+def _host(name: str) -> str:
+    """One spelling for each host."""
+    name = (name if name.isascii() else name.encode("idna").decode()).lower().removesuffix(".")
+    if (address := _address(name)) is not None:
+        return str(address)
+    if len(name) > 253 or not re.fullmatch(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*", name):
+        raise ValueError("its host is neither a name nor an address")
+    return name
+
+
+def _address(host: str) -> IPv4Address | IPv6Address | None:
+    """The address that a host spells, in any of the forms that a resolver takes (`127.1`, `0x7f000001`)."""
+    if ":" not in host and not re.fullmatch(r"[0-9][0-9a-fx.]*", host):
+        return None
+    import ipaddress
+    import socket
+
+    try:
+        address = ipaddress.ip_address(host if ":" in host else socket.inet_aton(host))
+    except (ValueError, OSError):
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def _is_public(address: IPv4Address | IPv6Address) -> bool:
+    from ipaddress import IPv4Address, IPv6Network
+
+    if not isinstance(address, IPv4Address):
+        if address in IPv6Network("64:ff9b::/96"):  # a gateway passes these on to the IPv4 address at their end
+            return _is_public(IPv4Address(address.packed[-4:]))
+        if address.sixtofour or address.is_site_local:
+            return False
+    return address.is_global and not address.is_multicast and not address.is_reserved
+
+
+def _net_denial(host: str, port: int, reason: str = "") -> PermissionDenied:
+    grant = (f"[{host}]" if ":" in host else host) + ("" if port in _PORTS.values() else f":{port}")
+    return PermissionDenied(f"the plan may not connect to {grant}{reason}; to allow it, pass --allow-net {grant}")
