@@ -1,0 +1,103 @@
+"""Regular expressions from a plan: bounded in size when compiled, and in time when run."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from qplan import ModuleError
+from qplan.values import spend
+
+from ._limits import BoundExceeded
+
+_LONGEST = 10_000
+_LARGEST = 20_000
+_CHARACTERS_A_SECOND = 1_000_000
+
+_TOKEN = re.compile(
+    r"""\\. | \[\^?+\]?+(?:\\.|\[:\^?[a-z]+:\]|\[(?!:)|[^\]\[\\])*+\]
+    | \{(?P<least>[0-9]+)(?:,[0-9]*)?\} | (?P<comment>\(\?(?:\#|[\w-]*(?:x|V1)[\w-]*[:)])) | .""",
+    re.VERBOSE | re.DOTALL,
+)
+_REFERENCE = re.compile(r"\$\$(?=\$?[0-9<&])|\$&|\$([1-9][0-9]?)|\$<(\w+)>|\\([0-9]{1,2})|\\g<(\w+)>")
+
+
+def matches(pattern: str, text: str) -> Iterator[Any]:
+    """Each match in turn. The whole scan has a second, and another for each million characters."""
+    seconds = 1 + len(text) / _CHARACTERS_A_SECOND
+    last = time.monotonic()
+    try:
+        for found in compiled(pattern).finditer(text, timeout=seconds):
+            # Time spent counts as items scanned, so that a loop of slow matches keeps to the run's timeout.
+            spend(int(((now := time.monotonic()) - last) * 1e7))
+            last = now
+            yield found
+    except (TimeoutError, MemoryError) as error:
+        bound = f"time limit of {seconds:.1f} s" if isinstance(error, TimeoutError) else "memory limit"
+        raise BoundExceeded(
+            "pattern",
+            f"the pattern {pattern[:60]!r} ran past the {bound} for a pattern; "
+            "rewrite it so that no text can match a repeat in two ways, as it can in (a|aa)+",
+        ) from None
+    spend(int((time.monotonic() - last) * 1e7))
+
+
+@lru_cache(maxsize=64)
+def compiled(pattern: str) -> Any:
+    import regex
+
+    if len(pattern) > _LONGEST or _unrolled_size(pattern) > _LARGEST:
+        message = f"the pattern {pattern[:60]!r} is past the size limit for a pattern; shorten it or its repeat counts"
+        raise BoundExceeded("pattern", message)
+    try:
+        return regex.compile(pattern, regex.VERSION0, cache_pattern=False)
+    except (regex.error, RecursionError, ValueError, OverflowError) as error:
+        raise _invalid(pattern, "it nests too deeply" if isinstance(error, RecursionError) else str(error)) from None
+
+
+def _unrolled_size(pattern: str) -> int:
+    """The engine copies what is repeated once for each time that it must match, so nested repeats multiply."""
+    groups, last = [0], 0
+    for token in _TOKEN.finditer(pattern):
+        text = token[0]
+        if token["comment"]:
+            raise _invalid(pattern, "comments and the flags x and V1 are not supported")
+        if text == "[":
+            raise _invalid(pattern, f"the [ at position {token.start()} starts no complete set; \\[ is the character")
+        if text == "(":
+            groups.append(0)
+            last = 0
+        elif text == ")" and len(groups) > 1:
+            last = groups.pop() + 1
+            groups[-1] += last
+        elif text == "+" or token["least"]:
+            groups[-1] += last * int((token["least"] or "1")[:12])
+            last = 0
+        else:
+            last = 1
+            groups[-1] += 1
+    return sum(groups)
+
+
+def _invalid(pattern: str, reason: str) -> ModuleError:
+    return ModuleError(f"{pattern[:60]!r} is not a valid pattern: {reason}", retry=False)
+
+
+def replacement(template: str, pattern: str) -> Callable[[Any], Iterator[str]]:
+    """A function from a match to the pieces that replace it. All but a reference to a group stays as it is."""
+    expression = compiled(pattern)
+    parts: list[str | int] = []
+    position = 0
+    spend(len(template))
+    for found in _REFERENCE.finditer(template):
+        name = found[found.lastindex] if found.lastindex else "0"
+        group = int(name) if name.isdecimal() and len(name) < 6 else expression.groupindex.get(name)
+        if group is None or group > expression.groups:
+            if found[1]:
+                continue  # a price, such as $5
+            raise ModuleError(f"'replace' holds {found[0][:40]}, but the pattern has no such group", retry=False)
+        parts += [template[position : found.start()], "$" if found[0] == "$$" else group]
+        position = found.end()
+    parts.append(template[position:])
+    return lambda match: (part if type(part) is str else match[part] or "" for part in parts)

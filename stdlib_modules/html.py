@@ -1,0 +1,184 @@
+"""Reading HTML as a browser parses it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from qplan import ModuleError, action
+from qplan.values import reserve, spend
+
+from ._limits import BoundExceeded, Tally
+
+_UNSEEN = {"script", "style", "template", "iframe", "noembed", "noframes"}
+_BLOCKS = {
+    *("address", "article", "aside", "blockquote", "br", "caption", "dd", "details", "dialog", "div", "dl", "dt"),
+    *("fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr"),
+    *("legend", "li", "main", "nav", "ol", "option", "p", "pre", "section", "summary", "table", "title", "tr", "ul"),
+}
+#: Elements that have no end tag, or that the next one closes.
+_UNNESTED = {
+    *("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"),
+    *("a", "dd", "dt", "li", "option", "p", "td", "th", "tr", "path", "circle", "rect", "line", "use"),
+}
+_TABLE_PART = re.compile(r"\s*+(?:<!--.*?-->\s*+)*+<(?:td|th|tr|tbody|thead|tfoot|caption|colgroup)\b", re.I | re.S)
+_SPACES = re.compile(r"[ \t\r\n\f]+")
+#: Open elements, summed over the tags, that the parser gets through in about a second.
+_NESTING_WORK = 400_000_000
+
+_LINKS = {
+    "type": "array",
+    "items": {"type": "object", "properties": {"text": {"type": "string"}, "url": {"type": "string"}}},
+}
+
+
+class Html:
+    """Read HTML. `body`, `tag` and `tags` give inner markup; the others give text with entities decoded."""
+
+    id = "html"
+    usage = (
+        """var '<ul><li class="new"><a href="/a">Tea &amp; cake</a></ul>' -> page\n"""
+        'html select html=page selector="li.new" -> names\n'
+        'html links html=page base="https://example.com" -> links'
+    )
+    pure = borrows = True
+
+    @action
+    def body(self, html: str) -> str:
+        """Empty if the text is not a whole page."""
+        return self.tag(html, "body") if re.search(r"<body[\s>]|<!doctype", html, re.I) else ""
+
+    @action
+    def tag(self, html: str, tag: str) -> str:
+        """The first such element; empty if there is none."""
+        return "".join(_counted(_markup(node) for node in _elements(html, tag)[:1]))
+
+    @action
+    def tags(self, html: str, tag: str) -> list[str]:
+        return _counted(map(_markup, _elements(html, tag)))
+
+    @action
+    def text(self, html: str) -> str:
+        """Readable text, with a line for each block."""
+        return _text(_parse(html).root)
+
+    @action
+    def select(self, html: str, selector: str, attr: str | None = None) -> list[str | None]:
+        """For each element that a CSS selector matches, its text, or its attribute (null if it has none)."""
+        nodes = _select(_parse(html), selector)
+        return _counted(_text(node) if attr is None else _attribute(node, attr) for node in nodes)
+
+    @action(output_schema=_LINKS)
+    def links(self, html: str, base: str = "") -> Any:
+        """Relative URLs are resolved against `base`."""
+        page, tally = _parse(html), Tally()
+        if (declared := page.css_first("base[href]")) is not None:
+            base = _joined(base, declared)
+        links = []
+        for node in page.css("a[href]"):
+            links.append({"text": _text(node), "url": _joined(base, node)})
+            tally.add(sum(map(len, links[-1].values())))
+        return links
+
+
+def _parse(html: str) -> Any:
+    from selectolax.lexbor import LexborHTMLParser
+
+    tags = html.count("<")
+    reserve(tags, 500)
+    spend(len(html))
+    if tags * tags > _NESTING_WORK:
+        _refuse_deep_nesting(html)
+    html = html.removeprefix("\ufeff")
+    # What `tag` gives for a table or a row must parse again, but cells outside a table are dropped.
+    return LexborHTMLParser("<table>" + html if _TABLE_PART.match(html) else html)
+
+
+def _refuse_deep_nesting(html: str) -> None:
+    """The parser takes time in the square of the depth, and nothing can interrupt it."""
+    opened: Counter[str] = Counter()
+    depth = work = 0
+    for tag in re.finditer(r"<!--.*?(?:-->|\Z)|<(/?)([a-zA-Z][^\s/>]*)", html, re.S):
+        name = (tag[2] or "br").lower()
+        if name not in _UNNESTED and (opened[name] or not tag[1]):
+            change = -1 if tag[1] else 1
+            opened[name] += change
+            depth += change
+        work += depth
+        if work > _NESTING_WORK:
+            raise BoundExceeded("depth", f"the HTML has {depth:,} elements open at once, which is past the depth limit")
+
+
+def _elements(html: str, tag: str) -> list[Any]:
+    if not re.fullmatch(r"[a-zA-Z][\w:-]{0,99}", tag):
+        raise ModuleError(
+            f'{tag[:60]!r} is not a tag\'s name, such as "h2"; `html select` takes a selector', retry=False
+        )
+    return _select(_parse(html), tag.lower().replace(":", "\\:"))
+
+
+def _select(page: Any, selector: str) -> list[Any]:
+    from selectolax.lexbor import SelectolaxError
+
+    try:
+        if len(selector) > 2000:
+            raise SelectolaxError
+        return list({node.mem_id: node for node in page.css(selector)}.values())
+    except SelectolaxError:
+        raise ModuleError(f'{selector[:60]!r} is not a CSS selector, such as "ul.menu > li a"', retry=False) from None
+
+
+def _counted(texts: Iterable[Any]) -> list[Any]:
+    """Nested elements repeat each other's text, so a result can be far larger than its page."""
+    tally, results = Tally(), []
+    for text in texts:
+        tally.add(len(text or "") + 1)
+        results.append(text)
+    return results
+
+
+def _markup(node: Any) -> str:
+    return str(node.inner_html or "").strip()
+
+
+def _attribute(node: Any, name: str) -> str | None:
+    return next((value or "" for key, value in node.attributes.items() if key.lower() == name.lower()), None)
+
+
+def _joined(base: str, node: Any) -> str:
+    from urllib.parse import urljoin
+
+    href = (_attribute(node, "href") or "").strip()
+    try:
+        return urljoin(base, href)
+    except ValueError:
+        return href
+
+
+def _text(root: Any) -> str:
+    """As a browser lays it out: white space collapsed outside <pre>, a line for a block, a tab between cells."""
+    if root.tag in _UNSEEN or root.tag in ("pre", "textarea"):
+        return str(root.text()).strip()
+    pieces: list[str] = []
+    gap = ""  # the strongest separator since the last piece
+    pending: list[Any] = [root]
+    while pending:
+        node = pending.pop()
+        spend(16)
+        if isinstance(node, str):
+            gap = max(gap, node, key=" \t\n".rfind) if gap else node
+        elif node.is_text_node or node.tag == "pre":
+            text = node.text().strip("\n") if node.tag == "pre" else _SPACES.sub(" ", node.text_content or "")
+            words = text if node.tag == "pre" else text.strip(" ")
+            edge = "\n" if node.tag == "pre" else ""
+            gap = edge or gap or (" " if text.startswith(" ") else "")
+            if words:
+                pieces += [gap, words]
+                gap = edge or (" " if text.endswith(" ") else "")
+        elif node.is_element_node and node.tag not in _UNSEEN:
+            around = ["\n"] if node.tag in _BLOCKS else ["\t"] if node.tag in ("td", "th") else []
+            pending += [*around, *reversed(list(node.iter(include_text=True))), *around]
+    return "".join(pieces).strip()
+
+
+MODULE = Html()

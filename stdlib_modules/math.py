@@ -1,0 +1,110 @@
+"""Arithmetic as a module. The rules are those of the operators and functions."""
+
+import math
+import re
+from typing import Any
+
+from qplan import ModuleError, action
+from qplan.values import describe, from_json, functions, operators, reserve, to_number, to_text
+from qplan.values.kinds import in_range
+
+
+class Math:
+    """Arithmetic. `arr` is a list of numbers, or text that lists them."""
+
+    id = "math"
+    usage = "math median arr=[3, 1, 1200.5] -> middle\nmath format value=1200.5 digits=2 thousands=true -> shown"
+    pure = borrows = True
+
+    @action
+    def add(self, a: float, b: float) -> float:
+        return operators.add(a, b)  # type: ignore[no-any-return]
+
+    @action
+    def sub(self, a: float, b: float) -> float:
+        return operators.subtract(a, b)
+
+    @action
+    def mul(self, a: float, b: float) -> float:
+        return operators.multiply(a, b)
+
+    @action
+    def div(self, a: float, b: float) -> float:
+        return operators.divide(a, b)
+
+    @action
+    def mod(self, a: float, b: float) -> float:
+        return operators.modulo(a, b)
+
+    @action
+    def pow(self, a: float, b: float) -> float:
+        try:
+            estimate = math.pow(a, b)  # in doubles first: an exact power that overflows them could take hours
+        except OverflowError:
+            problem = "is beyond the range of a number, whose limit is about 1.8e308"
+        except ValueError:
+            problem = "is a division by zero" if a == 0 else "is not a real number"
+        else:
+            return in_range(a**b) if type(a) is int and type(b) is int and b >= 0 else estimate
+        raise ModuleError(f"{a:.15g} to the power {b:.15g} {problem}", retry=False)
+
+    @action
+    def sum(self, arr: Any) -> float:
+        return functions.total(_numbers(arr, "math sum"))
+
+    @action
+    def avg(self, arr: Any) -> float:
+        return functions.average(_numbers(arr, "math avg"))
+
+    @action
+    def min(self, arr: Any) -> float:
+        return to_number(functions.smallest(_numbers(arr, "math min")))
+
+    @action
+    def max(self, arr: Any) -> float:
+        return to_number(functions.largest(_numbers(arr, "math max")))
+
+    @action
+    def median(self, arr: Any) -> float:
+        ordered = functions.in_order(_numbers(arr, "math median"))
+        if not ordered:
+            raise ModuleError("the median of an empty list has no value; test `if list` first", retry=False)
+        return functions.average(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
+
+    @action
+    def round(self, value: float, digits: int = 0) -> float:
+        return functions.rounded(value, digits)
+
+    @action
+    def format(self, value: float, digits: int | None = None, thousands: bool | str = False) -> str:
+        """A number as text. `thousands` is true for "," or the mark itself; "." makes the decimal mark a comma."""
+        text = to_text(value) if digits is None else functions.fixed(value, digits)
+        mark = "," if thousands is True else thousands
+        if not mark or "e" in text:
+            return text
+        if len(mark) > 1 or mark.isalnum():
+            raise ModuleError(f"'thousands' is true or one mark such as \",\", not {describe(mark)}", retry=False)
+        whole, point, fraction = text.partition(".")
+        return (
+            mark.join(re.split(r"(?<=\d)(?=(?:\d{3})+$)", whole)) + ("," if point and mark == "." else point) + fraction
+        )
+
+
+def _numbers(arr: Any, user: str) -> list[Any]:
+    if type(arr) is str:
+        arr = from_json(arr) if arr.lstrip().startswith("[") else _listed(arr, user)
+    items = functions.list_of(arr, user)
+    return items if set(map(type, items)) <= {int, float} else [to_number(item, user) for item in items]
+
+
+def _listed(text: str, user: str) -> list[str]:
+    if grouped := re.search(r"\d,0\d\d(?!\d)|\d,\d{3}(?:\.\d+)?,? +\d", text):
+        raise ModuleError(
+            f"{user} cannot tell whether the comma in {grouped[0][:40]!r} separates numbers or thousands; pass a list",
+            retry=False,
+        )
+    reserve(len(text) // 2, 60)
+    return text.replace(",", " ").split()
+
+
+MODULE = Math()

@@ -1,0 +1,27 @@
+"""The time of day."""
+
+from typing import Any
+
+from qplan import action
+
+from ._clock import TimeFormat, now
+
+
+class Time:
+    """The time now: HH:MM:SS in the local zone or `zone`, unless `format` says otherwise."""
+
+    id = "time"
+    usage = 'time -> clock\ntime format="epochMs" -> started'
+    read_only = borrows = True
+
+    @action(default=True)
+    def current(self, format: TimeFormat = "time", zone: str | None = None) -> Any:
+        return now(format, zone, with_date=False)
+
+    @action
+    def iso(self) -> str:
+        """Now, in UTC."""
+        return str(now("iso", None, with_date=False))
+
+
+MODULE = Time()
