@@ -14,7 +14,7 @@ _SYNONYMS = {"ms": "epochMs", "epochms": "epochMs"} | dict.fromkeys(("s", "sec",
 _DATE_FIELDS = ("year", "month", "day", "date", "datetime")
 
 
-def now(format: str, zone: str | None, with_date: bool) -> Any:
+def clock(format: str, zone: str | None, with_date: bool) -> Any:
     at = datetime.now(UTC).astimezone(time_zone(zone) if zone else None)
     fields = {
         **{name: getattr(at, name) for name in ("year", "month", "day", "hour", "minute", "second")},

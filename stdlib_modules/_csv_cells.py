@@ -14,6 +14,7 @@ _FORMULA = r"'*+(?:[\t\r]|\s*+(?:[=+@＝＋－＠]|-[^\0]))"
 _RISKY = re.compile(_FORMULA)
 _ANY_RISKY = re.compile(_JOINT + _FORMULA)
 _GROUPED_BY_DOTS = re.compile(r"\s*-?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
+_NUMBER_LIKE = re.compile(r"[-+\u2212\s0-9.,'’]+")
 _THOUSANDS = {".": ",' \u00a0\u202f’", ",": ".' \u00a0\u202f’"}
 
 
@@ -21,6 +22,8 @@ def numbers(cells: list[str], decimal: str, grouped: bool) -> list[Any] | None:
     """The column as numbers and nulls, or None unless every filled cell is a number with this decimal mark."""
     spend(len(cells))
     joined = _JOINT.join(cells) + _JOINT
+    if typeset := "\u2212" in joined:
+        joined = joined.replace("\u2212", "-")
     # A plus marks a phone number, unless the column also has a minus; an unsigned exponent (12E3) marks a code.
     sign = "[-+]" if "-" in joined else "-"
     whole = "0|[1-9][0-9]{0,299}+"
@@ -30,7 +33,7 @@ def numbers(cells: list[str], decimal: str, grouped: bool) -> list[Any] | None:
     number = f"{sign}?(?:(?:{whole})(?:{fraction})?|{fraction})(?:[eE][-+][0-9]{{1,3}})?"
     if not re.fullmatch(rf"(?:\s*+(?:{number}\s*+)?\0)*+", joined) or not re.search("[0-9]", joined):
         return None
-    if grouped or decimal == ",":
+    if grouped or typeset or decimal == ",":
         joined = joined.translate({ord(decimal): "."} | dict.fromkeys(map(ord, _THOUSANDS[decimal])))
         cells = joined.split(_JOINT)[:-1]
     convert: Callable[[str], Any] = float if "." in joined else int
@@ -41,6 +44,18 @@ def numbers(cells: list[str], decimal: str, grouped: bool) -> list[Any] | None:
         return list(map(convert, cells))
     except ValueError:
         return [convert(cell.strip()) if cell.strip() else None for cell in cells]
+
+
+def grouped_numbers(cells: list[str]) -> list[Any] | None:
+    """The column as numbers, if a cell such as 1,200.50 or 1.200,50 shows which mark is which."""
+    sample = next((cell for cell in cells if cell.strip()), "")
+    if not _NUMBER_LIKE.fullmatch(sample):
+        return None
+    joined = _JOINT.join(cells)
+    for decimal, marks in _THOUSANDS.items():
+        if re.search(f"[0-9][{marks}][0-9]{{3}}[{decimal}][0-9]", joined):
+            return numbers(cells, decimal, grouped=True)
+    return None
 
 
 def doubtful_dot(cells: list[str]) -> int | None:

@@ -6,9 +6,14 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from qplan.values import spend
+
+from ._limits import BoundExceeded
+
 #: A tie goes to the earlier one: commas are common inside cells, tabs are not.
 _DELIMITERS = "\t;,|"
 _SAMPLE_ROWS = 60
+_WIDEST = 100_000
 _BLOCK = 65_536
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,:/ -]*")
 
@@ -63,31 +68,38 @@ def find_layout(text: str, delimiter: str | None, header: bool | int) -> Layout 
     first = 1 if isinstance(header, bool) else header
     if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's
         delimiter, first = delimiter or hint[1], max(first, 2)
-    head = text[: 16 * _BLOCK] if first < 3 else text
     tables = {}
     for mark in delimiter or _DELIMITERS:
-        rows = _sample(head, mark, first)
+        rows = _sample(text, mark, first)
         tables[mark] = rows[_header_index(rows) :] if header is True else rows
     mark = max(tables, key=lambda mark: _fit(tables[mark]))
     if not any(_fit(tables[mark])):
         mark = delimiter or ","
     if not tables[mark]:
-        return Layout(mark, first, False) if len(head) < len(text) else None
+        return None
     line = tables[mark][0].line
-    top = [row[1:] for row in islice(reader(head, mark, line), _SAMPLE_ROWS)]
-    spaced = mark != " " and all(cell.startswith(" ") for cell in top[0] if cell) and any(top[0])
-    return Layout(mark, line, spaced)
+    names = next(reader(text, mark, line))[1:]
+    return Layout(mark, line, mark != " " and any(names) and all(name.startswith(" ") for name in names if name))
 
 
 def _sample(text: str, delimiter: str, first: int) -> list[Row]:
+    """The first rows that are not empty."""
     rows: list[Row] = []
-    source, line, gap = reader(text, delimiter, first, skipinitialspace=delimiter != " "), first, False
-    for cells in source:
-        if "".join(cells).strip():
-            rows.append(Row(line, [cell.strip() for cell in cells], gap))
-            if len(rows) == _SAMPLE_ROWS:
-                break
-        line, gap = first + source.line_num, not rows or rows[-1].line != line
+    source = reader(text, delimiter, first, strict=True, skipinitialspace=delimiter != " ")
+    line, gap = first, False
+    try:
+        for cells in source:
+            spend(16 + len(cells))
+            if len(cells) > _WIDEST:
+                raise BoundExceeded("columns", f"line {line} is past the limit of {_WIDEST:,} cells in a row of CSV")
+            if "".join(cells).strip():
+                rows.append(Row(line, [cell.strip() for cell in cells], gap))
+                if len(rows) == _SAMPLE_ROWS:
+                    break
+            line, gap = first + source.line_num, not rows or rows[-1].line != line
+    except csv.Error:
+        # The wrong delimiter, or broken quoting. If it is the latter, reading from this row on reports it.
+        return rows or [Row(line, ['"'], gap)]
     return rows
 
 
@@ -123,6 +135,7 @@ def _header_index(rows: list[Row]) -> int:
 def _heads_table(rows: list[Row], padded: bool) -> bool:
     """Whether these rows are a table of their own, not the cells of a single column that hold the delimiter."""
     top, below = rows[0], rows[1:]
+    set_off = padded or top.after_gap
     if top.numbers == top.filled:
         return False
-    return sum(len(row.cells) > 1 for row in below) * 2 > len(below) if below else padded or top.after_gap
+    return sum(len(row.cells) > 1 for row in below) >= len(below) * (0.5 if set_off else 0.75) if below else set_off

@@ -1,6 +1,7 @@
 """CSV text, as people and spreadsheets save it, into a list of objects."""
 
 import csv
+import re
 from array import array
 from collections import Counter
 from itertools import islice, repeat
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from qplan import ModuleError
 from qplan.values import reserve, spend
 
-from ._csv_cells import doubtful_dot, numbers, unguarded
+from ._csv_cells import doubtful_dot, grouped_numbers, numbers, unguarded
 from ._csv_layout import Layout, find_layout, reader
 from ._limits import Tally
 
@@ -44,6 +45,8 @@ def read_rows(text: str, reading: Reading) -> list[dict[str, Any]]:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise reading.error(line, 'a NUL character is not CSV; if the file is "Unicode" text, pass encoding="utf-16"')
+    if fence := re.fullmatch(r"(\s*+)```\w*+ *+(\n.*\n)```\s*+", text, re.DOTALL):  # as a model gives it
+        text = fence[1] + fence[2]
     layout = find_layout(text, reading.delimiter, reading.header)
     if layout is None:
         return []
@@ -77,6 +80,7 @@ def _table(text: str, layout: Layout, reading: Reading) -> Table:
         for row in source:
             start, done = done, source.line_num
             if len(row) != width or not row[0].strip():
+                spend(16)
                 if not "".join(row).strip():
                     continue
                 if "".join(row[width:]).strip():
@@ -139,6 +143,7 @@ def _convert(named: dict[str, list[Any]], table: Table, layout: Layout, reading:
             doubt = doubt or (layout.line - 1 + table.lines[index], cells[index].strip())
         elif european:
             dots_are_decimal |= "." in "".join(cells)
+        values = values or (None if reading.decimal else grouped_numbers(cells))
         named[name] = values or unguarded([cell.strip() for cell in cells] if layout.spaced else cells)
     if doubt and not dots_are_decimal:
         line, cell = doubt

@@ -17,7 +17,8 @@ _CHARACTERS_A_SECOND = 1_000_000
 
 _TOKEN = re.compile(
     r"""\\. | \[\^?+\]?+(?:\\.|\[:\^?[a-z]+:\]|\[(?!:)|[^\]\[\\])*+\]
-    | \{(?P<least>[0-9]+)(?:,[0-9]*)?\} | (?P<comment>\(\?(?:\#|[\w-]*(?:x|V1)[\w-]*[:)])) | .""",
+    | \{(?P<least>[0-9]+)(?:,[0-9]*)?\} | (?P<comment>\(\?(?:\#|[\w-]*(?:x|V1)[\w-]*[:)]))
+    | (?P<flags>\(\?[a-zA-Z01-]*\)) | .""",
     re.VERBOSE | re.DOTALL,
 )
 _REFERENCE = re.compile(r"\$\$(?=\$?[0-9<&])|\$&|\$([1-9][0-9]?)|\$<(\w+)>|\\([0-9]{1,2})|\\g<(\w+)>")
@@ -28,10 +29,9 @@ def matches(pattern: str, text: str) -> Iterator[Any]:
     seconds = 1 + len(text) / _CHARACTERS_A_SECOND
     last = time.monotonic()
     try:
-        for found in compiled(pattern).finditer(text, timeout=seconds):
-            # Time spent counts as items scanned, so that a loop of slow matches keeps to the run's timeout.
-            spend(int(((now := time.monotonic()) - last) * 1e7))
-            last = now
+        for count, found in enumerate(compiled(pattern).finditer(text, timeout=seconds)):
+            if count % 256 == 0:
+                last = _charge(last)
             yield found
     except (TimeoutError, MemoryError) as error:
         bound = f"time limit of {seconds:.1f} s" if isinstance(error, TimeoutError) else "memory limit"
@@ -40,7 +40,14 @@ def matches(pattern: str, text: str) -> Iterator[Any]:
             f"the pattern {pattern[:60]!r} ran past the {bound} for a pattern; "
             "rewrite it so that no text can match a repeat in two ways, as it can in (a|aa)+",
         ) from None
-    spend(int((time.monotonic() - last) * 1e7))
+    _charge(last)
+
+
+def _charge(since: float) -> float:
+    """Time counts as items scanned, so that a loop of slow matches keeps to the run's timeout."""
+    now = time.monotonic()
+    spend(int((now - since) * 1e7))
+    return now
 
 
 @lru_cache(maxsize=64)
@@ -74,8 +81,8 @@ def _unrolled_size(pattern: str) -> int:
         elif text == "+" or token["least"]:
             groups[-1] += last * int((token["least"] or "1")[:12])
             last = 0
-        else:
-            last = 1
+        elif not token["flags"]:  # a repeat reaches back past (?i), and past the engine's fuzzy {e<=1}
+            last = groups[-1] + 1 if text == "}" else 1
             groups[-1] += 1
     return sum(groups)
 

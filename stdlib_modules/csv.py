@@ -90,6 +90,8 @@ class Csv:
         for start in range(0, len(rows), _BATCH):
             batch = [row if type(row) is dict else dict(enumerate(row)) for row in rows[start : start + _BATCH]]
             writer.writerows(zip(*(written([row.get(key) for row in batch], tally) for key in keys)))
+        if len(keys) == 1:  # unquoted, a cell such as a;b would read back as a table below a title
+            lines = [f'"{line[:-2]}"\r\n' if line[0] != '"' and {*line} & {*",;\t|"} else line for line in lines]
         reserve(sum(map(len, lines)) - len(lines), 2)
         return "".join([line[:-2] + "\n" for line in lines])
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from qplan import ModuleError, action
 from qplan.values.operators import tidy
 
-from ._clock import DateFormat, now
+from ._clock import DateFormat, clock
 from ._moments import read, write
 
 Unit = Literal["years", "months", "weeks", "days", "hours", "minutes", "seconds", "ms"]
@@ -27,12 +27,16 @@ class Date:
     @action(default=True)
     def current(self, format: DateFormat = "date", zone: str | None = None) -> Any:
         """Today or now, in the local zone or `zone`."""
-        return now(format, zone, with_date=True)
+        return clock(format, zone, with_date=True)
+
+    @action
+    def now(self, format: DateFormat = "date", zone: str | None = None) -> Any:
+        return self.current(format, zone)
 
     @action
     def iso(self) -> str:
         """Now, in UTC."""
-        return str(now("iso", None, with_date=True))
+        return str(clock("iso", None, with_date=True))
 
     @action(pure=True)
     def parse(self, text: str, format: str | None = None, zone: str | None = None) -> str:

@@ -1,7 +1,7 @@
 """Reading HTML as a browser parses it."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,10 +21,12 @@ _UNNESTED = {
     *("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"),
     *("a", "dd", "dt", "li", "option", "p", "td", "th", "tr", "path", "circle", "rect", "line", "use"),
 }
+_FORMATTING = {"b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"}
 _TABLE_PART = re.compile(r"\s*+(?:<!--.*?-->\s*+)*+<(?:td|th|tr|tbody|thead|tfoot|caption|colgroup)\b", re.I | re.S)
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 #: Open elements, summed over the tags, that the parser gets through in about a second.
 _NESTING_WORK = 400_000_000
+_COPY_WORK = 100
 
 _LINKS = {
     "type": "array",
@@ -87,7 +89,7 @@ def _parse(html: str) -> Any:
     tags = html.count("<")
     reserve(tags, 500)
     spend(len(html))
-    if tags * tags > _NESTING_WORK:
+    if tags * tags * _COPY_WORK > _NESTING_WORK:
         _refuse_deep_nesting(html)
     html = html.removeprefix("\ufeff")
     # What `tag` gives for a table or a row must parse again, but cells outside a table are dropped.
@@ -95,16 +97,25 @@ def _parse(html: str) -> Any:
 
 
 def _refuse_deep_nesting(html: str) -> None:
-    """The parser takes time in the square of the depth, and nothing can interrupt it."""
-    opened: Counter[str] = Counter()
+    """The parser takes time in the square of the depth, and nothing can interrupt it.
+
+    Formatting such as <b> costs more while it is left open, since each distinct one is copied into every later block.
+    """
+    opened: defaultdict[str, list[str]] = defaultdict(list)
+    formatting: set[str] = set()
     depth = work = 0
-    for tag in re.finditer(r"<!--.*?(?:-->|\Z)|<(/?)([a-zA-Z][^\s/>]*)", html, re.S):
+    for tag in re.finditer(r"<!--.*?(?:-->|\Z)|<(/?)([a-zA-Z][^\s/>]*)[^<>]*", html, re.S):
+        spend(16)
         name = (tag[2] or "br").lower()
-        if name not in _UNNESTED and (opened[name] or not tag[1]):
-            change = -1 if tag[1] else 1
-            opened[name] += change
-            depth += change
-        work += depth
+        if tag[1] and opened[name]:
+            formatting.discard(opened[name].pop())
+            depth -= 1
+        elif not tag[1] and name not in _UNNESTED:
+            opened[name].append(tag[0])
+            depth += 1
+            if name in _FORMATTING:
+                formatting.add(tag[0])
+        work += depth + _COPY_WORK * len(formatting)
         if work > _NESTING_WORK:
             raise BoundExceeded("depth", f"the HTML has {depth:,} elements open at once, which is past the depth limit")
 

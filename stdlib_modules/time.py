@@ -4,7 +4,7 @@ from typing import Any
 
 from qplan import action
 
-from ._clock import TimeFormat, now
+from ._clock import TimeFormat, clock
 
 
 class Time:
@@ -16,12 +16,16 @@ class Time:
 
     @action(default=True)
     def current(self, format: TimeFormat = "time", zone: str | None = None) -> Any:
-        return now(format, zone, with_date=False)
+        return clock(format, zone, with_date=False)
+
+    @action
+    def now(self, format: TimeFormat = "time", zone: str | None = None) -> Any:
+        return self.current(format, zone)
 
     @action
     def iso(self) -> str:
         """Now, in UTC."""
-        return str(now("iso", None, with_date=False))
+        return str(clock("iso", None, with_date=False))
 
 
 MODULE = Time()
