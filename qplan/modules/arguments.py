@@ -106,7 +106,9 @@ def _convert_object(value: dict[str, Any], shape: Shape, path: tuple[Any, ...]) 
     for name, inner in value.items():
         field = shape.fields.get(name) or shape.rest or ANY
         if not field.kinds:
-            raise PlanFailed(f"'{spell(path[0], path[1:])}' has no field '{name}': {suggest(name, shape.fields, 'fields')}")
+            raise PlanFailed(
+                f"'{spell(path[0], path[1:])}' has no field '{name}': {suggest(name, shape.fields, 'fields')}"
+            )
         if inner is not None or field.kinds & shapes.NULL or name not in shape.fields:
             result[name] = _convert(inner, field, (*path, name))
     return result

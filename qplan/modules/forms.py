@@ -156,7 +156,9 @@ def _either(alternatives: list[Schema]) -> Schema:
     return {
         "properties": {key: found[0] if len(found) == 1 else {"anyOf": found} for key, found in fields.items()},
         "required": [key for key in fields if all(key in required_names(each) for each in alternatives)],
-        "additionalProperties": any(each.get("additionalProperties", "properties" not in each) for each in alternatives),
+        "additionalProperties": any(
+            each.get("additionalProperties", "properties" not in each) for each in alternatives
+        ),
     }
 
 

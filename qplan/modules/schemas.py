@@ -57,8 +57,10 @@ class Schemas:
         node: Any = self.root
         for token in unquote(reference).split("/")[1:]:
             key = token.replace("~1", "/").replace("~0", "~")
-            node = dict(enumerate(node)).get(int(key)) if isinstance(node, list) and key.isdigit() else (
-                node.get(key) if isinstance(node, dict) else None
+            node = (
+                dict(enumerate(node)).get(int(key))
+                if isinstance(node, list) and key.isdigit()
+                else (node.get(key) if isinstance(node, dict) else None)
             )
         return node
 
@@ -74,7 +76,11 @@ class Schemas:
     def shape(self, schema: Any, depth: int = 0) -> Shape:
         if not isinstance(schema, dict) or depth > _DEEPEST:
             return ANY
-        key = (schema["$ref"], depth) if isinstance(schema.get("$ref"), str) and not schema.keys() - _REMARKS - {"$ref"} else None
+        key = (
+            (schema["$ref"], depth)
+            if isinstance(schema.get("$ref"), str) and not schema.keys() - _REMARKS - {"$ref"}
+            else None
+        )
         if key in self._shapes and not schema.get("nullable"):
             return self._shapes[key]
         shape = shapes.union_of([self._variant_shape(variant, depth) for variant in self.variants(schema)])
@@ -102,10 +108,10 @@ class Schemas:
         lists = [listed_values(variant) for variant in self.variants(schema) if kinds_of(variant) != shapes.NULL]
         return tuple(value for values in lists for value in values) if all(lists) else ()
 
-    def parameter(self, name: str, schema: Any, required: bool = False, validate: bool = True) -> Parameter:
+    def parameter(self, name: str, schema: Any, required: bool = False) -> Parameter:
         variants = self.variants(schema)
         access = next((variant[ACCESS] for variant in variants if ACCESS in variant), None)
-        check = self.validator(schema, name) if validate and not self._kinds_say_all(schema) else None
+        check = None if self._kinds_say_all(schema) else self.validator(schema, name)
         return Parameter(name, self.flatten(schema), self.shape(schema), required, self.choices(schema), access, check)
 
     def _kinds_say_all(self, schema: Any, depth: int = 0) -> bool:
@@ -166,7 +172,12 @@ def _modern(schema: Any, is_schema: bool = True) -> Any:
         if isinstance(result.get(exclusive), bool) and result.pop(exclusive) and bound in result:
             result[exclusive] = result.pop(bound)
     if result.get("nullable") is True:
-        return {**result, "type": ["null", *_types(result)]} | ({"enum": [*result["enum"], None]} if "enum" in result else {}) if _types(result) else {"anyOf": [{"type": "null"}, result]}
+        return (
+            {**result, "type": ["null", *_types(result)]}
+            | ({"enum": [*result["enum"], None]} if "enum" in result else {})
+            if _types(result)
+            else {"anyOf": [{"type": "null"}, result]}
+        )
     return result
 
 
@@ -175,7 +186,9 @@ def merge(a: Schema, b: Schema) -> Schema:
     merged = a | b
     if "properties" in a and "properties" in b:
         first, second = properties(a), properties(b)
-        merged["properties"] = first | second | {name: {"allOf": [first[name], second[name]]} for name in first if name in second}
+        merged["properties"] = (
+            first | second | {name: {"allOf": [first[name], second[name]]} for name in first if name in second}
+        )
     if "required" in a and "required" in b:
         merged["required"] = [*required_names(a), *required_names(b)]
     return merged

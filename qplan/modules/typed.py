@@ -80,7 +80,9 @@ def typed_operation(module: str, name: str | None, function: Any) -> Operation:
     if any(each.kind in (each.POSITIONAL_ONLY, each.VAR_POSITIONAL) for each in signature):
         raise TypeError(f"'{module}' has positional-only parameters, but a plan passes arguments by name")
     context = next((each.name for each in signature if _is_context(hints.get(each.name))), None)
-    declared = {_spelled(each.name): each for each in signature if each.kind != each.VAR_KEYWORD and each.name != context}
+    declared = {
+        _spelled(each.name): each for each in signature if each.kind != each.VAR_KEYWORD and each.name != context
+    }
     annotations = {spelled: hints.get(each.name, Any) for spelled, each in declared.items()}
     defaults = {spelled: each.default for spelled, each in declared.items() if each.default is not each.empty}
     load = None
@@ -92,7 +94,7 @@ def typed_operation(module: str, name: str | None, function: Any) -> Operation:
         schema, load = _pydantic_inputs(annotations, defaults)
     schemas = Schemas(schema)
     parameters = {
-        spelled: schemas.parameter(spelled, inner, spelled in schema.get("required", ()), validate=load is None)
+        spelled: schemas.parameter(spelled, inner, spelled in schema.get("required", ()))
         for spelled, inner in properties(schema).items()
     }
     output = options.get("output_schema") or _output_schema(hints.get("return", Any))
@@ -120,7 +122,9 @@ def typed_operation(module: str, name: str | None, function: Any) -> Operation:
 
 
 def _is_context(annotation: Any) -> bool:
-    return any(getattr(kind, "__name__", "") == "ExecutionContext" for kind in (annotation, *typing.get_args(annotation)))
+    return any(
+        getattr(kind, "__name__", "") == "ExecutionContext" for kind in (annotation, *typing.get_args(annotation))
+    )
 
 
 def _spelled(name: str) -> str:

@@ -104,7 +104,9 @@ def _locate(holder: Any, keys: Sequence[Any], name: str) -> tuple[Any, Any]:
             key = key if type(key) is str else to_key(key)
             if depth < len(keys) and key not in holder:
                 path = spell(name, keys[:depth])
-                raise PlanFailed(f"{path} is missing, and only the last key may be new: write `set {path} = {{}}` first")
+                raise PlanFailed(
+                    f"{path} is missing, and only the last key may be new: write `set {path} = {{}}` first"
+                )
         elif type(holder) is list:
             key = to_integer(key, "an index")
             if not -len(holder) <= key < len(holder):

@@ -187,7 +187,10 @@ def _converter(kind: Any) -> Callable[[Any], Any]:
         (str, lambda value: "".join(value)),
         (numbers.Integral, int),
         (numbers.Real, float),
-        (decimal.Decimal, lambda value: int(value) if abs(float(value)) < 1e308 and value == int(value) else float(value)),
+        (
+            decimal.Decimal,
+            lambda value: int(value) if abs(float(value)) < 1e308 and value == int(value) else float(value),
+        ),
         (Mapping, dict),
         ((list, tuple, range, abc.MutableSequence, abc.MappingView), _sequence),
         (abc.Set, lambda value: sorted(value, key=lambda item: (0, item) if type(item) is int else (1, str(item)))),

@@ -80,9 +80,14 @@ def union(a: Shape, b: Shape) -> Shape:
     item = union_of([side.item or ANY for side in (a, b) if side.kinds & (LIST | FUTURE)])
     objects = [side for side in (a, b) if side.kinds & OBJECT]
     names = dict.fromkeys(name for side in objects for name in side.fields)
-    fields = {name: union_of([side.fields.get(name) or side.rest or ANY for side in objects]) for name in names}
+    fields = {name: union_of([field(side, name) for side in objects]) for name in names}
     rest = union_of([side.rest or ANY for side in objects])
     return _capped(Shape(kinds, bits, item, fields, rest, sure), [item, rest, *fields.values()])
+
+
+def field(holder: Shape, name: str) -> Shape:
+    """What an object's field reads as. One that may be missing may be null."""
+    return holder.fields.get(name) or union(holder.rest or ANY, A_NULL)
 
 
 def union_of(shapes: Iterable[Shape]) -> Shape:

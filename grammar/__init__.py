@@ -1,0 +1,1 @@
+"""Holds `qplan.lark`, the grammar of the plan language."""

@@ -1,0 +1,50 @@
+"""One small, checked plan from a language model instead of tool calls turn by turn.
+
+>>> run_qplan_sync("math add a=2 b=3 -> sum").get("sum")
+5
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# A wheel holds `grammar` and `stdlib_modules` inside this package; a checkout holds them beside it.
+if not os.path.isdir(os.path.join(__path__[0], "grammar")):
+    __path__.append(os.path.dirname(__path__[0]))
+
+#: Where each public name lives. It is imported on first use, because start-up is most of a command's time.
+_HOMES = {
+    "errors": (
+        *("Diagnostic", "LimitExceeded", "ModuleError", "PermissionDenied", "PlanAborted"),
+        *("PlanFailed", "PlanInvalid", "PlanWaiting", "QPlanError"),
+    ),
+    "events": ("Event",),
+    "limits": ("Limits",),
+    "permissions": ("Permissions",),
+    "modules.registry": ("ModuleRegistry",),
+    "modules.forms": ("action_module",),
+    "modules.typed": ("ReadPath", "Url", "WritePath", "action"),
+    "plan": ("Plan", "Validation", "runQplan", "run_qplan", "run_qplan_sync", "validate"),
+    "runtime.context": ("Approval", "ExecutionContext"),
+    "runtime.control": ("Run",),
+    "planner.prompt": ("build_plan_prompt", "module_listing"),
+    "planner.planner": ("Planner",),
+    "planner.providers": ("AnthropicChat", "OpenAIChat"),
+    "host.bundle": ("load_bundle",),
+    "host.coordinator": ("Coordinator",),
+    "host.protocols": ("HookResult", "ToolResult"),
+    "host.mcp": ("connect_mcp",),
+    "durable.store": ("RunStore",),
+}
+__all__ = sorted(name for names in _HOMES.values() for name in names)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(import_module(f".{home}", __name__), name))
+        raise AttributeError(f"module 'qplan' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,27 @@
+"""The names under which a run keeps its state. None is a Python identifier, so none can shadow a helper."""
+
+from __future__ import annotations
+
+VARIABLE, RESULT, ERROR = "$", "#", "!"
+
+
+def variable(name: str) -> str:
+    return VARIABLE + name
+
+
+def result(step: str) -> str:
+    return RESULT + step
+
+
+def error(step: str) -> str:
+    return ERROR + step
+
+
+def bound(step: str, name: str) -> str:
+    """Set once `->` has bound the variable in this run of the step."""
+    return f"?{step} {name}"
+
+
+def last(step: str) -> str:
+    """The value of the step's latest action."""
+    return f"={step}"

@@ -1,0 +1,1 @@
+"""Text to a tree of frozen nodes with positions, and syntax errors with hints."""

@@ -1,0 +1,146 @@
+"""Text to a tree. A syntax error in one statement does not hide those in later ones."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import cache
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from lark import Lark, UnexpectedToken
+from lark import Tree as LarkTree
+from lark.lexer import Lexer as LarkLexer
+
+from .. import grammar
+from ..errors import Diagnostic
+from ..limits import Limits
+from . import nodes as n
+from .builder import Builder
+from .hints import explain
+from .lexer import Lexer
+from .source import MOST_DIAGNOSTICS, Source
+from .tokens import Token
+
+_BOUNDS = ("END", "OPEN", "CLOSE")
+
+
+class Tree(NamedTuple):
+    source: Source
+    meta: tuple[n.Meta, ...]
+    body: tuple[n.Statement, ...]
+    comments: list[tuple[int, str, bool]]
+    errors: list[Diagnostic]
+
+
+class _FedByHand(LarkLexer):
+    """Keeps Lark from building a lexer of its own: `parse` feeds it the tokens."""
+
+    def __init__(self, _: Any) -> None:
+        pass
+
+    def lex(self, *_: Any) -> Any:
+        return iter(())
+
+
+@cache
+def _lark() -> Lark:
+    with open(os.path.join(os.path.dirname(grammar.__file__), "qplan.lark"), encoding="utf-8") as file:
+        rules = file.read()
+    options = {"parser": "lalr", "lexer": _FedByHand, "keep_all_tokens": True, "maybe_placeholders": False}
+    return Lark(rules, transformer=Builder(), cache=_cache_file(), **options)
+
+
+def _cache_file() -> str | bool:
+    """Where Lark may keep its tables. They are a pickle, so only in a folder that no other user can write to."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(os.path.join("~", ".cache"))
+    folder = os.path.join(home, "qplan")
+    try:
+        if not os.path.isabs(folder):
+            return False
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        status = os.lstat(folder)
+    except OSError:
+        return False
+    if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+        return False
+    return os.access(folder, os.W_OK) and os.path.join(folder, f"parser-{sys.implementation.cache_tag}.pickle")
+
+
+def parse(text: str, limits: Limits = Limits()) -> Tree:  # noqa: B008
+    if (
+        len(text) * 4 > limits.source_bytes
+        and len(text[: limits.source_bytes + 1].encode(errors="replace")) > limits.source_bytes
+    ):
+        message = f"the plan is larger than {limits.source_bytes:,} bytes, which is past the source_bytes limit"
+        hint = "pass data as params or read it from a file, or raise the limit with --limit source_bytes=N"
+        return Tree(Source(""), (), (), [], [Diagnostic("error", "limit", message, 1, 1, hint)])
+    source = Source(text)
+    lexer = Lexer(source.text, limits.depth).run()
+    body, errors = _feed(source, lexer.tokens)
+    meta = _leading_meta(body)
+    body = body[len(meta) :]
+    if body and type(body[0]) is n.Wrapper:
+        if len(body) > 1 and type(body[1]) is not n.Broken:
+            errors.append(
+                source.diagnostic(body[1].at, "syntax", "this stands after the plan's closing }", "move it inside")
+            )
+        inner = _leading_meta(body[0].body)
+        meta, body = meta + inner, body[0].body[len(inner) :]
+    return Tree(source, meta, body, lexer.comments, errors)
+
+
+def _leading_meta(body: tuple[Any, ...]) -> tuple[n.Meta, ...]:
+    return tuple(takewhile(lambda statement: type(statement) is n.Meta, body))
+
+
+def _feed(source: Source, tokens: list[Token]) -> tuple[tuple[n.Statement, ...], list[Diagnostic]]:
+    """Parse the tokens. Each header that does not parse is replaced by BROKEN, and parsing starts again there."""
+    state: Any = _lark().parse_interactive("").parser_state
+    feed, index, errors = state.feed_token, 0, []
+    while len(errors) <= MOST_DIAGNOSTICS:
+        try:
+            for index in range(index, len(tokens)):  # noqa: B020
+                feed(tokens[index])
+            return feed(Token("$END", None, 0), True), errors
+        except UnexpectedToken:
+            start, first, last = _extent(tokens, index)
+        # What follows the block of a statement that is already broken, such as its else, is no new error.
+        if tokens[start].type != "BROKEN":
+            first += tokens[first].type == "ELSE" and start < first < index
+            errors.append(source.diagnostic(*explain(source.text, tokens[first : last + 1], index - first)))
+            whole = tokens[start : _edge(tokens, last, 1)]
+            words = {token.value[1] for token in whole if token.type in ("NAME", "STRING", "MODULE", "WORD")}
+            tokens[start] = Token("BROKEN", frozenset(words), tokens[start].at)
+            while state.state_stack[1:] and not _between_statements(state):
+                del state.state_stack[-1], state.value_stack[-1]
+        feed(tokens[start])
+        index = last
+    return (), errors
+
+
+def _between_statements(state: Any) -> bool:
+    """Whether the top of the stack is the start of a block, or the statements of a block so far."""
+    top = state.value_stack[-1]
+    top = top.children[-1] if isinstance(top, LarkTree) else top
+    return type(top) is Token and top.type in ("END", "OPEN")
+
+
+def _extent(tokens: list[Token], index: int) -> tuple[int, int, int]:
+    """Where the statement around a token starts, where its present header starts, and the END or OPEN after that."""
+    first = last = index
+    while first and tokens[first - 1].type not in _BOUNDS:
+        first -= 1
+    while tokens[last].type not in _BOUNDS:
+        last += 1
+    return _edge(tokens, first - 1, -1) + 1, first, last
+
+
+def _edge(tokens: list[Token], index: int, step: int) -> int:
+    """The first token in one direction that is no part of the statement, whose own blocks are passed over."""
+    enter, depth = "OPEN" if step > 0 else "CLOSE", 0
+    while 0 <= index < len(tokens) and (depth or tokens[index].type not in _BOUNDS or tokens[index].type == enter):
+        if tokens[index].type in ("OPEN", "CLOSE"):
+            depth += 1 if tokens[index].type == enter else -1
+        index += step
+    return index

@@ -1,0 +1,44 @@
+"""A plan's text, and the diagnostics that point into it."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+from itertools import accumulate
+from typing import Literal
+
+from ..errors import Diagnostic
+
+#: More diagnostics than this help neither a person nor a model.
+MOST_DIAGNOSTICS = 50
+
+_FENCE = re.compile(r"\s*+((`{3,}+|~{3,}+)[^\n`]*+)\n")
+
+
+class Source:
+    """The text with plain line ends and no BOM. A code fence around it is blanked, so positions stay as written."""
+
+    def __init__(self, text: str) -> None:
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        if opening := _FENCE.match(text):
+            body, _, closing = text.rstrip().rpartition("\n")
+            if closing.strip() == opening[2] and len(body) >= opening.end(1):
+                text = text[: opening.start(1)] + body[opening.end(1) :]
+        self.text = text
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
+
+    def line(self, at: int) -> int:
+        return bisect_right(self._starts, at)
+
+    def line_text(self, line: int) -> str:
+        return self.text[self._starts[line - 1] : self._starts[line] - 1] if 0 < line < len(self._starts) else ""
+
+    def diagnostic(
+        self, at: int, code: str, message: str, hint: str | None = None, severity: Literal["error", "warning"] = "error"
+    ) -> Diagnostic:
+        line = self.line(at)
+        return Diagnostic(severity, code, message, line, at - self._starts[line - 1] + 1, hint)
