@@ -184,18 +184,20 @@ def _runner(function: Any, is_tool: bool) -> tuple[Runner, bool]:
     except TypeError:
         takes_context = False
     if not is_tool:
-        return function if takes_context else lambda arguments, ctx: function(arguments), is_async
+        return (function if takes_context else lambda arguments, ctx: function(arguments)), is_async
 
     async def run_tool(arguments: dict[str, Any], ctx: Any) -> Any:
         return tool_output(await function(arguments))
 
-    return run_tool if is_async else lambda arguments, ctx: tool_output(function(arguments)), is_async
+    return (run_tool if is_async else lambda arguments, ctx: tool_output(function(arguments))), is_async
 
 
 def tool_output(result: Any) -> Any:
     """The output of a tool's `success`, `output`, `error` result. A failure is raised."""
-    get = result.get if isinstance(result, Mapping) else lambda name: getattr(result, name, None)
-    success, output, error = get("success"), get("output"), get("error")
+    if isinstance(result, Mapping):
+        success, output, error = result.get("success"), result.get("output"), result.get("error")
+    else:
+        success, output, error = (getattr(result, name, None) for name in ("success", "output", "error"))
     if not isinstance(success, bool):
         return result
     if success:

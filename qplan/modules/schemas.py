@@ -99,7 +99,12 @@ class Schemas:
         if kinds & shapes.OBJECT:
             fields = {name: self.shape(inner, depth + 1) for name, inner in properties(schema).items()}
             more = schema.get("additionalProperties", not fields)
-            rest = ANY if "patternProperties" in schema else NOTHING if more is False else self.shape(more, depth + 1)
+            if "patternProperties" in schema:
+                rest = ANY
+            elif more is False:
+                rest = NOTHING
+            else:
+                rest = self.shape(more, depth + 1)
             shape = shapes.union(shape, shapes.object_shape(fields, rest))
         return shape._replace(sure=False)
 
@@ -221,5 +226,8 @@ def kinds_of(schema: Schema) -> int:
     if not kinds:
         for value in listed_values(schema):
             kinds |= shapes.KIND_OF.get(type(value), shapes.DATA)
-    kinds = kinds or (shapes.OBJECT if "properties" in schema else shapes.LIST if "items" in schema else shapes.DATA)
+    if not kinds and "properties" in schema:
+        kinds = shapes.OBJECT
+    elif not kinds:
+        kinds = shapes.LIST if "items" in schema else shapes.DATA
     return kinds | (shapes.NULL if schema.get("nullable") is True else 0)

@@ -77,7 +77,8 @@ class Builder:
         place, value = _path(c[1]), c[3]
         if c[2].value != "=":
             value = n.Arithmetic(place.at, (place, value), (c[2].value[0],))
-        root, keys = (place.root, place.keys) if type(place) is n.Path else (place, ())
+        root: Any = place.root if type(place) is n.Path else place
+        keys = place.keys if type(place) is n.Path else ()
         return n.Assign(c[0].at, root, keys, value, False)
 
     def print(self, c: Children) -> n.Print:
@@ -131,7 +132,9 @@ class Builder:
 
     def expr(self, c: Children) -> Any:
         child = c[0]
-        return child.value if type(child) is Token else _path(child) if type(child) is list else child
+        if type(child) is Token:
+            return child.value
+        return _path(child) if type(child) is list else child
 
     in_choice = in_or = in_and = in_compare = in_fallback = in_sum = in_product = atom = expr
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 from ..spelling import closest
 from ..values.functions import FUNCTIONS
@@ -27,6 +28,7 @@ _FORMS = {
     "FAIL": 'fail "message"',
     "YIELD": "yield value",
 }
+_COMPARISONS = ("COMPARISON", "IN", "EXISTS")
 _COMPREHENSION = "write a comprehension: [x.name for x in xs if x.ok]"
 _POLICY = 'put the statements in `step id="s" onError="continue" { … }`, then read s.error'
 #: What to write for a function or method of another language, by its name in lower case.
@@ -90,17 +92,20 @@ def explain(text: str, statement: list[Token], index: int) -> Complaint:
         return runaway.at, "unclosed", "this string runs on into the next lines", "add its closing quote"
     bad = next((each for each in statement[index:] if each.type == "BAD"), None)
     if bad and (bad is token or bad.value[0] != "syntax"):
-        return bad.at, *bad.value
+        code, message, hint = bad.value
+        return bad.at, code, message, hint
     message, hint = _habit(text, statement, index) or _plain(text, statement, index)
     return token.at, "syntax", message, hint
 
 
 def _runaway_string(text: str, tokens: list[Token]) -> Token | None:
     """A string over several lines whose closing quote looks like the opening one of a later string."""
-    for token, following in zip(tokens, tokens[1:]):
-        if token.type in ("STRING", "TEXT_TAIL") and "\n" in text[token.at : following.at].rstrip():
-            if following.type != "END" and text[following.at - 1] in t.TEXT and text[following.at] not in ",)]}":
-                return token
+    for token, following in pairwise(tokens):
+        if token.type not in ("STRING", "TEXT_TAIL") or following.type == "END":
+            continue
+        written = text[token.at : following.at]
+        if "\n" in written and written[-1] in t.TEXT and text[following.at] not in ",)]}":
+            return token
     return None
 
 
@@ -125,9 +130,8 @@ def _habit(text: str, statement: list[Token], index: int) -> tuple[str, str] | N
     if kind == "LPAR" and before.type == "FIELD":
         name = str(before.value.value)
         return f"there are no methods such as .{name}()", function_hint(name) or "use a built-in function or a module"
-    if kind in ("COMPARISON", "IN", "EXISTS") and {"COMPARISON", "IN", "EXISTS"} & set(kinds) - {
-        "IN" * (first.type == "EACH")
-    }:
+    comparisons = sum(each in _COMPARISONS for each in kinds) - (first.type == "EACH")
+    if kind in _COMPARISONS and comparisons > 0:
         return "comparisons do not chain", "write `a < x and x < b`"
     if spelled == "'is'":
         return "there is no `is`", "write `x == null` or `x != null`"
@@ -170,18 +174,20 @@ def _action_habit(text: str, statement: list[Token], index: int) -> tuple[str, s
         return None
     if index == 1 and token.type in ("ASSIGN", "INDEX", "LSQB", "PLUS"):
         written = text[statement[0].at : statement[-1].at].strip()
-        fixed = f"{word} += 1" if token.type == "PLUS" else written if len(written) < 60 else f"{word} = …"
-        return "an assignment starts with set", f"write `set {fixed}`"
+        if token.type == "PLUS":
+            written = f"{word} += 1"
+        elif len(written) >= 60:
+            written = f"{word} = …"
+        return "an assignment starts with set", f"write `set {written}`"
     if token.type == "LPAR":
         method = word.rpartition(".")[2] if "." in word else ""
         call = " ".join(each.value.name for each in statement[:index])
-        return "a module's arguments take no parentheses", ELSEWHERE.get(
-            method
-        ) or f"write `{call} name=value -> result`"
+        hint = ELSEWHERE.get(method, f"write `{call} name=value -> result`")
+        return "a module's arguments take no parentheses", hint
     if token.type == "ASSIGN" and statement[index - 1].type == "WORD":
         return "an argument name that is not a word needs quotes", f'write "{statement[index - 1].value.name}"=value'
-    hint = statement_hint(word) if word not in ("sleep", "string") else None
-    return f"unexpected {_spelling(text, token)}", hint or f"every argument has a name: `{word} name=value -> result`"
+    slip = statement_hint(word) if word not in ("sleep", "string") else None
+    return f"unexpected {_spelling(text, token)}", slip or f"every argument has a name: `{word} name=value -> result`"
 
 
 def _plain(text: str, statement: list[Token], index: int) -> tuple[str, str | None]:
@@ -194,5 +200,7 @@ def _plain(text: str, statement: list[Token], index: int) -> tuple[str, str | No
 
 
 def _spelling(text: str, token: Token) -> str:
+    if token.type in ("STRING", "TEXT_HEAD"):
+        return "text"
     found = re.compile(rf"\.?{t.WORD}|[0-9.]+|[-=<>!?&|+*/]+|\S").match(text, token.at)
-    return "text" if token.type in ("STRING", "TEXT_HEAD") else f"'{found[0][:40]}'" if found else "the end"
+    return f"'{found[0][:40]}'" if found else "the end"

@@ -12,7 +12,7 @@ from lark import Lark, UnexpectedToken
 from lark import Tree as LarkTree
 from lark.lexer import Lexer as LarkLexer
 
-from .. import grammar
+from .. import grammar  # type: ignore[attr-defined]  # a checkout holds it beside the package
 from ..errors import Diagnostic
 from ..limits import Limits
 from . import nodes as n
@@ -97,7 +97,8 @@ def _leading_meta(body: tuple[Any, ...]) -> tuple[n.Meta, ...]:
 def _feed(source: Source, tokens: list[Token]) -> tuple[tuple[n.Statement, ...], list[Diagnostic]]:
     """Parse the tokens. Each header that does not parse is replaced by BROKEN, and parsing starts again there."""
     state: Any = _lark().parse_interactive("").parser_state
-    feed, index, errors = state.feed_token, 0, []
+    feed, index = state.feed_token, 0
+    errors: list[Diagnostic] = []
     while len(errors) <= MOST_DIAGNOSTICS:
         try:
             for index in range(index, len(tokens)):  # noqa: B020

@@ -45,7 +45,8 @@ META = re.compile(rf"@({WORD})?[ \t]*+[:=]?[ \t]*+(?:((?:{_QUOTED})(?:[ \t]*+,[ 
 
 RESERVED = {
     **{word: word.upper() for word in ("if", "else", "while", "each", "in", "and", "or", "not")},
-    **{"exists": "EXISTS", "not_exists": "EXISTS", "break": "EXIT", "continue": "EXIT"},
+    **dict.fromkeys(("exists", "not_exists"), "EXISTS"),
+    **dict.fromkeys(("break", "continue"), "EXIT"),
 }
 CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
 #: The words that start a statement, with their terminals.
@@ -55,8 +56,16 @@ STARTERS = {
     **dict.fromkeys(("break", "continue", "skip", "stop"), "EXIT"),
 }
 SYMBOLS = {
-    **{"->": "ARROW", "??": "FALLBACK", "&&": "AND", "||": "OR", "!": "NOT", "+": "PLUS", "-": "MINUS"},
-    **{",": "COMMA", ":": "COLON", "?": "QMARK"},
+    "->": "ARROW",
+    "??": "FALLBACK",
+    "&&": "AND",
+    "||": "OR",
+    "!": "NOT",
+    "+": "PLUS",
+    "-": "MINUS",
+    ",": "COMMA",
+    ":": "COLON",
+    "?": "QMARK",
     **dict.fromkeys(("*", "/", "%"), "TIMES"),
     **dict.fromkeys(("=", "+=", "-=", "*=", "/="), "ASSIGN"),
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "===", "!=="), "COMPARISON"),

@@ -58,12 +58,12 @@ def average(items: Any) -> Number:
 
 def smallest(*values: Any) -> Any:
     items = _filled(values[0], "min()") if len(values) == 1 else list(values)
-    return min(items, key=sort_key(items, "min()"))  # type: ignore[arg-type]
+    return min(items, key=sort_key(items, "min()"))
 
 
 def largest(*values: Any) -> Any:
     items = _filled(values[0], "max()") if len(values) == 1 else list(values)
-    return max(items, key=sort_key(items, "max()"))  # type: ignore[arg-type]
+    return max(items, key=sort_key(items, "max()"))
 
 
 def _filled(items: Any, user: str) -> list[Any]:

@@ -48,7 +48,9 @@ def describe(value: Any) -> str:
         return f"the number {value:.15g}"
     if kind is Future:
         return "a future (join it first)"
-    return "null" if value is None else "a list" if kind is list else "an object"
+    if value is None:
+        return "null"
+    return "a list" if kind is list else "an object"
 
 
 def parse_number(text: str) -> Number | None:

@@ -51,7 +51,7 @@ def addend(a: Any, b: Any, origin: int) -> str:
             f"{describe(a)} + {describe(b)} could add or join: put number() around the text to add, "
             "or str() around both sides to join"
         )
-    return b if right is str else to_text(b)  # type: ignore[no-any-return]
+    return b if right is str else to_text(b)
 
 
 def _numeric_text(value: Any) -> bool:
@@ -120,7 +120,7 @@ def fingerprint(value: Any) -> Hashable:
     if kind is str and (number := parse_number(value)) is not None:
         value = number
     # Python hashes 2**61 - 1 and all its multiples to 0; text has no such collisions to aim at.
-    return hex(int(value)) if type(value) in _NUMBERS and abs(value) >= EXACT else value  # type: ignore[no-any-return]
+    return hex(int(value)) if type(value) in _NUMBERS and abs(value) >= EXACT else value
 
 
 def contains(item: Any, where: Any) -> bool:
@@ -155,10 +155,11 @@ def to_key(value: Any) -> str:
 
 def compare(a: Any, b: Any) -> int:
     """Below, at or above 0 as `a` orders before, with or after `b`."""
-    x = a if type(a) in _NUMBERS else parse_number(a) if type(a) is str else None
-    y = None if x is None else b if type(b) in _NUMBERS else parse_number(b) if type(b) is str else None
-    if x is not None and y is not None:
-        return (x > y) - (x < y)
+    x: Any = parse_number(a) if type(a) is str else a
+    if type(x) in _NUMBERS:
+        y: Any = parse_number(b) if type(b) is str else b
+        if type(y) in _NUMBERS:
+            return (x > y) - (x < y)  # type: ignore[no-any-return]
     if type(a) is str and type(b) is str:
         return (a > b) - (a < b)
     raise PlanFailed(f"cannot order {describe(a)} and {describe(b)}")

@@ -25,7 +25,9 @@ def child(value: Any, key: Any) -> Any:
     """`value[key]`, or `MISSING`."""
     kind = type(value)
     if kind is dict:
-        return MISSING if key is None else value.get(key if type(key) is str else to_key(key), MISSING)
+        if key is None:
+            return MISSING
+        return value.get(key if type(key) is str else to_key(key), MISSING)
     if kind is list or kind is str:
         if type(key) is not int:
             if type(key) is str and parse_number(key) is None:

@@ -109,7 +109,9 @@ def scalar_shape(value: Any) -> Shape:
     kind = KIND_OF[type(value)]
     if kind & NUMBER:
         return Shape(kind, (int(abs(value)) + 1).bit_length())
-    return A_TEXT if kind == TEXT else A_BOOL if kind == BOOL else A_NULL
+    if kind == TEXT:
+        return A_TEXT
+    return A_BOOL if kind == BOOL else A_NULL
 
 
 def name_kinds(kinds: int) -> str:
