@@ -1,0 +1,96 @@
+"""The prompt that a model plans from: the language guide, the modules, then the task."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+from ..modules.registry import ModuleRegistry
+from .signatures import LEGEND, module_entry
+
+#: How many characters the modules may take up: about 10,000 tokens.
+BUDGET = 40_000
+
+
+def build_plan_prompt(
+    task: str | None = None,
+    *,
+    registry: ModuleRegistry | None = None,
+    language: str | None = None,
+    budget: int = BUDGET,
+) -> str:
+    """The whole prompt. What never changes comes first, so that a provider's prompt cache can keep it.
+
+    `language` is the one for the plan's title, descriptions and messages. `budget` bounds the listing.
+
+    >>> build_plan_prompt("Count the rows of a.csv").splitlines()[-2:]
+    ['# Task', 'Count the rows of a.csv']
+    """
+    prompt = instructions(module_listing(registry, task=task, budget=budget), language)
+    return f"{prompt}\n\n# Task\n{task}" if task else prompt
+
+
+def instructions(listing: str, language: str | None) -> str:
+    """All of the prompt but the task."""
+    parts = [guide(), f"# Modules\n{LEGEND}", listing]
+    if language:
+        parts.append(f"Write the title, descriptions and messages in {language}. Keywords and names stay as above.")
+    return "\n\n".join(parts)
+
+
+@cache
+def guide() -> str:
+    return Path(__file__).with_name("guide.txt").read_text(encoding="utf-8").strip()
+
+
+def module_listing(
+    registry: ModuleRegistry | None = None, *, task: str | None = None, budget: int | None = None
+) -> str:
+    """Each module's operations, typed inputs, result shape and usage.
+
+    If that is more than `budget` characters, the modules that best fit `task` are in full and the others by name.
+
+    >>> "math add|sub" in module_listing(ModuleRegistry())
+    True
+    """
+    entries = module_entries(ModuleRegistry() if registry is None else registry)
+    if budget is None or sum(len(entry) + 2 for entry in entries.values()) <= budget:
+        return "\n\n".join(entries.values())
+    heading = "## More modules, by name only\n"
+    room = budget - len(heading) - sum(len(name) + 2 for name in entries)
+    full = set()
+    for name in _by_fit(entries, task or ""):
+        if len(entries[name]) - len(name) <= room:
+            full.add(name)
+            room -= len(entries[name]) - len(name)
+    others = heading + ", ".join(name for name in entries if name not in full)
+    return "\n\n".join([*(entry for name, entry in entries.items() if name in full), others])
+
+
+def module_entries(registry: ModuleRegistry) -> dict[str, str]:
+    """The text for each module that a model may know of, by id."""
+    return {module.id: module_entry(module) for module in registry.descriptions() if not module.exclude_in_prompt}
+
+
+def _by_fit(entries: dict[str, str], task: str) -> list[str]:
+    """The ids, best fit first: a word of the task counts for more the fewer modules have it, and most in an id."""
+    wanted = _words(task)
+    shared = {name: _words(entry) & wanted for name, entry in entries.items()}
+    spread = Counter(word for words in shared.values() for word in words)
+
+    def fit(name: str) -> float:
+        in_id = _words(name)
+        score = sum(math.log(len(entries) / spread[word]) * (3 if word in in_id else 1) for word in shared[name])
+        # The guide leans on these whatever the task is.
+        return math.inf if name == "list" else score
+
+    return sorted(entries, key=fit, reverse=True)
+
+
+def _words(text: str) -> set[str]:
+    """Rough stems: `findInvoices` and "invoice" share one."""
+    words = re.findall(r"[^\W_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    return {word.removesuffix("s")[:6] for word in words}
