@@ -44,7 +44,7 @@ def module_entry(module: Module) -> str:
         alike.setdefault((str(word is None), *lines), []).extend([] if word is None else [word])
     entry = [f"## {module.id}", about]
     for (_, signature, *notes), words in alike.items():
-        entry += [" ".join(filter(None, [module.id, "|".join(map(_word, words)), signature])), *notes]
+        entry += [" ".join(filter(None, [module.id, "|".join(map(spell_word, words)), signature])), *notes]
     if module.usage.strip():
         entry += ["```qplan", visible(module.usage.strip()), "```"]
     return "\n".join(filter(None, entry))
@@ -58,7 +58,17 @@ def prose(text: Any) -> str:
 
 def spell_name(name: str) -> str:
     """An argument or field name as a plan writes it."""
-    return name if name.isidentifier() else _literal(name)
+    return name if name.isidentifier() else spell_value(name)
+
+
+def spell_word(word: str) -> str:
+    """An operation as a plan writes it."""
+    return word if re.fullmatch(r"[A-Za-z_]\w*(?:[-.]\w+)*", word, re.ASCII) else f"op={spell_value(word)}"
+
+
+def spell_value(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return (text if text.isprintable() else json.dumps(value, default=str)).replace("${", "\\${")
 
 
 def shape_type(shape: Shape | None, depth: int = _DEEPEST) -> str:
@@ -108,7 +118,7 @@ def _argument(parameter: Parameter, schemas: Schemas) -> str:
     if parameter.required:
         return f"{spell_name(parameter.name)}={kind}"
     default = parameter.schema.get("default")
-    shown = "" if default in (None, "") else f"({_literal(default)})"
+    shown = "" if default in (None, "") else f"({spell_value(default)})"
     return f"{spell_name(parameter.name)}?={kind.removesuffix('|null')}{shown}"
 
 
@@ -168,13 +178,5 @@ def _object_type(fields: list[str], rest: str) -> str:
 
 
 def _choices(values: Iterable[Any]) -> str:
-    spelled = list(map(_literal, values))
+    spelled = list(map(spell_value, values))
     return "|".join(spelled[:_MOST_CHOICES] + ["…"] * (len(spelled) > _MOST_CHOICES))
-
-
-def _word(word: str) -> str:
-    return word if re.fullmatch(r"(?!\d)\w+(?:[-.]\w+)*", word) else f"op={_literal(word)}"
-
-
-def _literal(value: Any) -> str:
-    return visible(json.dumps(value, ensure_ascii=False, default=str))

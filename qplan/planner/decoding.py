@@ -1,0 +1,174 @@
+"""The decoding grammar: one layout of the language, narrowed to a registry's modules, arguments and enums.
+
+llguidance's lexer takes the longest token and never backs up. So a space belongs to the word after it (" and ",
+" path="), and no token is the start of another that could stand in the same place and go on differently.
+"""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Collection, Iterable
+from itertools import groupby
+
+from ..errors import QPlanError
+from ..modules.description import Module, Parameter
+from ..modules.registry import ModuleRegistry
+from ..syntax.tokens import CONSTANTS, RESERVED, STARTERS
+from ..values import FUNCTIONS
+from .ebnf import Chars, Part, Ref, Syntax, either, many, maybe, write
+from .signatures import spell_name, spell_value, spell_word
+
+_WORD_CHARACTERS = string.digits + string.ascii_uppercase + "_" + string.ascii_lowercase
+_LETTER, _DIGIT = Chars("[0-9A-Z_a-z]"), Chars("[0-9]")
+
+NAME, NL, INTEGER, STRING, FIELD = map(Ref, ("NAME", "NL", "INTEGER", "STRING", "FIELD"))
+statement, block, expr, logic, path = map(Ref, ("statement", "block", "expr", "logic", "path"))
+
+
+def decoding_grammar(registry: ModuleRegistry | None = None, syntax: Syntax = "lark") -> str:
+    """A grammar for constrained decoding. Every text that it allows parses, and calls only what the registry has.
+
+    >>> decoding_grammar(syntax="gbnf").startswith("root ::=")
+    True
+    """
+    if syntax not in ("lark", "gbnf"):
+        raise QPlanError(f"there is no grammar syntax {syntax!r}: use 'lark' or 'gbnf'")
+    return write(grammar_rules(ModuleRegistry() if registry is None else registry), syntax)
+
+
+def grammar_rules(registry: ModuleRegistry) -> dict[str, Part]:
+    callable_ = [
+        module
+        for module in registry.descriptions()
+        if not module.exclude_in_prompt and module.id.lower() not in (*STARTERS, *RESERVED)
+    ]
+    calls = {f"module{number}": _call(module) for number, module in enumerate(callable_, 1)}
+    action: dict[str, Part] = {"action": (maybe("async "), either(*map(Ref, calls)), maybe(" -> ", NAME))}
+    return _statements(bool(calls)) | (action if calls else {}) | calls | _expressions() | _tokens()
+
+
+def _call(module: Module) -> Part:
+    """Arguments come in the order of the listing, so none is repeated and none that is required is left out."""
+    forms: list[Part] = []
+    for word, operation in module.operations.items():
+        parts: list[Part] = [] if word is None else [f" {spell_word(word)}"]
+        if not module.words and module.op_key:
+            parts.append(maybe(Ref("OPERATION")))
+        parts += map(_argument, operation.parameters.values())
+        parts += [many(Ref("ARGUMENT"), expr)] if operation.extra else []
+        forms.append(tuple(parts))
+    written = [form for form in forms if form]
+    if not written:
+        return module.id
+    return module.id, either(*written) if len(written) == len(forms) else maybe(either(*written))
+
+
+def _argument(parameter: Parameter) -> Part:
+    listed = parameter.choices and not any(isinstance(choice, list | dict) for choice in parameter.choices)
+    value = either(*map(spell_value, parameter.choices), path) if listed else expr
+    named = (f" {spell_name(parameter.name)}=", value)
+    return named if parameter.required else maybe(*named)
+
+
+def _statements(has_actions: bool) -> dict[str, Part]:
+    collects = maybe(" -> ", NAME)
+    options = (maybe(" concurrency=", INTEGER), maybe(" ignoreErrors=true"))
+    named = (NAME, "=", expr, many(either((", ", NAME, "="), Ref("ARGUMENT")), expr))
+    step_id = ('"', NAME, '"')
+    ending = either("continue", ("jump=", NAME))
+    policy = either("fail", ending, ("retry=", INTEGER, maybe(",", ending)))
+    step_options = (maybe(" onError=", '"', policy, '"'), maybe(" backoff=", INTEGER), maybe(" timeout=", INTEGER))
+    return {
+        "start": either(("```qplan\n", Ref("plan"), NL, "```"), (Ref("plan"), maybe(NL))),
+        "plan": (maybe("@title ", STRING, NL), statement, many(NL, statement)),
+        "block": either((" {", NL, many(statement, NL, least=1), "}"), (" { ", statement, " }")),
+        "statement": either(
+            *[Ref("action")] * has_actions,
+            ("set ", path, either(" = ", " += ", " -= "), expr),
+            ("var ", expr, " -> ", NAME),
+            ("print ", expr, many(", ", expr)),
+            ("if ", expr, block, many(" else", " if ", expr, block), maybe(" else", block)),
+            ("while ", expr, block),
+            ("each ", Ref("names"), " in ", expr, collects, block),
+            ("parallel", either((" each ", Ref("names"), " in ", expr, *options, collects), options), block),
+            ("step id=", *step_id, maybe(" desc=", STRING), *step_options, block),
+            ("jump to=", *step_id),
+            ("return ", either(expr, named)),
+            (either("yield ", "fail "), expr),
+            *("break", "continue", "skip", "stop"),
+        ),
+        "names": either((NAME, maybe(", ", NAME)), ("(", NAME, ", ", NAME, ")")),
+    }
+
+
+def _expressions() -> dict[str, Part]:
+    """Precedence is the parser's business, so a chain of operators is flat here."""
+    comparison, total, operand, entry = map(Ref, ("comparison", "total", "operand", "entry"))
+    clauses = many(" for ", Ref("names"), " in ", logic, maybe(" if ", logic), least=1)
+    comma = (",", either(" ", NL))
+    to_end = (":", maybe(expr))
+    suffixes = many(either(FIELD, ("[", either((expr, maybe(*to_end)), to_end), "]")))
+
+    def listed(item: Part) -> Part:
+        return maybe(maybe(NL), item, maybe(either(clauses, many(*comma, item, least=1))), maybe(NL))
+
+    return {
+        "expr": (logic, maybe(" if ", logic, " else ", expr)),
+        "logic": (comparison, many(either(" and ", " or "), comparison)),
+        "comparison": (maybe("not "), total, maybe(Ref("COMPARES"), total)),
+        "total": (maybe("-"), operand, many(Ref("OPERATOR"), maybe("-"), operand)),
+        "operand": either(
+            (either(NAME, (Ref("FUNCTION"), expr, many(", ", expr), ")"), ("(", expr, ")")), suffixes),
+            *(Ref("NUMBER"), "true", "false", "null", STRING),
+            (Ref("TEXT_HEAD"), expr, many(Ref("TEXT_MIDDLE"), expr), Ref("TEXT_TAIL")),
+            ("[", listed(expr), "]"),
+            ("{", listed(entry), "}"),
+        ),
+        "entry": (expr, ": ", expr),
+        "path": (NAME, many(either(FIELD, ("[", expr, "]")))),
+    }
+
+
+def _tokens() -> dict[str, Part]:
+    word = (Chars("[A-Z_a-z]"), many(_LETTER))
+    # `\u` is left out, since half of a surrogate pair is an error.
+    escape = ("\\", Chars(r"[^u\x00-\x1f]"))
+    after_dollar = (many("$", least=1), either(Chars(r'[^"$\\{\x00-\x1f]'), escape))
+    text = (many(Ref("CHARACTER")), many("$"))
+    return {
+        "NAME": _other_than({*RESERVED, *CONSTANTS}, string.ascii_lowercase + "_"),
+        "FIELD": (".", *word),
+        "OPERATION": (" ", *word),
+        "ARGUMENT": (" ", *word, "="),
+        "FUNCTION": (either(*FUNCTIONS), "("),
+        "COMPARES": either(" == ", " != ", " < ", " <= ", " > ", " >= ", " in ", " not in "),
+        "OPERATOR": either(" + ", " - ", " * ", " / ", " % ", " ?? "),
+        "INTEGER": many(_DIGIT, least=1, most=9),
+        "NUMBER": (many(_DIGIT, least=1, most=20), maybe(".", many(_DIGIT, least=1, most=20))),
+        "CHARACTER": either(Chars(r'[^"$\\\x00-\x1f]'), escape, after_dollar),
+        "STRING": ('"', *text, '"'),
+        "TEXT_HEAD": ('"', *text, "${"),
+        "TEXT_MIDDLE": ("}", *text, "${"),
+        "TEXT_TAIL": ("}", *text, '"'),
+        "NL": (many("\n", least=1, most=2), many(" ", most=32)),
+    }
+
+
+def _other_than(words: Collection[str], first: str = _WORD_CHARACTERS) -> Part:
+    """A word that is none of these, in any letter case. Neither syntax can say "not", so this spells out the rest."""
+    heads = sorted({word[0] for word in words if word})
+    options: list[Part] = [(_class(each for each in first if each.lower() not in heads), many(_LETTER))]
+    for head in heads:
+        tails = {word[1:] for word in words if word.startswith(head)}
+        rest = _other_than(tails)
+        options.append((_class(each for each in first if each.lower() == head), rest if "" in tails else maybe(rest)))
+    return either(*options)
+
+
+def _class(characters: Iterable[str]) -> Chars:
+    runs = [[code for _, code in run] for _, run in groupby(enumerate(sorted(map(ord, characters))), _offset)]
+    return Chars("[" + "".join(chr(run[0]) + (f"-{chr(run[-1])}" if run[1:] else "") for run in runs) + "]")
+
+
+def _offset(numbered: tuple[int, int]) -> int:
+    return numbered[1] - numbered[0]
