@@ -85,7 +85,9 @@ class PlanAborted(QPlanError):
 
 
 class PlanWaiting(QPlanError):
-    """A durable run waits for a person and holds no process."""
+    """A durable run waits for a person and holds no process. `ctx` is the `ExecutionContext` as it stood."""
+
+    ctx: Any = None
 
 
 class ModuleError(QPlanError):

@@ -68,6 +68,13 @@ class Permissions:
             return self
         return replace(self, root=os.path.abspath(self.root or "."))
 
+    def check(self, access: str, target: str) -> None:
+        """Raises `PermissionDenied` unless the plan may "read" or "write" a path, or reach a URL on the "net"."""
+        if access == "net":
+            self.check_url(target)
+        else:
+            self._check_path(target, access, self.read if access == "read" else self.write)
+
     def check_read(self, path: PathName) -> Path:
         """The path with its links followed. Raises `PermissionDenied` unless the plan may read it."""
         return self._check_path(path, "read", self.read)

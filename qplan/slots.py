@@ -25,3 +25,17 @@ def bound(step: str, name: str) -> str:
 def last(step: str) -> str:
     """The value of the step's latest action."""
     return f"={step}"
+
+
+def local(at: int, name: str) -> str:
+    """A comprehension's variable."""
+    return f"{name}@{at}"
+
+
+def yields(at: int) -> str:
+    """What the `each` at this offset has yielded so far."""
+    return f"^{at}"
+
+
+#: The number of the step that a jump is on its way to, or 0.
+JUMP = ">"

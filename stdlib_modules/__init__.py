@@ -3,4 +3,5 @@
 NAMES = (
     *("echo", "print", "sleep", "timeout", "future", "join"),
     *("math", "json", "string", "list", "date", "time", "file", "csv", "http", "html"),
+    *("ai", "approve"),
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from .. import slots
@@ -10,6 +11,7 @@ from ..errors import PlanFailed
 from ..modules.arguments import fit
 from ..modules.description import Module, Operation, Parameter
 from ..modules.registry import ModuleRegistry
+from ..modules.schemas import Schemas
 from ..spelling import closest, listed, suggest
 from ..syntax import nodes as n
 from ..syntax.hints import function_hint, statement_hint
@@ -284,6 +286,10 @@ class Calls:
         return text
 
     def _output(self, operation: Operation, passed: tuple[Passed, ...]) -> Shape:
+        for name, value, _ in passed if operation.module == "ai" else ():
+            if name == "schema" and type(schema := constant(value)) is dict:
+                with suppress(TypeError, AttributeError):  # the call itself says what is wrong with a schema
+                    return Schemas(schema).shape(schema)
         like = next((each.value for each in passed if each.name == operation.result_like), None)
         if like is None:
             return operation.output

@@ -50,7 +50,7 @@ def effects_of(checked: Checked) -> Effects:
         call.operation.label if call.operation else f"{call.module.id} *"
         for call in calls
         if not all(each.read_only for each in ([call.operation] if call.operation else call.module.operations.values()))
-        and not (call.module.id in _HARMLESS and type(call.module.source).__module__.startswith("qplan."))
+        and not (call.module.id in _HARMLESS and str(call.module.source.__module__).startswith("qplan."))
     }
     return Effects(*(tuple(sorted(each)) for each in ({call.module.id for call in calls}, *reached.values(), changes)))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .. import slots
 from ..spelling import closest, listed, suggest
 from ..syntax import nodes as n
 from ..syntax.hints import function_hint
@@ -107,9 +108,7 @@ class Expressions:
             self.report.error(node.at, "limit", message, "split it in two")
         for clause in node.clauses[: _MOST_CLAUSES + 1]:
             found = self.loop(clause.names, clause.source)
-            self.names.local = self.names.local | {
-                name.name: (f"{name.name}@{name.at}", shape) for name, shape in found
-            }
+            self.names.local = self.names.local | {name.name: (slots.local(*name), shape) for name, shape in found}
             for condition in clause.conditions:
                 self.value(condition)
                 self.names.assume(condition, True)

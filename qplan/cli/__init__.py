@@ -1,0 +1,55 @@
+"""The `qplan` command. Each subcommand is the `command` of the file that has its name, and is imported on use."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from ..errors import QPlanError
+
+COMMANDS = (
+    *("run", "validate", "ask", "modules", "prompt", "grammar", "fmt", "graph"),
+    *("runs", "show", "resume", "approve", "reject", "delete", "worker", "serve"),
+)
+FAILED, INVALID, WAITING, INTERRUPTED = 1, 2, 3, 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> Any:
+        if name not in COMMANDS:
+            from ..spelling import suggest
+
+            hint = f"write `qplan run {name}`" if os.path.isfile(name) else suggest(name, COMMANDS, "commands")
+            ctx.fail(f"there is no command {name!r}: {hint}")
+        return import_module(f"{__name__}.{name}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """A user's mistake never shows a traceback."""
+        try:
+            return super().invoke(ctx)
+        except QPlanError as error:
+            from .report import complain
+
+            complain(f"error: {error}")
+            ctx.exit(INVALID)
+        except KeyboardInterrupt:
+            click.echo("interrupted", file=sys.stderr)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="qplan")
+def main() -> None:
+    """Check and run plans: small programs that call tools.
+
+    \b
+    Example:
+      qplan run examples/sales-report.qp
+    """

@@ -48,6 +48,12 @@ def fit_all(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
     return fitted
 
 
+def types_that_fit(parameter: Parameter) -> frozenset[type]:
+    """The types of the values that `fit` would give back as they are, with no further look."""
+    kinds = 0 if parameter.choices or parameter.validate else parameter.shape.kinds
+    return frozenset(kind for kind in (type(None), bool, int, str) if KIND_OF[kind] & kinds)
+
+
 def fit(value: Any, parameter: Parameter, borrows: bool) -> Any:
     """A value as its parameter takes it, or `MISSING` for a null that leaves an optional argument out."""
     shape, kind = parameter.shape, KIND_OF[type(value)]

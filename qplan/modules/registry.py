@@ -56,6 +56,14 @@ class ModuleRegistry:
         described = self.describe(name)
         return described and described.source
 
+    def is_standard(self, name: str) -> bool:
+        """Whether an id stands for one of the standard modules, and not for another of that name."""
+        described = self._modules.get(name)
+        if described is None:
+            return name in self._modules
+        source = described.source
+        return str(getattr(source, "__module__", "")).startswith(_STANDARD)
+
     def ids(self) -> builtins.list[str]:
         return [*self._modules]
 

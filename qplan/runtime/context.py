@@ -1,1 +1,171 @@
-class ExecutionContext: ...
+"""What modules and the host see of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, suppress
+from inspect import isawaitable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from .. import slots
+from ..errors import PlanFailed
+from ..limits import Limits
+from ..permissions import Permissions
+from ..program import UNSET
+from ..values.budget import Budget, current
+from ..values.kinds import Future
+from ..values.paths import MISSING, lookup, split_path
+from ..values.plain import measure, plain_copy
+from .names import resolve
+
+if TYPE_CHECKING:
+    from .scope import Scope
+
+T = TypeVar("T")
+
+
+class Approval(NamedTuple):
+    """A question for a person. The run's `approver` gets it and gives true or false."""
+
+    message: str
+    data: Any = None
+    call_id: str | None = None
+
+
+class ExecutionContext:
+    """A run's variables and step results, read-only. Every value that it gives is a copy.
+
+    >>> from qplan import run_qplan_sync
+    >>> ctx = run_qplan_sync('step id="a" { var [1, 2] -> xs }')
+    >>> ctx.get("a.xs.1"), ctx.has("ys"), ctx.to_dict(), ctx.status
+    (2, False, {'xs': [1, 2]}, 'completed')
+    """
+
+    __slots__ = ("_scope", "call_id")
+
+    def __init__(self, scope: Scope, call_id: str | None = None) -> None:
+        self._scope = scope
+        #: For a module in a durable run: the same whenever this call is repeated, so fit for an idempotency key.
+        self.call_id = call_id
+
+    def get(self, path: str, default: Any = None) -> Any:
+        """The value at a dotted path, which reaches step results and errors as a plan would."""
+        found = self._find(path)
+        found = MISSING if found is MISSING else self._export(found)
+        return default if found is MISSING else found
+
+    def has(self, path: str) -> bool:
+        return self._find(path) is not MISSING
+
+    def to_dict(self) -> dict[str, Any]:
+        """The variables, apart from futures and any that is past a limit."""
+        return self._all(slots.VARIABLE)
+
+    @property
+    def steps(self) -> dict[str, Any]:
+        """The results of the steps that have one, by id."""
+        return self._all(slots.RESULT)
+
+    @property
+    def status(self) -> str:
+        """ "running", and in the end "completed", "stopped", "failed", "aborted" or "waiting"."""
+        return self._scope.run.status
+
+    @property
+    def result(self) -> Any:
+        """What a `return` outside any step gave."""
+        found = self._export(self._scope.run.result)
+        return None if found is MISSING else found
+
+    @property
+    def run_id(self) -> str:
+        return self._scope.run.id
+
+    @property
+    def env(self) -> Mapping[str, Any]:
+        return self._scope.run.env
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        return self._scope.run.metadata
+
+    @property
+    def limits(self) -> Limits:
+        return self._scope.run.limits
+
+    @property
+    def permissions(self) -> Permissions:
+        """For a module to hold its own paths and URLs to."""
+        return self._scope.run.permissions
+
+    def print(self, *items: Any) -> Any:
+        """Write one line where the plan's `print` writes, and give the last item."""
+        return self._scope.run.print(*items)
+
+    async def resource(self, key: str, factory: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        """Something that the calls of this run share, such as a client. It is entered once and left when the run ends."""
+        return await self._scope.run.resource(key, factory)  # type: ignore[no-any-return]
+
+    async def approve(self, message: str, data: Any = None) -> bool:
+        """Ask the run's `approver`."""
+        approver = self._scope.run.approver
+        if approver is None:
+            error = PlanFailed(
+                "this needs a person's approval: run it in a terminal or with --durable, or pass approver="
+            )
+            error.retry = error.recoverable = False
+            raise error
+        answer = approver(Approval(message, data, self.call_id))
+        return (await answer if isawaitable(answer) else answer) is True
+
+    def _readable(self) -> Scope:
+        for scope in self._scope.lineage():
+            if scope.early is not None:
+                scope.early.variables_are_read()
+        return self._scope
+
+    def _find(self, path: str) -> Any:
+        scope, (name, *keys) = self._readable(), split_path(path) or [path]
+        value = scope.value(slots.variable(name))
+        if step := scope.run.step_ids.get(name):
+            error = scope.value(slots.error(step))
+            if error is not UNSET:
+                value = resolve(value, scope.value(slots.result(step)), error, keys[0] if keys else None)
+        try:
+            return MISSING if value is UNSET else lookup(value, keys)
+        except PlanFailed:
+            return MISSING
+
+    def _all(self, prefix: str) -> dict[str, Any]:
+        found = {}
+        for scope in reversed([*self._readable().lineage()]):
+            for slot, cell in [*scope.cells.items()]:
+                if slot.startswith(prefix) and cell.cell_contents is not UNSET:
+                    with suppress(PlanFailed):
+                        found[slot[1:]] = self._export(cell.cell_contents)
+        if prefix == slots.VARIABLE:
+            found = {name: found[name] for name in self._scope.run.variables if name in found}
+        return {name: value for name, value in found.items() if value is not MISSING}
+
+    def _export(self, value: Any) -> Any:
+        token = current.set(Budget(self.limits.value_size))
+        try:
+            if self._scope.run.has_futures:
+                measure(value)
+                value = _without_futures(value)
+            return value if value is MISSING else plain_copy(value)
+        finally:
+            current.reset(token)
+
+    def __repr__(self) -> str:
+        return f"<ExecutionContext {self.run_id} {self.status}>"
+
+
+def _without_futures(value: Any) -> Any:
+    """`MISSING` for a future or a list with one in it. An object loses the fields that are such."""
+    if type(value) is dict:
+        return {key: kept for key, item in value.items() if (kept := _without_futures(item)) is not MISSING}
+    if type(value) is list:
+        items = [_without_futures(item) for item in value]
+        return MISSING if any(item is MISSING for item in items) else items
+    return MISSING if type(value) is Future else value

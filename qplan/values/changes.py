@@ -9,13 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from sys import getrefcount
+from types import CellType
 from typing import Any
 
 from ..errors import PlanFailed
 from .budget import current, reserve, spend
 from .kinds import describe, to_integer
-from .operators import LEFT_FIELD, add, addend, to_key
-from .paths import missing, spell
+from .operators import add, addend, to_key
+from .paths import spell
 
 #: `getrefcount(holder[key])` or of a cell's value, when nothing else holds it: the holder, and the argument.
 SOLE = 2
@@ -23,52 +24,54 @@ SOLE = 2
 Addends = Sequence[tuple[Any, int]]
 
 
-def unshare(value: Any) -> Any:
-    """A list or object that may be changed in place of `value`."""
+def put(cell: CellType, keys: Sequence[Any], value: Any, name: str) -> None:
+    """`set name.keys = value`, where `cell` holds the variable."""
+    holder, key = _locate(_owned(cell), keys, name)
+    if type(holder) is dict and key not in holder:
+        _grew(len(holder) + 1, 1)
+    holder[key] = value
+
+
+def extend(cell: CellType, keys: Sequence[Any], addends: Addends, name: str) -> None:
+    """`set name.keys = name.keys + …`, where that part is a list, text or an object.
+
+    Each addend comes with the origin of its `+`. An error leaves the value as it was.
+    """
+    if keys:
+        _grow(*_locate(_owned(cell), keys, name), addends)
+        return
+    box, cell.cell_contents = [cell.cell_contents], None
+    try:
+        _grow(box, 0, addends)
+    finally:
+        cell.cell_contents = box[0]
+
+
+def _owned(cell: CellType) -> Any:
+    if getrefcount(cell.cell_contents) > SOLE:
+        cell.cell_contents = _unshared(cell.cell_contents)
+    return cell.cell_contents
+
+
+def _unshared(value: Any) -> Any:
     if type(value) is list or type(value) is dict:
         reserve(len(value))
         return value.copy()
     return value
 
 
-def put(root: Any, keys: Sequence[Any], value: Any, name: str) -> None:
-    """`set name.keys = value`, where nothing else holds `root`."""
-    holder, key = _locate(root, keys, name)
-    if type(holder) is dict and key not in holder:
-        _grew(len(holder) + 1, 1)
-    holder[key] = value
-
-
-def extend(root: Any, keys: Sequence[Any], default: Any, addends: Addends, name: str) -> None:
-    """`set name.keys = (name.keys ?? default) + …`, where nothing else holds `root`.
-
-    Each addend comes with the origin of its `+`. An error leaves the value as it was.
-    """
-    holder, key = _locate(root, keys, name)
-    if type(holder) is dict and key not in holder:
-        if default is None:
-            raise missing(holder, keys, name)
-        _grew(len(holder) + 1, 1)
-    elif holder[key] is not None:
-        grow(holder, key, addends)
-        return
-    if default is None:
-        raise PlanFailed(f"{spell(name, keys)} is null where a value is needed; `?? default` gives it one")
-    box = [default]
-    grow(box, 0, addends)
-    holder[key] = box[0]
-
-
-def grow(holder: Any, key: Any, addends: Addends) -> None:
+def _grow(holder: Any, key: Any, addends: Addends) -> None:
     """Add each of `addends` to `holder[key]`, in place if nothing else holds it."""
     sole = getrefcount(holder[key]) == SOLE
     value = holder[key]
     kind = type(value)
-    if kind is str:
-        piece = text_addend(value, addends)
+    if sole and kind is str:
+        pieces = [addend(value, other, origin) for other, origin in addends]
+        more = sum(map(len, pieces))
+        _grew(len(value) + more, more)
         holder[key] = None  # CPython appends in place to text that only a local holds
-        value += piece
-    elif sole and (kind is list or kind is dict) and all(type(other) is kind for other, _ in addends):
+        value += "".join(pieces)
+    elif sole and all(type(other) is kind for other, _ in addends):
         more = sum(len(other) for other, _ in addends)
         _grew(len(value) + more, more)
         for other, _ in addends:
@@ -77,17 +80,6 @@ def grow(holder: Any, key: Any, addends: Addends) -> None:
         for other, origin in addends:
             value = add(value, other, origin)
     holder[key] = value
-
-
-def text_addend(text: str, addends: Addends) -> str:
-    """What `addends` put after `text`."""
-    pieces = [
-        other if type(other) is str and not origin & LEFT_FIELD else addend(text, other, origin)
-        for other, origin in addends
-    ]
-    more = sum(map(len, pieces))
-    _grew(len(text) + more, more)
-    return "".join(pieces)
 
 
 def _grew(length: int, by: int) -> None:
@@ -116,6 +108,6 @@ def _locate(holder: Any, keys: Sequence[Any], name: str) -> tuple[Any, Any]:
         if depth == len(keys):
             break
         if getrefcount(holder[key]) > SOLE:
-            holder[key] = unshare(holder[key])
+            holder[key] = _unshared(holder[key])
         holder = holder[key]
     return holder, key

@@ -26,6 +26,14 @@ class Future:
         self.task = task
         self.joined = False
 
+    async def value(self) -> Any:
+        """Wait for it. A wait that is cancelled leaves it running."""
+        import asyncio
+
+        self.joined = True
+        value = self.task.result() if self.task.done() else await asyncio.shield(self.task)
+        return await value.value() if type(value) is Future else value
+
     def refuse(self, *_: object) -> NoReturn:
         raise PlanFailed("a future has no value until it is joined: write `join futures=[f] -> results` first")
 

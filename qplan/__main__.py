@@ -1,0 +1,5 @@
+"""`python -m qplan`"""
+
+from .cli import main
+
+main(prog_name="qplan")

@@ -1,0 +1,55 @@
+"""What commands write for people and for programs. Text from plans and data is shown, never obeyed."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..errors import Diagnostic
+from ..values.text import visible
+
+if TYPE_CHECKING:
+    from ..check.effects import Effects
+
+_WIDEST = 100
+
+
+def complain(text: str) -> None:
+    """Write to standard error."""
+    click.echo(visible(text), file=sys.stderr)
+
+
+def write_json(value: Any) -> None:
+    """In ASCII, so that neither a terminal nor an encoding can change it."""
+    click.echo(json.dumps(value))
+
+
+def diagnostics_text(name: str, source: str, diagnostics: Iterable[Diagnostic]) -> str:
+    """Each diagnostic with its source line, a caret and its hint."""
+    lines, parts = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"), []
+    for severity, code, message, line, column, hint in diagnostics:
+        parts.append(f"{'<stdin>' if name == '-' else name}:{line}:{column}: {severity}[{code}]: {message}")
+        margin = " " * len(str(line))
+        if line <= len(lines) and lines[line - 1].strip() and len(source) < 2_000_000:
+            start = max(0, column - _WIDEST // 2) if len(lines[line - 1]) > _WIDEST else 0
+            shown = lines[line - 1].replace("\t", " ")
+            parts.append(f"  {line} | {shown[start : start + _WIDEST]}")
+            parts.append(f"  {margin} | {' ' * _width(visible(shown[start : column - 1]))}^")
+        if hint:
+            parts.append(f"  {margin} = {hint}")
+    return "\n".join(parts)
+
+
+def _width(text: str) -> int:
+    from unicodedata import category, east_asian_width
+
+    return sum(0 if category(each) in ("Mn", "Me") else 1 + (east_asian_width(each) in "WF") for each in text)
+
+
+def effects_text(effects: Effects) -> str:
+    rows = zip(("modules", "reads", "writes", "hosts", "changes"), effects)
+    return "\n".join(f"{label + ':':9}{', '.join(values) or 'none'}" for label, values in rows)

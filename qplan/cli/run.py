@@ -1,0 +1,81 @@
+"""`qplan run`"""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+import click
+
+from ..errors import PlanInvalid
+from ..plan import Plan
+from ..runtime.context import ExecutionContext
+from ..values.text import visible
+from .inputs import read_params, read_text
+from .outcome import concluded, watched
+from .report import complain, diagnostics_text, effects_text, write_json
+from .setup import Setup, with_modules_and_grants
+
+
+@click.command("run")
+@click.argument("path", metavar="PLAN")
+@click.option(
+    "-p", "--param", "pairs", multiple=True, metavar="NAME=VALUE", help="A param: JSON if it is JSON, else text."
+)
+@click.option("--params", "params_file", metavar="FILE", help="A JSON object of params.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object with the outcome.")
+@click.option("--dry-run", is_flag=True, help="Check the plan and list what it may touch; call nothing.")
+@click.option("--inject-quoted", is_flag=True, help="Read a quoted variable name as the variable.")
+@click.option("--no-overlap", is_flag=True, help="Start no read-only call ahead of its turn.")
+@click.option("--run-id", help="A name for this run.")
+@with_modules_and_grants
+def command(
+    path: str,
+    pairs: tuple[str, ...],
+    params_file: str | None,
+    as_json: bool,
+    dry_run: bool,
+    inject_quoted: bool,
+    no_overlap: bool,
+    run_id: str | None,
+    setup: Setup,
+) -> None:
+    """Check a plan and run it. A PLAN of - is standard input.
+
+    \b
+    Example:
+      qplan run plan.qp -p city=Oslo -m tools.py --allow-net api.example.com
+    """
+    params = read_params(pairs, params_file)
+    setup.protected += [each for each in (path, params_file) if each and each != "-"]
+
+    async def main() -> int:
+        async with setup.open(params=params, run_id=run_id, overlap=not no_overlap) as (registry, options, _):
+            source = read_text(path, options["limits"].source_bytes)
+
+            def checked() -> Plan:
+                given: dict[str, Any] = {key: options[key] for key in ("params", "limits", "permissions")}
+                plan = Plan(source, registry=registry, inject_quoted=inject_quoted, **given)
+                if plan.diagnostics:
+                    complain(diagnostics_text(path, source, plan.diagnostics))
+                return plan
+
+            async def run() -> ExecutionContext:
+                return await watched(checked(), as_json, **options)
+
+            if dry_run:
+                try:
+                    _show_effects(checked(), as_json)
+                    return 0
+                except PlanInvalid:
+                    pass  # reported as a run reports it
+            return await concluded(run(), path, source, as_json)
+
+    raise click.exceptions.Exit(asyncio.run(main()))
+
+
+def _show_effects(plan: Plan, as_json: bool) -> None:
+    if as_json:
+        write_json({"ok": True, "effects": plan.effects._asdict()})
+    else:
+        click.echo(visible(effects_text(plan.effects)))

@@ -1,0 +1,150 @@
+"""The options that say which modules a command has and what a plan may do."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, wraps
+from types import ModuleType
+from typing import Any, NamedTuple, TypeVar
+
+import click
+
+from ..errors import QPlanError
+from ..limits import Limits
+from ..modules.registry import ModuleRegistry
+from ..permissions import Permissions
+from ..spelling import suggest
+from ..values.kinds import parse_number
+from .inputs import import_modules, modules_in
+
+T = TypeVar("T")
+
+_MODULE_OPTIONS = (
+    click.option(
+        "-m", "--module", "modules", multiple=True, metavar="FILE.py|NAME", help="Add the modules of a Python file."
+    ),
+    click.option("--bundle", metavar="FILE", help="Mount the modules of a bundle."),
+    click.option("--mcp", multiple=True, metavar="CONFIG", help="Add the tools of the MCP servers in a JSON file."),
+)
+_GRANT_OPTIONS = (
+    click.option("--limit", "limits", multiple=True, metavar="NAME=VALUE", help="Change a limit, such as timeout=30."),
+    click.option("--allow-read", multiple=True, metavar="PATH", help="Let the plan read this file or folder."),
+    click.option("--allow-write", multiple=True, metavar="PATH", help="Let the plan write this file or folder."),
+    click.option("--allow-net", multiple=True, metavar="HOST", help="Let the plan reach this host, host:port or *."),
+)
+
+
+class Opened(NamedTuple):
+    registry: ModuleRegistry
+    #: For `Plan.run`. They always hold `limits` and `permissions`.
+    options: dict[str, Any]
+    #: The bundle's `Session`, if anything had to be mounted.
+    session: Any
+
+
+@dataclass
+class Setup:
+    modules: tuple[str, ...] = ()
+    bundle: str | None = None
+    mcp: tuple[str, ...] = ()
+    limits: tuple[str, ...] = ()
+    allow_read: tuple[str, ...] = ()
+    allow_write: tuple[str, ...] = ()
+    allow_net: tuple[str, ...] = ()
+    #: Further files that the command has loaded, which the plan may not change.
+    protected: list[str] = field(default_factory=list)
+
+    @asynccontextmanager
+    async def open(self, **options: Any) -> AsyncIterator[Opened]:
+        """The registry, and these options for a run with the command line's and the bundle's added."""
+        if not self._needs_session:
+            yield self._opened(None, options)
+            return
+        from ..host.session import open_session
+
+        mounts = [each for each in self._imported if hasattr(each, "mount")]
+        async with open_session(self.bundle, self.mcp, mounts) as session:
+            yield self._opened(session, options)
+
+    def use(self, work: Callable[[Opened], T]) -> T:
+        """For a command that runs no plan. It starts an event loop only if something must be mounted."""
+        if not self._needs_session:
+            return work(self._opened(None, {}))
+        import asyncio
+
+        async def mounted() -> T:
+            async with self.open() as opened:
+                return work(opened)
+
+        return asyncio.run(mounted())
+
+    @cached_property
+    def _imported(self) -> list[ModuleType]:
+        return [import_modules(name) for name in self.modules]
+
+    @property
+    def _needs_session(self) -> bool:
+        return bool(self.bundle or self.mcp or any(hasattr(each, "mount") for each in self._imported))
+
+    def _opened(self, session: Any, options: dict[str, Any]) -> Opened:
+        registry = session.registry if session else ModuleRegistry()
+        for name, imported in zip(self.modules, self._imported):
+            if not hasattr(imported, "mount"):
+                _register(registry, name, imported)
+        loaded = [*self.protected, *self.mcp, *filter(None, [self.bundle])]
+        try:
+            granted = Permissions(None, self.allow_read, self.allow_write, self.allow_net, loaded)
+            options = options | {"permissions": granted}
+            options = session.run_options(**options) if session else options
+            limits = replace(options.get("limits") or Limits(), **dict(map(_limit, self.limits)))
+        except ValueError as error:
+            raise QPlanError(str(error)) from None
+        return Opened(registry, options | {"limits": limits}, session)
+
+
+def _register(registry: ModuleRegistry, name: str, imported: ModuleType) -> None:
+    from ..modules.forms import describe_module
+
+    found = modules_in(imported)
+    if not found:
+        raise QPlanError(
+            f"-m {name} defines no module: mark a function with @action, or define mount(coordinator, config)"
+        )
+    for module in found:
+        try:
+            described = describe_module(module)
+            earlier = registry.get(described.id)
+            # A user's module may take the name of a standard one, but not of another of their own.
+            registry.register(described, replace=earlier is module or registry.is_standard(described.id))
+        except Exception as error:
+            raise QPlanError(f"-m {name}: {str(error).partition('; pass replace')[0]}") from None
+
+
+def _limit(pair: str) -> tuple[str, Any]:
+    name, _, text = pair.partition("=")
+    name, known = name.strip().lower().replace("-", "_"), [each.name for each in fields(Limits)]
+    if name not in known:
+        raise ValueError(f"there is no limit {name!r}: {suggest(name, known, 'limits')}")
+    number = parse_number(text.replace("_", ""))
+    return name, None if text.lower() == "none" else text if number is None else number
+
+
+def _with(options: tuple[Callable[[Any], Any], ...]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def with_setup(**given: Any) -> Any:
+            own = {each.name: given.pop(each.name) for each in fields(Setup) if each.name in given}
+            return command(setup=Setup(**own), **given)
+
+        for option in reversed(options):
+            option(with_setup)
+        return with_setup
+
+    return decorate
+
+
+#: Decorators that add the options to a command, and pass them to it as `setup`.
+with_modules = _with(_MODULE_OPTIONS)
+with_modules_and_grants = _with(_MODULE_OPTIONS + _GRANT_OPTIONS)

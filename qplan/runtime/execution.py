@@ -1,0 +1,183 @@
+"""One run of a compiled plan, from its params to its outcome."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from types import CellType
+from typing import Any, NamedTuple, TextIO
+
+from .. import events, slots
+from ..errors import LimitExceeded, PlanAborted, PlanFailed, PlanWaiting
+from ..limits import Limits
+from ..permissions import Permissions
+from ..program import Place, Program
+from ..values.budget import current, spend
+from ..values.kinds import Future
+from ..values.plain import measure
+from ..values.text import to_text, visible
+from .context import Approval, ExecutionContext
+from .dispatch import Layer, stacked
+from .failures import FAILURES, Ending, located
+from .futures import finish
+from .gate import Gate
+from .meter import Meter
+from .namespace import namespace_of
+from .policies import Clock
+from .scope import Scope
+from .threads import Job
+from .trace import Tracer
+from .waiting import wind_up
+
+
+@dataclass(kw_only=True)
+class Options:
+    """How to run a plan. `docs/embedding.md` describes each."""
+
+    params: Mapping[str, Any]
+    limits: Limits
+    permissions: Permissions
+    env: Mapping[str, Any] | None = None
+    metadata: Mapping[str, Any] | None = None
+    run_id: str | None = None
+    output: TextIO | None = None
+    overlap: bool = True
+    layers: Sequence[Layer] = ()
+    approver: Callable[[Approval], bool | Awaitable[bool]] | None = None
+    clock: Clock | None = None
+
+
+class About(NamedTuple):
+    """What a run needs to know of its plan, besides the code."""
+
+    title: str | None
+    source_length: int
+    #: The variables in written order, and each step's id by its names.
+    variables: Sequence[str]
+    step_ids: Mapping[str, str]
+
+
+class Execution:
+    def __init__(self, program: Program, about: About, options: Options, tracer: Tracer | None) -> None:
+        self.program, self.about, self.tracer = program, about, tracer
+        self.namespace, self.variables, self.step_ids = namespace_of(program), about.variables, about.step_ids
+        self.id = options.run_id or os.urandom(6).hex()
+        self.limits, self.permissions = options.limits, options.permissions
+        self.env, self.metadata = options.env or {}, options.metadata or {}
+        self.output, self.overlap, self.approver = options.output, options.overlap, options.approver
+        self.clock = options.clock or Clock()
+        layers = [tracer.layer, *options.layers] if tracer else options.layers
+        self.layers = stacked(layers) if layers else None
+        self.status, self.result = "running", None
+        self.is_aborted = self.has_futures = False
+        self.calls_left, self.gate, self.meter = self.limits.calls, Gate(self.limits.concurrency), self.new_meter()
+        #: The futures that are running or have failed, and other tasks that must not outlive the run.
+        self.futures: dict[asyncio.Future[Any], Future] = {}
+        self.tasks: dict[asyncio.Future[Any], None] = {}
+        #: Sync calls that were given up on, and may still be running.
+        self.abandoned: list[tuple[Job, Scope, Place]] = []
+        self._resources: dict[str, Any] = {}
+        self._exits = AsyncExitStack()
+        cells = {slots.variable(name): CellType(value) for name, value in options.params.items()}
+        most = self.limits.value_size
+        sizes = {"most": CellType(most), "small": CellType(min(most, 1000))}
+        self.scope = Scope(self, None, "", cells | sizes | {"fuel": self.meter.fuel, slots.JUMP: CellType(0)})
+
+    def new_meter(self) -> Meter:
+        meter = Meter(self.limits, self.about.source_length)
+        if self.tracer:
+            meter.breathe = self.tracer.breathe
+        return meter
+
+    async def run(self) -> ExecutionContext:
+        token, ending = current.set(self.meter), None
+        self._emit(events.PlanStart(self.id, self.about.title))
+        try:
+            await self._until_the_end()
+        except BaseException as error:
+            ending = self._outcome(error)
+        try:
+            await wind_up([*self.futures, *self.tasks])
+            await self._exits.aclose()
+        finally:
+            self.meter.end()
+            current.reset(token)
+            if self.tracer:
+                self.tracer.emit(events.PlanEnd(self.id, self.status, ending))
+                await self.tracer.delivered()
+        if ending:
+            raise ending
+        return self.scope.ctx
+
+    async def _until_the_end(self) -> None:
+        if self.is_aborted:
+            raise asyncio.CancelledError
+        try:
+            async with asyncio.timeout(self.limits.timeout):
+                status = "completed"
+                try:
+                    if self.tracer:
+                        await self.tracer.settle()
+                    await self.scope.enter(self.program.main)
+                except Ending as ending:
+                    status, self.result = ending.status, ending.result
+                    measure(self.result)
+                if status == "completed":
+                    await finish(self.futures)
+                self.status = status
+        except TimeoutError as error:
+            raise located(error.__cause__ or error, self.meter.out_of_time()) from None
+
+    def _outcome(self, error: BaseException) -> BaseException:
+        """What the run raises."""
+        self.status = "waiting" if isinstance(error, PlanWaiting) else "failed"
+        if isinstance(error, asyncio.CancelledError | KeyboardInterrupt):
+            self.status = "aborted"
+            error = PlanAborted("the run was aborted") if self.is_aborted else error
+        elif isinstance(error, MemoryError):
+            error = located(error, self.meter.out_of_memory())
+        elif isinstance(error, FAILURES):
+            error = located(error).with_traceback(None)
+        if isinstance(error, LimitExceeded) and error.limit == "timeout":
+            self._emit(events.Timeout(self.id, self.limits.timeout or 0))
+        if isinstance(error, PlanFailed | PlanAborted | PlanWaiting):
+            error.ctx = self.scope.ctx
+        return error
+
+    def _emit(self, event: events.Event) -> None:
+        if self.tracer:
+            self.tracer.emit(event)
+
+    def print(self, *items: Any) -> Any:
+        """Write one line, and give the last item."""
+        output, text = self.output or sys.stdout, " ".join(map(_counted_text, items))
+        is_terminal = hasattr(output, "isatty") and output.isatty()
+        try:
+            output.write((visible(text) if is_terminal else text) + "\n")
+        except UnicodeEncodeError as error:
+            output.write(visible(text).encode(error.encoding, "backslashreplace").decode(error.encoding) + "\n")
+        if self.tracer:
+            self.tracer.emit(events.Print(self.id, text))
+        return items[-1] if items else None
+
+    @cached_property
+    def _opening(self) -> asyncio.Lock:
+        return asyncio.Lock()
+
+    async def resource(self, key: str, factory: Callable[[], AbstractAsyncContextManager[Any]]) -> Any:
+        if key not in self._resources:
+            async with self._opening:
+                if key not in self._resources:
+                    self._resources[key] = await self._exits.enter_async_context(factory())
+        return self._resources[key]
+
+
+def _counted_text(value: Any) -> str:
+    text = to_text(value)
+    spend(len(text))
+    return text

@@ -1,0 +1,63 @@
+"""Every error of a run as a `PlanFailed` that knows its line and step."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+from ..errors import ModuleError, PlanFailed
+from ..program import Place
+from ..values.text import to_text
+
+#: What a policy may get. Compiled code divides with Python's own operator.
+FAILURES = (PlanFailed, ZeroDivisionError)
+#: The name under which a program's places stand in its namespace.
+PLACES = "the places"
+
+
+class Ending(Exception):
+    """`stop`, or a `return` outside any step. No policy sees it."""
+
+    def __init__(self, status: str, result: Any) -> None:
+        self.status, self.result = status, result
+
+
+def fail(message: Any) -> NoReturn:
+    raise PlanFailed(to_text(message))
+
+
+def located(error: BaseException, failure: PlanFailed | None = None) -> PlanFailed:
+    """The error with the place of the statement that raised it, which its traceback tells."""
+    if failure is None:
+        failure = error if isinstance(error, PlanFailed) else PlanFailed("division by zero")
+    if failure.line is None:
+        frames = error.__traceback__
+        while frames:
+            if places := frames.tb_frame.f_globals.get(PLACES):
+                place = places[frames.tb_lineno or 0]
+                failure.line, failure.step = place.line, place.step
+            frames = frames.tb_next
+    return failure
+
+
+def of_call(error: BaseException, module: str, place: Place) -> PlanFailed:
+    """What a module, or the work around its call, raised."""
+    if isinstance(error, PlanFailed) and error.ctx is None:
+        failure = _copy(error)
+    else:
+        while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+            error = error.exceptions[0]
+        is_terse = isinstance(error, KeyError | SystemExit) or not str(error)
+        failure = PlanFailed(f"{type(error).__name__}: {error}".rstrip(": ") if is_terse else str(error))
+        failure.__cause__ = error
+        if isinstance(error, ModuleError):
+            failure.code, failure.retry = error.code, error.retry
+    failure.line, failure.step, failure.module = place.line, place.step, failure.module or module
+    return failure
+
+
+def _copy(failure: PlanFailed) -> PlanFailed:
+    """One error may be raised in several places, as a future's is at each join."""
+    fresh = type(failure).__new__(type(failure), *failure.args)
+    vars(fresh).update(vars(failure))
+    fresh.__cause__ = failure.__cause__
+    return fresh

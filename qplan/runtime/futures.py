@@ -1,0 +1,63 @@
+"""Work that goes on beside the plan until it is joined."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any
+
+from ..errors import PlanFailed, PlanWaiting
+from ..program import Site
+from ..values.budget import spend
+from ..values.kinds import Future
+from ..values.plain import plain_copy
+from .failures import of_call
+from .scope import Scope
+
+#: A task takes as much memory as this many items of a value.
+TASK_SIZE = 32
+
+
+def spawn(scope: Scope, work: Awaitable[Any]) -> Future:
+    future, unsettled = Future(asyncio.ensure_future(work)), scope.run.futures
+    scope.run.has_futures, unsettled[future.task] = True, future
+
+    def forget(task: asyncio.Future[Any]) -> None:
+        if task.cancelled() or task.exception() is None:
+            unsettled.pop(task, None)
+
+    future.task.add_done_callback(forget)
+    spend(TASK_SIZE)
+    return future
+
+
+def future_of(scope: Scope, site: Site, awaitable: Awaitable[Any]) -> Future:
+    """A module's `{"__future": awaitable}`."""
+    task = asyncio.ensure_future(awaitable)
+
+    async def value() -> Any:
+        try:
+            result = await task
+            return result if type(result) is Future else plain_copy(result, "the result")
+        except PlanWaiting:
+            raise
+        except Exception as error:
+            failure = of_call(error, site.module.id, site.place)
+        raise failure
+
+    future = spawn(scope, value())
+    scope.run.tasks[task] = None
+    task.add_done_callback(lambda _: scope.run.tasks.pop(task, None))
+    return future
+
+
+async def finish(futures: dict[asyncio.Future[Any], Future]) -> None:
+    """Wait for a completed run's futures. One that failed and was never joined fails the run."""
+    while futures:
+        for task in [*futures]:
+            try:
+                await task
+            except PlanFailed as error:
+                if not (futures[task].joined and error.recoverable):
+                    raise
+            futures.pop(task, None)

@@ -1,0 +1,100 @@
+"""Keeps a run within its limits of iterations, time and memory, and keeps a busy loop from hogging the event loop."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import cache
+from time import monotonic
+from types import CellType
+from typing import Any
+
+from ..errors import LimitExceeded
+from ..limits import Limits
+from ..values.budget import Budget
+
+#: A jump or a retry counts as this many iterations.
+JUMP_COST = 100
+
+#: Python keeps the integers up to 256 ready made, which makes counting down from there quick.
+_LARGEST_BATCH = 256
+#: Seconds that a run may keep the event loop to itself.
+_SLICE = 0.01
+_ROOM = 1 << 18
+#: No item of a value, and no character of a literal, takes more bytes.
+_BYTES_EACH = 200
+
+
+@cache
+def _process() -> Any:
+    import psutil
+
+    return psutil.Process
+
+
+class Meter(Budget):
+    """Loops count down the cell `fuel` themselves, and call `refuel` when it runs out."""
+
+    def __init__(self, limits: Limits, source_length: int) -> None:
+        super().__init__(limits.value_size)
+        self.limits, self.fuel = limits, CellType(0)
+        #: Awaited at every turn that is given to the event loop.
+        self.breathe: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
+        self._turns = self._granted = 0
+        # Literals are built with no call to the meter, so a long plan gets fewer turns between two looks.
+        self._most = max(1, min(_LARGEST_BATCH, 2_000_000 // (source_length + 1)))
+        self._source_length = source_length
+        self._refuelled = self._breathed = monotonic()
+        self._deadline = self._breathed + (limits.timeout or float("inf"))
+        self.room = self._full_room = max(1, min(limits.value_size, limits.memory // _BYTES_EACH // 4, _ROOM))
+        self._items = 0
+        self._resident_at_first: int | None = None
+
+    def charge(self, turns: int) -> bool:
+        """Whether `refuel` is due."""
+        self.fuel.cell_contents -= turns
+        return self.fuel.cell_contents < 0  # type: ignore[no-any-return]
+
+    async def refuel(self) -> None:
+        self._turns += self._granted - self.fuel.cell_contents  # type: ignore[operator]
+        left = self.limits.iterations - self._turns
+        if left < 0:
+            self._granted = self.fuel.cell_contents = 0
+            raise LimitExceeded("iterations", f"the plan went round more than {self.limits.iterations:,} times")
+        now = monotonic()
+        batch = self._granted * 2 + 1 if now - self._refuelled < _SLICE / 4 else self._granted // 4
+        self._granted = self.fuel.cell_contents = min(batch, self._most, left)
+        self._refuelled = now
+        if now - self._breathed > _SLICE:
+            self._inspect(0)
+            await self.breathe()
+            self._refuelled = self._breathed = monotonic()
+
+    def audit(self, needed_bytes: int) -> None:
+        self._items += self._full_room - self.room
+        self.room = self._full_room
+        # The turns of this batch are slow ones, so the next of them refuels.
+        self._turns += self._granted - self.fuel.cell_contents  # type: ignore[operator]
+        self._granted = self.fuel.cell_contents = 0
+        self._inspect(needed_bytes)
+
+    def end(self) -> None:
+        """Work that the run left behind in a thread stops at its next audit."""
+        self._deadline = 0
+
+    def out_of_time(self) -> LimitExceeded:
+        return LimitExceeded("timeout", f"the run took more than {self.limits.timeout} seconds")
+
+    def out_of_memory(self) -> LimitExceeded:
+        return LimitExceeded("memory", f"the run holds more than {self.limits.memory:,} bytes")
+
+    def _inspect(self, needed_bytes: int) -> None:
+        """What the run holds is taken as the growth of the process, but no more than the run can have built."""
+        if monotonic() > self._deadline:
+            raise self.out_of_time()
+        resident = _process()().memory_info().rss
+        if self._resident_at_first is None:
+            self._resident_at_first = resident
+        built = (self._items + self._turns * self._source_length) * _BYTES_EACH
+        if min(resident - self._resident_at_first, built) + needed_bytes > self.limits.memory:
+            raise self.out_of_memory()

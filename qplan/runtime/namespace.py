@@ -1,0 +1,65 @@
+"""Everything that compiled code can name. It has no builtins."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any
+
+from ..errors import PlanFailed
+from ..program import Program
+from ..values import changes, operators, paths
+from ..values.budget import reserve
+from ..values.functions import FUNCTIONS, entries_of, span
+from ..values.plain import measure
+from ..values.text import concat, to_text
+from . import names, policies
+from .dispatch import dispatch, start
+from .failures import FAILURES, PLACES, Ending, fail
+from .overlap import Early
+from .parallel import Fan
+from .trace import Traced
+
+
+def sized(value: Any) -> Any:
+    """A text, list or object that has just been built, if it is within the limits."""
+    reserve(len(value), 0)
+    return value
+
+
+def insert(value: Any, name: str) -> str:
+    """`${name}`"""
+    if value is None:
+        raise PlanFailed(f"{name} is null where a value is needed; `?? default` gives it one")
+    return to_text(value)
+
+
+_BY_OWN_NAME: list[Any] = [
+    *(abs, dict, int, len, list, str, type, math.ceil, math.floor),
+    *(operators.add, operators.subtract, operators.multiply, operators.divide, operators.modulo, operators.addend),
+    *(operators.compare, operators.contains, operators.equal, operators.exists, operators.to_key),
+    *(paths.cut, paths.items_of, paths.pairs_of, paths.read, changes.extend, changes.put),
+    *(concat, entries_of, insert, measure, sized, span, names.bound_only, names.resolve, names.unset),
+    *(policies.handle, policies.jump, policies.retry, policies.seconds, policies.within),
+    *(dispatch, start, fail, Ending, Fan),
+]
+_NAMES = {
+    "__builtins__": {},
+    **{each.__name__: each for each in _BY_OWN_NAME},
+    **{f"{name}()": function.run for name, function in FUNCTIONS.items()},
+    "early": Early,
+    "traced": Traced,
+    "failures": FAILURES,
+    "refcount": sys.getrefcount,
+    "numbers": frozenset({int, float}),
+    "scalars": frozenset({int, float, str, bool}),
+    "plain_text": frozenset({int, str}),
+    "growing": frozenset({list, str, dict}),
+}
+
+
+def namespace_of(program: Program) -> dict[str, Any]:
+    """The program's globals. They are the same for every run, which lets CPython specialise its code."""
+    if PLACES not in program.constants:
+        program.constants.update(_NAMES, **{PLACES: program.places})
+    return program.constants

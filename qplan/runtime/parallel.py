@@ -1,0 +1,105 @@
+"""`parallel` and `parallel each`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from types import CellType
+from typing import Any
+
+from ..errors import PlanFailed
+from ..limits import MAX_CONCURRENCY
+from ..program import UNSET, Unit
+from ..values.budget import spend
+from ..values.kinds import describe, to_integer
+from .failures import FAILURES, located
+from .futures import TASK_SIZE
+from .gate import Gate
+from .scope import Scope
+
+#: A branch or an iteration: its position, its code, and the slots that it starts with.
+Strand = tuple[int, Unit, Iterable[tuple[str, Any]]]
+
+
+class Fan:
+    """Runs strands at once, each in a scope of its own. `yields` is the slot that they yield to, if there is one."""
+
+    def __init__(self, scope: Scope, key: str, lanes: Any, ignoring: Any, yields: str | None) -> None:
+        self.scope, self.id, self.yields = scope, scope.next_id(key), yields
+        self.lanes = scope.gate.size if lanes is UNSET else to_integer(lanes, "concurrency")
+        if lanes is not UNSET and not 1 <= self.lanes <= MAX_CONCURRENCY:
+            raise PlanFailed(f"concurrency cannot be {self.lanes}: write a whole number from 1 to {MAX_CONCURRENCY}")
+        if type(ignoring) is not bool:
+            raise PlanFailed(f"ignoreErrors must be true or false, but got {describe(ignoring)}")
+        self.ignoring = ignoring
+        self.gate = Gate(self.lanes) if self.lanes > scope.gate.size else scope.gate
+        self._workers: list[asyncio.Task[None]] = []
+        self._ending: BaseException | None = None
+
+    async def branches(self, units: Sequence[Unit]) -> None:
+        """What a branch has changed is kept, in written order, unless it was cancelled."""
+        ended: dict[int, Scope] = {}
+        try:
+            strands = ((index, unit, ()) for index, unit in enumerate(units))
+            await self._run(strands, lambda index, branch, _: ended.__setitem__(index, branch))
+        finally:
+            changes = [
+                (slot, cell.cell_contents)
+                for index in sorted(ended)
+                for slot, cell in ended[index].cells.items()
+                if cell.cell_contents is not self.scope.value(slot)
+            ]
+            for slot, value in changes:
+                if slot != self.yields:
+                    self.scope.cell(slot).cell_contents = value
+                elif value:
+                    self.scope.value(slot).extend(value)
+
+    async def each(self, unit: Unit, names: tuple[str, ...], items: Iterable[Any]) -> list[Any]:
+        """What the iterations yielded, in the order of the items."""
+        yielded: dict[int, list[Any]] = {}
+
+        def ended(index: int, turn: Scope, has_failed: bool) -> None:
+            if not has_failed and (values := turn.value(self.yields or "")):
+                yielded[index] = values
+
+        strands = ((index, unit, zip(names, item if names[1:] else (item,))) for index, item in enumerate(items))
+        await self._run(strands, ended)
+        return [value for index in sorted(yielded) for value in yielded[index]]
+
+    async def _run(self, strands: Iterator[Strand], ended: Callable[[int, Scope, bool], None]) -> None:
+        first = [*islice(strands, self.lanes)]
+        spend(TASK_SIZE * len(first))
+        self._workers = [asyncio.create_task(self._work(strand, strands, ended)) for strand in first]
+        await asyncio.gather(*self._workers, return_exceptions=True)
+        if self._ending:
+            raise self._ending
+
+    async def _work(
+        self, strand: Strand | None, rest: Iterator[Strand], ended: Callable[[int, Scope, bool], None]
+    ) -> None:
+        while strand and not self._ending:
+            index, unit, start = strand
+            scope = self.scope.fork(f"{self.id}/{index}/", unit.writes)
+            scope.gate = self.gate
+            for slot, value in start:
+                scope.cells[slot] = CellType(value)
+            if self.yields:
+                scope.cells[self.yields] = CellType([])
+            try:
+                await scope.enter(unit)
+            except Exception as error:
+                ended(index, scope, True)
+                if not (self.ignoring and isinstance(error, FAILURES) and located(error).recoverable):
+                    self._end(error)
+            else:
+                ended(index, scope, False)
+            strand = next(rest, None)
+
+    def _end(self, error: Exception) -> None:
+        if self._ending is None:
+            self._ending = error
+            for worker in self._workers:
+                if worker is not asyncio.current_task():
+                    worker.cancel()

@@ -1,0 +1,98 @@
+"""What a step's `onError`, `backoff` and `timeout` do, and what a jump costs."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+from ..errors import PlanFailed
+from ..events import StepJump
+from ..program import Policy, Unit
+from ..values.kinds import to_number
+from ..values.plain import plain_copy
+from .failures import located
+from .meter import JUMP_COST
+from .scope import Scope
+from .waiting import Late, limited
+
+#: How long a retry waits for a sync call of the failed try to end, before it gives up.
+_GRACE_SECONDS = 5
+_LONGEST_BACKOFF = 24 * 3600
+
+
+class Clock:
+    """The waits of a run that are no calls. A durable run puts its own in, which remembers how each ended."""
+
+    async def sleep(self, scope: Scope, step: Policy, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def within(self, scope: Scope, step: Policy, seconds: float, work: Coroutine[Any, Any, Any]) -> Any:
+        """The value of the work. Raises `Late` if it had to be cancelled."""
+        started = asyncio.get_running_loop().time()
+        try:
+            awaited = work.send(None)
+        except StopIteration as done:
+            return done.value
+        return await limited(work, awaited, started + seconds - asyncio.get_running_loop().time())
+
+
+def seconds(milliseconds: Any, option: str) -> float:
+    number = to_number(milliseconds, option)
+    if number < 0 or (number == 0 and option == "timeout"):
+        raise PlanFailed(f"{option} cannot be {number}: write a number of milliseconds above 0")
+    return number / 1000
+
+
+async def within(scope: Scope, step: Policy, limit: float, unit: Unit) -> Any:
+    try:
+        return await scope.run.clock.within(scope, step, limit, scope.enter(unit))
+    except Late:
+        error = PlanFailed(f"the step took longer than its timeout of {limit * 1000:g} ms")
+        error.code = "timeout"
+        raise error from None
+
+
+async def retry(scope: Scope, step: Policy, error: Exception, attempt: int, backoff: float) -> bool:
+    """Whether to try again, after any wait."""
+    failure = located(error)
+    if attempt > step.retries or not (failure.recoverable and failure.retry) or not await _threads_end(scope, step):
+        return False
+    if scope.run.tracer:
+        await scope.run.tracer.retrying(scope, step, attempt, failure)
+    if scope.meter.charge(JUMP_COST):
+        await scope.meter.refuel()
+    if backoff:
+        await scope.run.clock.sleep(
+            scope, step, min(backoff * 2.0 ** min(attempt - 1, 60), max(backoff, _LONGEST_BACKOFF))
+        )
+    return True
+
+
+async def _threads_end(scope: Scope, step: Policy) -> bool:
+    """A thread cannot be stopped, and a second try beside the first could do the same thing twice."""
+    abandoned = scope.run.abandoned
+    for _ in range(_GRACE_SECONDS * 100):
+        abandoned[:] = [each for each in abandoned if each[0].is_running]
+        if not any(step.id in place.steps and scope in owner.lineage() for _, owner, place in abandoned):
+            return True
+        await asyncio.sleep(0.01)
+    return False
+
+
+def handle(scope: Scope, error: Exception) -> dict[str, Any]:
+    """The value of `id.error`. An error that no policy may handle is raised again."""
+    failure = located(error)
+    if not failure.recoverable:
+        raise failure
+    if scope.run.tracer:
+        scope.run.tracer.failed(scope, failure)
+    code = failure.code if type(failure.code) in (type(None), int, str) else plain_copy(str(failure.code))
+    return {"message": failure.message, "code": code, "module": failure.module, "line": failure.line}
+
+
+async def jump(scope: Scope, step: str | None, target: str) -> None:
+    if scope.run.tracer:
+        scope.run.tracer.emit(StepJump(scope.run.id, step, target))
+    if scope.meter.charge(JUMP_COST):
+        await scope.meter.refuel()

@@ -1,0 +1,60 @@
+"""The state of one line of work: the run's own, a parallel branch's, or a future's."""
+
+from __future__ import annotations
+
+from collections.abc import Coroutine, Iterable, Iterator
+from types import CellType, FunctionType
+from typing import TYPE_CHECKING, Any
+
+from ..program import UNSET, Unit
+from .context import ExecutionContext
+
+if TYPE_CHECKING:
+    from .execution import Execution
+    from .gate import Gate
+    from .meter import Meter
+
+
+class Scope:
+    """Slots live in cells, which compiled code uses as its own variables. A slot that is not here is the parent's."""
+
+    __slots__ = ("cells", "counts", "ctx", "early", "gate", "instance", "meter", "parent", "path", "run")
+
+    def __init__(self, run: Execution, parent: Scope | None, path: str, cells: dict[str, CellType]) -> None:
+        self.run, self.parent, self.path, self.cells = run, parent, path, cells
+        self.gate: Gate = parent.gate if parent else run.gate
+        self.meter: Meter = parent.meter if parent else run.meter
+        #: The number of the step that is running, if the run is traced.
+        self.instance: int | None = parent.instance if parent else None
+        #: What serves the calls that may start early.
+        self.early: Any = None
+        self.counts: dict[str, int] = {}
+        self.ctx = ExecutionContext(self)
+
+    def fork(self, path: str, own: Iterable[str] = ()) -> Scope:
+        """A scope that starts with this one's values, and keeps its changes to the `own` slots to itself."""
+        return Scope(self.run, self, path, {slot: CellType(self.cell(slot).cell_contents) for slot in own})
+
+    def lineage(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    def cell(self, slot: str) -> CellType:
+        cell = self.cells.get(slot)
+        if cell is None:
+            return self.parent.cell(slot) if self.parent else self.cells.setdefault(slot, CellType(UNSET))
+        return cell
+
+    def value(self, slot: str) -> Any:
+        return next((scope.cells[slot].cell_contents for scope in self.lineage() if slot in scope.cells), UNSET)
+
+    def enter(self, unit: Unit) -> Coroutine[Any, Any, int | None]:
+        code = unit.code
+        return FunctionType(code, self.run.namespace, None, None, tuple(map(self.cell, code.co_freevars)))(self)  # type: ignore[no-any-return]
+
+    def next_id(self, key: str) -> str:
+        """An id for what the statement with this key does now. It follows from the plan and its data, not from timing."""
+        count = self.counts[key] = self.counts.get(key, 0) + 1
+        return f"{self.path}{key}#{count}"

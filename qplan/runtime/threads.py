@@ -1,0 +1,58 @@
+"""Worker threads for sync modules. `ThreadPoolExecutor` will not do: a hung call would keep Python from exiting."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any
+
+_IDLE_SECONDS = 2
+
+#: The mailboxes of the threads that wait for work.
+_idle: list[SimpleQueue[Job]] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+class Job:
+    """A function that is running in a thread. Cancelling `outcome` cannot stop it: `is_running` tells."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+        self._work = lambda: context.run(function, *arguments)
+        #: The function's value and None, or None and its exception.
+        self.outcome: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
+        self.is_running = True
+        try:
+            mailbox = _idle.pop()
+        except IndexError:
+            mailbox = SimpleQueue()
+            threading.Thread(target=_serve, args=(mailbox,), name="qplan", daemon=True).start()
+        mailbox.put(self)
+
+    def run(self, then: Callable[[], None]) -> None:
+        outcome: tuple[Any, BaseException | None]
+        try:
+            outcome = self._work(), None
+        except BaseException as error:
+            outcome = None, error
+        del self._work
+        self.is_running = False
+        then()
+        with suppress(RuntimeError):  # the event loop has closed
+            self._loop.call_soon_threadsafe(lambda: self.outcome.done() or self.outcome.set_result(outcome))
+
+
+def _serve(mailbox: SimpleQueue[Job]) -> None:
+    while True:
+        try:
+            mailbox.get(timeout=_IDLE_SECONDS).run(then=lambda: _idle.append(mailbox))
+        except Empty:
+            with suppress(ValueError):  # it has just been given a job
+                _idle.remove(mailbox)
+                return

@@ -1,0 +1,13 @@
+"""The wait that `sleep`, `timeout` and `future` share."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+from qplan import ModuleError
+
+
+def wait(milliseconds: float, name: str) -> Coroutine[Any, Any, None]:
+    if milliseconds < 0:
+        raise ModuleError(f"'{name}' cannot be {milliseconds}: write a number of milliseconds, 0 or more", retry=False)
+    return asyncio.sleep(milliseconds / 1000)
