@@ -76,7 +76,8 @@ _STATEMENTS_ELSEWHERE = {
 
 def statement_hint(word: str) -> str | None:
     """What to write for a word that starts a statement in another language, or is a slip for a keyword."""
-    keyword = closest(word, t.STARTERS)
+    # A slip keeps its first letter, where `mail` and `get` are names of their own.
+    keyword = closest(word, [starter for starter in t.STARTERS if starter[0] == word[0].lower()])
     return _STATEMENTS_ELSEWHERE.get(word.lower()) or (keyword and f"did you mean '{keyword}'?")
 
 
@@ -143,6 +144,9 @@ def _habit(text: str, statement: list[Token], index: int) -> tuple[str, str] | N
         return "an object's fields take a colon", f"write {{{before.value.name}: value}}"
     if kind == "COLON" and first.type in ("IF", "WHILE", "EACH", "STEP") and "QMARK" not in kinds:
         return "a block takes braces, not a colon", f"write `{_FORMS[first.type]}`"
+    joined = t.JOINED.match(text, token.at)
+    if kind == "NAME" and joined and t.EQUALS.match(text, joined.end()) and not joined[0].isidentifier():
+        return "an argument name that is not a word needs quotes", f'write "{joined[0]}"=value'
     if kind == "ARGUMENT" and before.type == "MINUS" and text[token.at - 1] == "-":
         return "an argument name that is not a word needs quotes", 'write "X-Id"=value'
     if before.type in ("ARGUMENT", "ARROW", "SET", "EACH") and spelled[1:-1].lower() in {*t.RESERVED, *t.CONSTANTS}:
@@ -170,7 +174,7 @@ def _action_habit(text: str, statement: list[Token], index: int) -> tuple[str, s
     token, word = statement[index], statement[0].value.name
     if word.lower() in _STATEMENTS_ELSEWHERE:
         return f"there is no {word} statement", _STATEMENTS_ELSEWHERE[word.lower()]
-    if any(each.type == "ARGUMENT" for each in statement[:index]):
+    if any(each.type in ("ARGUMENT", "ARROW") for each in statement[:index]):
         return None
     if index == 1 and token.type in ("ASSIGN", "INDEX", "LSQB", "PLUS"):
         written = text[statement[0].at : statement[-1].at].strip()

@@ -10,10 +10,8 @@ import re
 from ..values.kinds import parse_number
 from . import tokens as t
 from .nodes import Const, Exit, Meta
-from .tokens import Token
+from .tokens import VALUE_ENDS, Token
 
-#: A value can end with one of these.
-_ENDS = {"NAME", "CONSTANT", "STRING", "TEXT_TAIL", "FIELD", "RPAR", "RSQB", "RBRACE", "EXISTS"}
 #: A line that ends with one of these goes on.
 _UNFINISHED = {*t.SYMBOLS.values(), "ARGUMENT", "IN", "ELSE", "USING"}
 _HEADERS = {"IF", "WHILE", "EACH", "PARALLEL", "STEP", "PLAN", "ELSE"}
@@ -65,7 +63,7 @@ class Lexer:
 
     def add_operand(self, token: Token) -> None:
         """Add a token that starts a value. The items of `print` and `return` need no commas."""
-        if self.last in _ENDS and self.head in _ITEM_LISTS and not self.brackets:
+        if self.last in VALUE_ENDS and self.head in _ITEM_LISTS and not self.brackets:
             self.tokens.append(Token("COMMA", ",", token.at))
         elif not self.head:
             self.begin("?", token.at)
@@ -120,7 +118,7 @@ class Lexer:
                 return end
             if last == "ASYNC":
                 return self.module(at)
-            if last in _ENDS or last in ("WORD", "EXIT"):
+            if last in VALUE_ENDS or last in ("WORD", "EXIT"):
                 if self.starts_statement(lower) or (
                     last == "RBRACE" and self.head == "SET" and lower not in t.RESERVED
                 ):
@@ -136,7 +134,7 @@ class Lexer:
         ):
             self.add_operand(t.name_token("NAME", word, at))
             return end
-        elif lower == "for" and last in _ENDS:
+        elif lower == "for" and last in VALUE_ENDS:
             self.add("FOR", word, at)
             return end
         return self.value_word(word, lower, at, end)
@@ -146,7 +144,7 @@ class Lexer:
         if lower in t.RESERVED:
             if lower != "not":
                 self.add(t.RESERVED[lower], lower, at)
-            elif self.last in _ENDS and (pair := re.compile(r"(?i)\s++(?:in|(exists))\b").match(self.text, end)):
+            elif self.last in VALUE_ENDS and (pair := re.compile(r"(?i)\s++(?:in|(exists))\b").match(self.text, end)):
                 self.add(*(("EXISTS", "not_exists") if pair[1] else ("COMPARISON", "not in")), at)
                 return pair.end()
             else:
@@ -220,13 +218,14 @@ class Lexer:
         if self.head in ("STEP", "JUMP") and name.lower() in ("id", "to", "type", "desc", "onerror"):
             start = self.skip_blank(end)
             if bare := (re.compile(_POLICY) if name.lower() == "onerror" else t.JOINED).match(self.text, start):
+                self.keep_comments(end, start)
                 self.add("STRING", Const(start, bare[0]), start)
                 return bare.end()
         return end
 
     def field(self, found: re.Match[str], at: int) -> int:
         word = found["field"].lstrip("?")[1:]
-        if word.isdigit() and self.last not in _ENDS and self.text[at] == ".":
+        if word.isdigit() and self.last not in VALUE_ENDS and self.text[at] == ".":
             return self.add_number(f".{word}", at)
         if (stray := t.stray_character(word)) is not None:
             return self.stray(stray, at, found.end())
@@ -370,7 +369,7 @@ class Lexer:
     def bracket(self, symbol: str, at: int) -> int:
         if symbol in _OPENER:
             return self.close_bracket(symbol, at)
-        after_value = self.last in _ENDS
+        after_value = self.last in VALUE_ENDS
         if symbol == "{":
             in_header = self.head in _HEADERS and (after_value or self.last in _HEADERS - {"IF", "WHILE"})
             if in_header and self.brackets:
@@ -422,6 +421,7 @@ class Lexer:
         self.add("CLOSE", "}", at)
         self.begin("OPTIONS", at)
         if head in ("IF", "ELSE") and (found := _ELSE.match(self.text, self.skip_blank(end))):
+            self.keep_comments(end, found.start())
             self.head = "ELSE"
             self.add("ELSE", "else", found.start())
             if found[1]:
@@ -434,7 +434,7 @@ class Lexer:
     # Lines
 
     def comment(self, found: re.Match[str], at: int) -> int:
-        self.comments.append((at, found["comment"], self.last in _ENDS and not self.has_arrow))
+        self.comments.append((at, found["comment"], self.last in VALUE_ENDS and not self.has_arrow))
         if "\n" in found["comment"] and not self.goes_on(found.end()):
             self.end(at)
         return found.end()
@@ -447,12 +447,15 @@ class Lexer:
             return at + 1
         # Skip to the next token at once, so that a run of blank lines is looked through once and not once a line.
         end = self.skip_blank(at)
-        self.comments += [
-            (each.start("comment"), each["comment"], False)
-            for each in t.TOKEN.finditer(self.text, at, end)
-            if each["comment"]
-        ]
+        self.keep_comments(at, end)
         return end
+
+    def keep_comments(self, at: int, end: int) -> None:
+        """Note the comments in a blank stretch that is passed over."""
+        if self.text[at:end].strip():
+            self.comments += [
+                (each.start(), each[0], False) for each in re.compile(t.COMMENT).finditer(self.text, at, end)
+            ]
 
     def goes_on(self, at: int) -> bool:
         """Whether the present statement continues after the line break at this offset."""
@@ -460,12 +463,14 @@ class Lexer:
         if not head:
             return True
         if self.brackets:
-            if last in _ENDS and re.compile(_STATEMENT).match(text, self.skip_blank(at)):
+            if last in VALUE_ENDS and re.compile(_STATEMENT).match(text, self.skip_blank(at)):
                 self.unclosed()
             return bool(self.brackets)
         if last == "COLON" and head in _HEADERS:
             return False
-        if last in _UNFINISHED and not (last == "COMMA" and head == "MODULE" and self.tokens[-3].type == "ARGUMENT"):
+        if last == "COMMA" and head == "MODULE" and len(self.tokens) > 2 and self.tokens[-3].type == "ARGUMENT":
+            last = "NAME"  # a stray comma after an argument does not take in the next line
+        if last in _UNFINISHED:
             return True
         if head not in _HEADERS and head not in ("MODULE", "RETURN"):
             return False

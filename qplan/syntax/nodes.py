@@ -273,12 +273,17 @@ def walk(node: Any) -> Iterator[Any]:
 
 def alike(a: Any, b: Any) -> bool:
     """Whether two trees are the same apart from their positions."""
-    if type(a) is not type(b):
-        return False
-    if not isinstance(a, tuple):
-        return bool(a == b)
-    skip = type(a) is not tuple
-    return len(a) == len(b) and all(map(alike, a[skip:], b[skip:]))
+    pending = [(a, b)]
+    while pending:
+        a, b = pending.pop()
+        if type(a) is not type(b):
+            return False
+        if isinstance(a, tuple) and len(a) == len(b):
+            first = 0 if type(a) is tuple else 1
+            pending += zip(a[first:], b[first:])
+        elif a != b:
+            return False
+    return True
 
 
 def ungrouped(expr: Expr) -> Expr:

@@ -113,18 +113,24 @@ def _feed(source: Source, tokens: list[Token]) -> tuple[tuple[n.Statement, ...],
             whole = tokens[start : _edge(tokens, last, 1)]
             words = {token.value[1] for token in whole if token.type in ("NAME", "STRING", "MODULE", "WORD")}
             tokens[start] = Token("BROKEN", frozenset(words), tokens[start].at)
-            while state.state_stack[1:] and not _between_statements(state):
-                del state.state_stack[-1], state.value_stack[-1]
+            _drop_statement(state)
         feed(tokens[start])
         index = last
     return (), errors
 
 
-def _between_statements(state: Any) -> bool:
-    """Whether the top of the stack is the start of a block, or the statements of a block so far."""
-    top = state.value_stack[-1]
-    top = top.children[-1] if isinstance(top, LarkTree) else top
-    return type(top) is Token and top.type in ("END", "OPEN")
+def _drop_statement(state: Any) -> None:
+    """Take the present statement off Lark's stack, with any block of its own that is closed but not yet reduced."""
+    in_own_block = False
+    while state.value_stack:
+        top = state.value_stack[-1]
+        top = top.children[-1] if isinstance(top, LarkTree) else top
+        kind = top.type if type(top) is Token else None
+        if kind in ("END", "OPEN") and not in_own_block:
+            return
+        if kind in ("OPEN", "CLOSE"):
+            in_own_block = kind == "CLOSE"
+        del state.state_stack[-1], state.value_stack[-1]
 
 
 def _extent(tokens: list[Token], index: int) -> tuple[int, int, int]:

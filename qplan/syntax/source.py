@@ -21,9 +21,12 @@ class Source:
 
     def __init__(self, text: str) -> None:
         text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        #: The first and the last line of the code fence, if there is one.
+        self.fence: tuple[str, str] | None = None
         if opening := _FENCE.match(text):
             body, _, closing = text.rstrip().rpartition("\n")
             if closing.strip() == opening[2] and len(body) >= opening.end(1):
+                self.fence = opening[1].rstrip(), opening[2]
                 text = text[: opening.start(1)] + body[opening.end(1) :]
         self.text = text
 

@@ -23,7 +23,7 @@ _LETTER = r"[^\s\x00-/:-@\[-^`{-\x7f]"
 WORD = rf"(?!\d){_LETTER}++"
 _JOINED = rf"{WORD}(?:[-.]{_LETTER}++)*+"
 _QUOTED = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
-_COMMENT = r"(?:#|//)[^\n]*+|/\*(?s:.*?)\*/"
+COMMENT = r"(?:#|//)[^\n]*+|/\*(?s:.*?)\*/"
 
 TOKEN = re.compile(
     rf"""[^\S\n]*+(?:
@@ -31,14 +31,14 @@ TOKEN = re.compile(
     | (?P<newline>\n)
     | (?P<number>[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?)
     | (?P<quote>["'])
-    | (?P<comment>{_COMMENT.replace("#", "[#]")})
+    | (?P<comment>{COMMENT.replace("#", "[#]")})
     | (?P<field>\??\.{_LETTER}++)
     | (?P<symbol>->|[=!]==|[-+*/=!<>]=|\?\?|&&|\|\||/\*|\*\*|=>|\S)
     )""",
     re.VERBOSE,
 )
 JOINED = re.compile(_JOINED)
-BLANK = re.compile(rf"(?:\s++|{_COMMENT})*+")
+BLANK = re.compile(rf"(?:\s++|{COMMENT})*+")
 EQUALS = re.compile(r"[ \t]*+=(?![=>])")
 NAMED = re.compile(rf"[ \t]*+(?:{WORD}|{_QUOTED})([ \t]*+)=(?![=>])")
 META = re.compile(rf"@({WORD})?[ \t]*+[:=]?[ \t]*+(?:((?:{_QUOTED})(?:[ \t]*+,[ \t]*+(?:{_QUOTED}))*+)|([^\n]*+))")
@@ -70,6 +70,8 @@ SYMBOLS = {
     **dict.fromkeys(("=", "+=", "-=", "*=", "/="), "ASSIGN"),
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "===", "!=="), "COMPARISON"),
 }
+#: A value can end with one of these terminals.
+VALUE_ENDS = {"NAME", "CONSTANT", "STRING", "TEXT_TAIL", "FIELD", "RPAR", "RSQB", "RBRACE", "EXISTS"}
 
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'", "${": "${"}
 _ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|([ntr\\"']|\$\{))""")
