@@ -1,0 +1,1 @@
+"""Tools around the language: the canonical layout, the flowchart, and OpenTelemetry spans."""

@@ -1,0 +1,78 @@
+"""`qplan fmt`"""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+
+from ..errors import PlanInvalid, QPlanError
+from ..limits import Limits
+from ..tooling.layout import format_plan
+from . import FAILED, INVALID
+from .inputs import read_text
+from .report import complain, diagnostics_text
+
+
+@click.command("fmt")
+@click.argument("plans", nargs=-1, required=True)
+@click.option("--check", is_flag=True, help="Change nothing, and exit with 1 if a plan would change.")
+def command(plans: tuple[str, ...], check: bool) -> None:
+    """Give plans the canonical layout, in place.
+
+    A plan of - is read from standard input and written to standard output.
+
+    \b
+    Example:
+      qplan fmt plan.qp
+      qplan fmt --check examples/*.qp
+    """
+    raise click.exceptions.Exit(max(_format(path, check) for path in plans))
+
+
+def _format(path: str, check: bool) -> int:
+    """The exit code for one plan. A fault in it does not keep the others from being formatted."""
+    try:
+        source = read_text(path, Limits().source_bytes)
+        formatted = format_plan(source)
+        if check:
+            if formatted != source:
+                complain(f"{'<stdin>' if path == '-' else path}: would be reformatted")
+                return FAILED
+        elif path == "-":
+            click.echo(formatted.encode(), nl=False)
+        elif formatted != source:
+            _rewrite(path, formatted)
+            complain(f"{path}: reformatted")
+    except PlanInvalid as error:
+        complain(diagnostics_text(path, source, error.diagnostics))
+        return INVALID
+    except QPlanError as error:
+        complain(f"error: {error}")
+        return INVALID
+    return 0
+
+
+def _rewrite(path: str, text: str) -> None:
+    """Replace a file in one step, through any link. It keeps its mode and its kind of line end."""
+    target = Path(path).resolve()
+    try:
+        if not target.is_file() or not os.access(target, os.W_OK):
+            raise OSError(errno.EACCES, "it is not a writable file")
+        newline = "\r\n" if target.read_bytes().partition(b"\n")[0].endswith(b"\r") else "\n"
+        handle, temporary = tempfile.mkstemp(dir=target.parent, prefix=".qplan-fmt-")
+        try:
+            with open(handle, "w", encoding="utf-8", newline=newline) as file:
+                file.write(text)
+                file.flush()
+                os.fsync(handle)
+            shutil.copymode(target, temporary)
+            os.replace(temporary, target)
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+    except OSError as error:
+        raise QPlanError(f"cannot write {path}: {error.strerror}; `qplan fmt - < {path}` prints the plan") from None

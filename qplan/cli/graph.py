@@ -1,0 +1,29 @@
+"""`qplan graph`"""
+
+from __future__ import annotations
+
+import click
+
+from ..errors import PlanInvalid
+from ..limits import Limits
+from ..tooling.flowchart import flowchart
+from . import INVALID
+from .inputs import read_text
+from .report import complain, diagnostics_text
+
+
+@click.command("graph")
+@click.argument("plan")
+def command(plan: str) -> None:
+    """Print a plan's flow as a Mermaid flowchart.
+
+    \b
+    Example:
+      qplan graph examples/settings.qp > settings.mmd
+    """
+    source = read_text(plan, Limits().source_bytes)
+    try:
+        click.echo(flowchart(source).encode(), nl=False)
+    except PlanInvalid as error:
+        complain(diagnostics_text(plan, source, error.diagnostics))
+        raise click.exceptions.Exit(INVALID) from None
