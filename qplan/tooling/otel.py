@@ -1,0 +1,116 @@
+"""OpenTelemetry spans for runs, steps and calls. Needs the `otel` extra."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import events
+from ..errors import PlanFailed
+from ..values.text import to_text
+
+try:
+    from opentelemetry import trace
+except ImportError as error:
+    raise ImportError("tracing needs OpenTelemetry: pip install 'qplan[otel]'") from error
+
+_LONGEST_VALUE = 2000
+
+
+class SpanListener:
+    """An `on_event` listener that makes a span of each run, step and call. One serves any number of runs at once.
+
+    Arguments, results, printed text and error messages can hold private data, so spans get them only with
+    `values=True`. Without a `tracer_provider`, the global one is used.
+
+    >>> from qplan import run_qplan_sync
+    >>> run_qplan_sync("math add a=2 b=3 -> sum", on_event=SpanListener()).status
+    'completed'
+    """
+
+    def __init__(self, tracer_provider: trace.TracerProvider | None = None, *, values: bool = False) -> None:
+        self._tracer = trace.get_tracer("qplan", tracer_provider=tracer_provider)
+        self._values = values
+        #: The open spans of each run: a step's by its instance, a call's by its id, and the run's own by None.
+        self._runs: dict[str, dict[int | str | None, trace.Span]] = {}
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.PlanStart):
+            attributes = _attributes(run_id=event.run_id, title=event.title)
+            self._runs[event.run_id] = {None: self._tracer.start_span("qplan run", attributes=attributes)}
+        elif spans := self._runs.get(event.run_id):
+            self._follow(event, spans)
+
+    def _follow(self, event: events.Event, spans: dict[int | str | None, trace.Span]) -> None:
+        run = spans[None]
+        match event:
+            case events.StepStart():
+                details = _attributes(step=event.step, desc=event.desc or None, line=event.line)
+                spans[event.instance] = self._start(f"step {event.step}", spans.get(event.parent, run), details)
+            case events.CallStart():
+                name = " ".join(filter(None, ("call", event.module, event.operation)))
+                details = _attributes(module=event.module, operation=event.operation, step=event.step, line=event.line)
+                details |= self._private(arguments=event.arguments)
+                spans[event.call_id] = self._start(name, spans.get(event.parent, run), details)
+            case events.StepRetry():
+                details = _attributes(attempt=event.attempt) | self._error_details(event.error)
+                spans.get(event.instance, run).add_event("retry", details)
+            case events.StepError() if event.instance in spans:
+                self._mark_failed(spans[event.instance], event.error)
+            case events.StepEnd() if event.instance in spans:
+                self._end(spans.pop(event.instance), event.status, event.result, None)
+            case events.CallEnd() if event.call_id in spans:
+                self._end(spans.pop(event.call_id), _status(event.error), event.result, event.error)
+            case events.PlanEnd():
+                del self._runs[event.run_id], spans[None]
+                for span in reversed(spans.values()):
+                    self._end(span, "cancelled", None, None)
+                self._end(run, event.status, None, event.error)
+            case events.StepJump():
+                run.add_event("jump", _attributes(step=event.step, target=event.target))
+            case events.Print() if self._values:
+                run.add_event("print", self._private(text=event.text))
+            case events.Pause() | events.Resume() | events.Abort() | events.Timeout():
+                run.add_event(event.type)
+
+    def _start(self, name: str, parent: trace.Span, attributes: dict[str, Any]) -> trace.Span:
+        return self._tracer.start_span(name, trace.set_span_in_context(parent), attributes=attributes)
+
+    def _end(self, span: trace.Span, status: str, result: Any, error: BaseException | None) -> None:
+        span.set_attributes(_attributes(status=status) | self._private(result=result))
+        if status == "failed" and error:
+            self._mark_failed(span, error)
+        span.end()
+
+    def _mark_failed(self, span: trace.Span, error: BaseException) -> None:
+        span.set_attributes(self._error_details(error))
+        span.set_status(trace.StatusCode.ERROR, _shown(str(error)) if self._values else None)
+
+    def _error_details(self, error: BaseException) -> dict[str, Any]:
+        details = {"error.type": type(error.__cause__ or error).__name__}
+        if isinstance(error, PlanFailed):
+            code = error.code if isinstance(error.code, int | str) else None
+            details |= _attributes(error_code=code, error_line=error.line)
+        return details | self._private(error_message=str(error))
+
+    def _private(self, **values: Any) -> dict[str, Any]:
+        if not self._values:
+            return {}
+        return _attributes(**{name: _shown(value) for name, value in values.items() if value is not None})
+
+
+def _attributes(**values: Any) -> dict[str, Any]:
+    return {f"qplan.{name}": value for name, value in values.items() if value is not None}
+
+
+def _status(error: BaseException | None) -> str:
+    if error is None:
+        return "completed"
+    return "failed" if isinstance(error, Exception) else "cancelled"
+
+
+def _shown(value: Any) -> str:
+    try:
+        text = to_text(value)
+    except PlanFailed:  # a future, or a value past the size limit: tracing must not fail the run
+        return "…"
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…"
