@@ -372,6 +372,8 @@ class Lexer:
         after_value = self.last in VALUE_ENDS
         if symbol == "{":
             in_header = self.head in _HEADERS and (after_value or self.last in _HEADERS - {"IF", "WHILE"})
+            if in_header and self.last == "ELSE" and self.tokens[1:] and self.tokens[-2].type in VALUE_ENDS:
+                in_header = False  # the `else` of a choice, as in `each x in keys(a if a else {}) {`
             if in_header and self.brackets:
                 self.unclosed()
             if not self.head or in_header or self.last in ("MODULE", "WORD") or self.head == "?":
