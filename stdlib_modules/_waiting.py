@@ -1,13 +1,12 @@
 """The wait that `sleep`, `timeout` and `future` share."""
 
-import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from qplan import ModuleError
+from qplan import ExecutionContext, ModuleError
 
 
-def wait(milliseconds: float, name: str) -> Coroutine[Any, Any, None]:
+def wait(ctx: ExecutionContext, milliseconds: float, name: str) -> Coroutine[Any, Any, None]:
     if milliseconds < 0:
         raise ModuleError(f"'{name}' cannot be {milliseconds}: write a number of milliseconds, 0 or more", retry=False)
-    return asyncio.sleep(milliseconds / 1000)
+    return ctx.sleep(milliseconds / 1000)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from qplan import ModuleError, action
+from qplan import ExecutionContext, ModuleError, action
 
 from ._waiting import wait
 
@@ -15,13 +15,13 @@ _NOT_GIVEN: Any = object()
     usage="future delay=10 value=7 -> f\njoin futures=[f] -> values",
     exclude_in_prompt=True,
 )
-async def future(delay: float = 500, task: str = "unknown", value: Any = _NOT_GIVEN) -> Any:
+async def future(ctx: ExecutionContext, delay: float = 500, task: str = "unknown", value: Any = _NOT_GIVEN) -> Any:
     """Gives a future at once. It has `value`, or "done:<task>", after `delay` milliseconds."""
     if delay < 0:
         raise ModuleError(f"'delay' cannot be {delay}: write a number of milliseconds, 0 or more", retry=False)
 
     async def later() -> Any:
-        await wait(delay, "delay")
+        await wait(ctx, delay, "delay")
         return f"done:{task}" if value is _NOT_GIVEN else value
 
     return {"__future": later()}

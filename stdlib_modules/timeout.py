@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from qplan import ModuleError, action
+from qplan import ExecutionContext, ModuleError, action
 
 from ._waiting import wait
 
@@ -10,11 +10,11 @@ from ._waiting import wait
 @action(
     waits=True, idempotent=True, result_like="value", usage='timeout ms=10 value="late" -> x', exclude_in_prompt=True
 )
-async def timeout(ms: float, value: Any = None) -> Any:
+async def timeout(ctx: ExecutionContext, ms: float, value: Any = None) -> Any:
     """Gives `value` after `ms` milliseconds. It limits nothing: a step's `timeout=` does."""
     if ms <= 0:
         raise ModuleError(f"'ms' must be above 0, not {ms}", retry=False)
-    await wait(ms, "ms")
+    await wait(ctx, ms, "ms")
     return value
 
 

@@ -103,8 +103,12 @@ class ExecutionContext:
         return self._scope.run.print(*items)
 
     async def resource(self, key: str, factory: Callable[[], AbstractAsyncContextManager[T]]) -> T:
-        """Something that the calls of this run share, such as a client. It is entered once and left when the run ends."""
+        """Something that the calls of this run share, such as a client. It is entered once, and left at the end."""
         return await self._scope.run.resource(key, factory)  # type: ignore[no-any-return]
+
+    async def sleep(self, seconds: float) -> None:
+        """Wait. In a durable run the wait keeps its deadline when the call is made again after a crash."""
+        await self._scope.run.clock.wait(seconds)
 
     async def approve(self, message: str, data: Any = None) -> bool:
         """Ask the run's `approver`."""

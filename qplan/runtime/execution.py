@@ -24,7 +24,7 @@ from ..values.text import to_text, visible
 from .context import Approval, ExecutionContext
 from .dispatch import Layer, stacked
 from .failures import FAILURES, Ending, located
-from .futures import finish
+from .futures import finish, let_end
 from .gate import Gate
 from .meter import Meter
 from .namespace import namespace_of
@@ -130,6 +130,9 @@ class Execution:
                 if status == "completed":
                     await finish(self.futures)
                 self.status = status
+        except PlanWaiting:
+            await let_end(self.futures)
+            raise
         except TimeoutError as error:
             raise located(error.__cause__ or error, self.meter.out_of_time()) from None
 

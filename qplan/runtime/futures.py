@@ -61,3 +61,9 @@ async def finish(futures: dict[asyncio.Future[Any], Future]) -> None:
                 if not (futures[task].joined and error.recoverable):
                     raise
             futures.pop(task, None)
+
+
+async def let_end(futures: dict[asyncio.Future[Any], Future]) -> None:
+    """A run that is about to wait for a person cancels nothing, or nobody would know what those calls had done."""
+    while running := [task for task in futures if not task.done()]:
+        await asyncio.gather(*running, return_exceptions=True)

@@ -28,6 +28,11 @@ class _TooEarly(BaseException):
     """A module reads the plan's variables, which are right only in its turn."""
 
 
+def is_early(scope: Scope) -> bool:
+    """Whether the scope runs a statement ahead of its turn."""
+    return type(scope.early) is _Scout
+
+
 class Early:
     """The scouts of one straight run."""
 
@@ -55,7 +60,9 @@ class Early:
                 self._send_out(position, scout)
                 await scout.task
             if scout.outcome:
-                self.scope.next_id(site.key)
+                # A call that was refused before it got an id takes none, just as in its turn.
+                self.scope.counts[site.key] = scout.scope.counts[site.key]
+                await self.scope.run.clock.take(self.scope, scout.scope, site)
                 value, error = scout.outcome
                 if error:
                     raise error

@@ -20,6 +20,8 @@ from .scope import Scope
 
 #: A branch or an iteration: its position, its code, and the slots that it starts with.
 Strand = tuple[int, Unit, Iterable[tuple[str, Any]]]
+#: Told of each strand that ran to its end: its position, its scope, and whether it failed.
+Ended = Callable[[int, Scope, bool], None]
 
 
 class Fan:
@@ -42,7 +44,7 @@ class Fan:
         ended: dict[int, Scope] = {}
         try:
             strands = ((index, unit, ()) for index, unit in enumerate(units))
-            await self._run(strands, lambda index, branch, _: ended.__setitem__(index, branch))
+            await self.scope.run.clock.fan(self, strands, lambda index, branch, _: ended.__setitem__(index, branch))
         finally:
             changes = [
                 (slot, cell.cell_contents)
@@ -65,10 +67,24 @@ class Fan:
                 yielded[index] = values
 
         strands = ((index, unit, zip(names, item if names[1:] else (item,))) for index, item in enumerate(items))
-        await self._run(strands, ended)
+        await self.scope.run.clock.fan(self, strands, ended)
         return [value for index in sorted(yielded) for value in yielded[index]]
 
-    async def _run(self, strands: Iterator[Strand], ended: Callable[[int, Scope, bool], None]) -> None:
+    def scope_of(self, strand: Strand) -> Scope:
+        index, unit, start = strand
+        scope = self.scope.fork(f"{self.id}/{index}/", unit.writes)
+        scope.gate = self.gate
+        for slot, value in start:
+            scope.cells[slot] = CellType(value)
+        if self.yields:
+            scope.cells[self.yields] = CellType([])
+        return scope
+
+    def ignores(self, error: Exception) -> bool:
+        return self.ignoring and isinstance(error, FAILURES) and located(error).recoverable
+
+    async def race(self, strands: Iterator[Strand], ended: Ended) -> None:
+        """Run the strands until all have ended, or one raises and so cancels the others."""
         first = [*islice(strands, self.lanes)]
         spend(TASK_SIZE * len(first))
         self._workers = [asyncio.create_task(self._work(strand, strands, ended)) for strand in first]
@@ -76,22 +92,14 @@ class Fan:
         if self._ending:
             raise self._ending
 
-    async def _work(
-        self, strand: Strand | None, rest: Iterator[Strand], ended: Callable[[int, Scope, bool], None]
-    ) -> None:
+    async def _work(self, strand: Strand | None, rest: Iterator[Strand], ended: Ended) -> None:
         while strand and not self._ending:
-            index, unit, start = strand
-            scope = self.scope.fork(f"{self.id}/{index}/", unit.writes)
-            scope.gate = self.gate
-            for slot, value in start:
-                scope.cells[slot] = CellType(value)
-            if self.yields:
-                scope.cells[self.yields] = CellType([])
+            index, unit, scope = strand[0], strand[1], self.scope_of(strand)
             try:
                 await scope.enter(unit)
             except Exception as error:
                 ended(index, scope, True)
-                if not (self.ignoring and isinstance(error, FAILURES) and located(error).recoverable):
+                if not self.ignores(error):
                     self._end(error)
             else:
                 ended(index, scope, False)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
-from typing import Any
+from collections.abc import Coroutine, Iterator
+from typing import TYPE_CHECKING, Any
 
 from ..errors import PlanFailed
 from ..events import StepJump
-from ..program import Policy, Unit
+from ..program import Policy, Site, Unit
 from ..values.kinds import to_number
 from ..values.plain import plain_copy
 from .failures import located
@@ -16,20 +16,37 @@ from .meter import JUMP_COST
 from .scope import Scope
 from .waiting import Late, limited
 
+if TYPE_CHECKING:
+    from .parallel import Ended, Fan, Strand
+
 #: How long a retry waits for a sync call of the failed try to end, before it gives up.
 _GRACE_SECONDS = 5
 _LONGEST_BACKOFF = 24 * 3600
 
 
 class Clock:
-    """The waits of a run that are no calls. A durable run puts its own in, which remembers how each ended."""
+    """What timing decides in a run, calls aside. A durable run puts its own in, which remembers how each ended."""
 
     async def sleep(self, scope: Scope, step: Policy, seconds: float) -> None:
+        """The back-off before a retry."""
         await asyncio.sleep(seconds)
 
-    async def within(self, scope: Scope, step: Policy, seconds: float, work: Coroutine[Any, Any, Any]) -> Any:
-        """The value of the work. Raises `Late` if it had to be cancelled."""
-        started = asyncio.get_running_loop().time()
+    async def wait(self, seconds: float) -> None:
+        """A module's `ctx.sleep`."""
+        await asyncio.sleep(seconds)
+
+    async def may_retry(self, scope: Scope, step: Policy, failure: PlanFailed) -> bool:
+        return await _threads_end(scope, step)
+
+    def fan(self, fan: Fan, strands: Iterator[Strand], ended: Ended) -> Coroutine[Any, Any, None]:
+        return fan.race(strands, ended)
+
+    async def take(self, scope: Scope, early: Scope, site: Site) -> None:
+        """The plan takes the outcome of a call that was started early, in the scope `early`."""
+
+    async def within(self, scope: Scope, step: Policy, seconds: float, unit: Unit) -> Any:
+        """The value of the unit. Raises `Late` if it had to be cancelled."""
+        started, work = asyncio.get_running_loop().time(), scope.enter(unit)
         try:
             awaited = work.send(None)
         except StopIteration as done:
@@ -46,7 +63,7 @@ def seconds(milliseconds: Any, option: str) -> float:
 
 async def within(scope: Scope, step: Policy, limit: float, unit: Unit) -> Any:
     try:
-        return await scope.run.clock.within(scope, step, limit, scope.enter(unit))
+        return await scope.run.clock.within(scope, step, limit, unit)
     except Late:
         error = PlanFailed(f"the step took longer than its timeout of {limit * 1000:g} ms")
         error.code = "timeout"
@@ -56,7 +73,9 @@ async def within(scope: Scope, step: Policy, limit: float, unit: Unit) -> Any:
 async def retry(scope: Scope, step: Policy, error: Exception, attempt: int, backoff: float) -> bool:
     """Whether to try again, after any wait."""
     failure = located(error)
-    if attempt > step.retries or not (failure.recoverable and failure.retry) or not await _threads_end(scope, step):
+    if attempt > step.retries or not (failure.recoverable and failure.retry):
+        return False
+    if not await scope.run.clock.may_retry(scope, step, failure):
         return False
     if scope.run.tracer:
         await scope.run.tracer.retrying(scope, step, attempt, failure)
