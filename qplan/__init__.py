@@ -38,7 +38,43 @@ _HOMES = {
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from .durable.store import RunStore as RunStore
+    from .errors import (
+        Diagnostic as Diagnostic,
+        LimitExceeded as LimitExceeded,
+        ModuleError as ModuleError,
+        PermissionDenied as PermissionDenied,
+        PlanAborted as PlanAborted,
+        PlanFailed as PlanFailed,
+        PlanInvalid as PlanInvalid,
+        PlanWaiting as PlanWaiting,
+        QPlanError as QPlanError,
+    )
+    from .events import Event as Event
+    from .host.bundle import load_bundle as load_bundle
+    from .host.coordinator import Coordinator as Coordinator
+    from .host.mcp import connect_mcp as connect_mcp
+    from .host.protocols import HookResult as HookResult, ToolResult as ToolResult
+    from .limits import Limits as Limits
+    from .modules.forms import action_module as action_module
+    from .modules.registry import ModuleRegistry as ModuleRegistry
+    from .modules.typed import ReadPath as ReadPath, Url as Url, WritePath as WritePath, action as action
+    from .permissions import Permissions as Permissions
+    from .plan import (
+        Plan as Plan,
+        Validation as Validation,
+        run_qplan as run_qplan,
+        run_qplan_sync as run_qplan_sync,
+        runQplan as runQplan,
+        validate as validate,
+    )
+    from .planner.planner import Planner as Planner
+    from .planner.prompt import build_plan_prompt as build_plan_prompt, module_listing as module_listing
+    from .planner.providers import AnthropicChat as AnthropicChat, OpenAIChat as OpenAIChat
+    from .runtime.context import Approval as Approval, ExecutionContext as ExecutionContext
+    from .runtime.control import Run as Run
+else:
 
     def __getattr__(name: str) -> Any:
         for home, names in _HOMES.items():

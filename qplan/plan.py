@@ -237,7 +237,7 @@ class Plan:
         return Execution(prepared.program(tracer is not None), about, settings, tracer)
 
     def _values(self, params: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
-        """The params as a plan holds them. Plain ones are shared with the host, and copied only if the plan changes them."""
+        """The params as a plan holds them. Plain ones are shared with the host until the plan changes them."""
         values, problems = dict.fromkeys(self.meta.optional_params), []
         token = current.set(Budget(limits.value_size))
         try:

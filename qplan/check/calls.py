@@ -193,10 +193,9 @@ class Calls:
                     passed.append(Passed(name, _literal(parameter.schema["default"], node.at), None))
                     self.expressions.shape(passed[-1].value)
                 else:
-                    hint = f"add {name}=… ({s.name_kinds(parameter.shape.kinds) if parameter.shape is not ANY else 'any value'})"
-                    self.report.error(
-                        node.at, "missing-argument", f"'{operation.label}' needs the argument '{name}'", hint
-                    )  # type: ignore[union-attr]
+                    kinds = "any value" if parameter.shape is ANY else s.name_kinds(parameter.shape.kinds)
+                    message = f"'{operation and operation.label}' needs the argument '{name}'"
+                    self.report.error(node.at, "missing-argument", message, f"add {name}=… ({kinds})")
         return passed
 
     def _in_any(self, module: Module, name: str) -> Parameter | None:
@@ -320,12 +319,7 @@ def _misfit(given: Shape, wanted: Shape, path: tuple[Any, ...], borrows: bool) -
     if found == s.LIST and given.item and wanted.item:
         return _misfit(given.item, wanted.item, (*path, 0), borrows)
     for key, inner in given.fields.items() if found == s.OBJECT and wanted is not ANY else ():
-        if (
-            wanted.closed
-            and key not in wanted.fields
-            and not inner.kinds & s.NULL
-            or (wanted.closed and key not in wanted.fields and inner is ANY)
-        ):
+        if wanted.closed and key not in wanted.fields:
             return f"'{name}' has no field '{key}'", suggest(key, wanted.fields, "fields")
         if key in wanted.fields and (problem := _misfit(inner, wanted.fields[key], (*path, key), borrows)):
             return problem

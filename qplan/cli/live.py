@@ -57,7 +57,11 @@ async def run_live(plan: Plan, options: dict[str, Any]) -> ExecutionContext:
                 live.start()
 
     screen = _Screen(console)
-    changes = {"on_event": on_event, "approver": approver and ask, "output": screen if sys.stdout.isatty() else None}
+    changes: dict[str, Any] = {
+        "on_event": on_event,
+        "approver": approver and ask,
+        "output": screen if sys.stdout.isatty() else None,
+    }
     run = view.run = plan.start(**options | changes)
     try:
         live.start()

@@ -46,7 +46,8 @@ class Assignment:
         return Typed(temporary, value.shape)
 
     def put(self, value: ast.expr) -> Code:
-        w, code = self.w, []
+        w = self.w
+        code: Code = []
         if not self.keys:
             return w.code("X = V", X=self.root.code, V=value)
         value = self.kept(code, Typed(value, s.ANY)).code
@@ -98,7 +99,8 @@ class Assignment:
         return w.code("if type(X) in growing: GROW\nelse: ANEW", X=present, GROW=grow, ANEW=anew)
 
     def grow(self, shape: s.Shape, terms: Sequence[Term]) -> Code:
-        w, code = self.w, []
+        w = self.w
+        code: Code = []
         listed = terms[0].right.code
         appends = len(terms) == 1 and isinstance(listed, ast.List) and len(listed.elts) == 1
         if appends:

@@ -88,7 +88,8 @@ class Blocks:
         return code
 
     def _straight(self, body: Body) -> Code:
-        w, code, start = self.w, [], 0
+        w, start = self.w, 0
+        code: Code = []
         while start < len(body):
             if self.recorder is not None:
                 end, reads = start + 1, 0

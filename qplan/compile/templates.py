@@ -25,7 +25,7 @@ _AT = "lineno=line, col_offset=0"
 def builder(snippet: str, mode: str) -> Callable[..., Any]:
     """A function from a line number and the holes, by name, to the snippet's nodes.
 
-    A name in capitals is a hole. It takes a node or a constant; as a statement of its own or after `*`, a list of nodes.
+    A name in capitals is a hole. It takes a node or a constant; as a whole statement or after `*`, a list of nodes.
 
     >>> ast.unparse(builder("f(A) + 1", "eval")(1, A="text"))
     "f('text') + 1"

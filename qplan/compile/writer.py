@@ -84,7 +84,8 @@ class Writer:
 
     def held(self, values: Iterable[ast.expr]) -> tuple[list[ast.expr], list[ast.expr]]:
         """Tests that always hold and work out the values in order, and then a cheap way to read each again."""
-        tests, again = [], []
+        tests: list[ast.expr] = []
+        again: list[ast.expr] = []
         for value in values:
             if not isinstance(value, ast.Name | ast.Constant):
                 tests.append(self.expr("(T := V) is not ...", T=(temporary := self.temporary()), V=value))
@@ -93,10 +94,10 @@ class Writer:
         return tests, again
 
     def all_of(self, tests: Sequence[ast.expr]) -> ast.expr:
-        return self.node(ast.BoolOp, ast.And(), list(tests)) if tests[1:] else tests[0]  # type: ignore[no-any-return]
+        return self.node(ast.BoolOp, ast.And(), list(tests)) if tests[1:] else tests[0]
 
     def either(self, tests: Sequence[ast.expr], fast: ast.expr, slow: ast.expr) -> ast.expr:
-        return self.node(ast.IfExp, self.all_of(tests), fast, slow) if tests else fast  # type: ignore[no-any-return]
+        return self.node(ast.IfExp, self.all_of(tests), fast, slow) if tests else fast
 
     def sweep(self, keep: Iterable[ast.expr] = ()) -> Code:
         """Empty the function's temporaries, any of which would make a value look shared."""

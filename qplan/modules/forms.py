@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from ..errors import ModuleError
 from ..values.text import to_text
@@ -20,6 +20,10 @@ _OP_KEYS = ("op", "operation", "action")
 _ID = re.compile(r"(?!\d)[^\s\x00-/:-@\[-^`{-\x7f]+(?:[-.][^\s\x00-/:-@\[-^`{-\x7f]+)*")
 
 
+@overload
+def action_module(function: F, /, **attributes: Any) -> F: ...
+@overload
+def action_module(**attributes: Any) -> Callable[[F], F]: ...
 def action_module(function: F | None = None, /, **attributes: Any) -> Any:
     """Make a module of `fn(inputs, ctx)` or `fn(inputs)` by setting its attributes. `id` defaults to its name.
 

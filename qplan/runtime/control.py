@@ -82,7 +82,7 @@ class Run:
         )
 
     def progress(self, step: str | None = None) -> tuple[int, int] | None:
-        """How many items the latest outermost `each` of a step, or of the plan itself, has taken up, and of how many."""
+        """How many items the latest outermost `each` of a step, or of the plan, has taken up, and of how many."""
         return self.tracer.progress(step)
 
     def pause(self) -> None:

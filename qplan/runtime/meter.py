@@ -56,7 +56,7 @@ class Meter(Budget):
         return self.fuel.cell_contents < 0  # type: ignore[no-any-return]
 
     async def refuel(self) -> None:
-        self._turns += self._granted - self.fuel.cell_contents  # type: ignore[operator]
+        self._turns += self._granted - self.fuel.cell_contents
         left = self.limits.iterations - self._turns
         if left < 0:
             self._granted = self.fuel.cell_contents = 0
@@ -74,7 +74,7 @@ class Meter(Budget):
         self._items += self._full_room - self.room
         self.room = self._full_room
         # The turns of this batch are slow ones, so the next of them refuels.
-        self._turns += self._granted - self.fuel.cell_contents  # type: ignore[operator]
+        self._turns += self._granted - self.fuel.cell_contents
         self._granted = self.fuel.cell_contents = 0
         self._inspect(needed_bytes)
 

@@ -55,6 +55,6 @@ class Scope:
         return FunctionType(code, self.run.namespace, None, None, tuple(map(self.cell, code.co_freevars)))(self)  # type: ignore[no-any-return]
 
     def next_id(self, key: str) -> str:
-        """An id for what the statement with this key does now. It follows from the plan and its data, not from timing."""
+        """An id for what the statement with this key does now. It never depends on timing."""
         count = self.counts[key] = self.counts.get(key, 0) + 1
         return f"{self.path}{key}#{count}"

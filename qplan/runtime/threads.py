@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -24,7 +25,7 @@ class Job:
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         self._loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-        self._work = lambda: context.run(function, *arguments)
+        self._work = partial(context.run, function, *arguments)
         #: The function's value and None, or None and its exception.
         self.outcome: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
         self.is_running = True
@@ -45,7 +46,11 @@ class Job:
         self.is_running = False
         then()
         with suppress(RuntimeError):  # the event loop has closed
-            self._loop.call_soon_threadsafe(lambda: self.outcome.done() or self.outcome.set_result(outcome))
+            self._loop.call_soon_threadsafe(self._deliver, outcome)
+
+    def _deliver(self, outcome: tuple[Any, BaseException | None]) -> None:
+        if not self.outcome.done():
+            self.outcome.set_result(outcome)
 
 
 def _serve(mailbox: SimpleQueue[Job]) -> None:

@@ -24,7 +24,7 @@ def resumed(work: Coroutine[Any, Any, Any], awaited: Any) -> Generator[Any, None
             except StopIteration as done:
                 return done.value
         else:
-            return (yield from work)  # type: ignore[misc]
+            return (yield from work)
 
 
 async def limited(work: Coroutine[Any, Any, Any], awaited: Any, seconds: float | None) -> Any:

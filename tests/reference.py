@@ -1,0 +1,334 @@
+"""A slow, plain evaluator of the language, as an oracle for the compiler.
+
+It walks the tree, knows no types, and never changes a value in place. Operators and functions come from
+`qplan.values`, so that it also holds the compiler's fast paths equal to them. It has no limits and no concurrency.
+"""
+
+import copy
+
+from qplan import PlanFailed
+from qplan.syntax import nodes as n
+from qplan.syntax.parser import parse
+from qplan.values import FUNCTIONS, functions, paths, plain_copy, to_integer, to_text
+from qplan.values import operators as ops
+from qplan.values.paths import LENIENT, NOT_NULL, PRESENT
+
+GUARDED = -1
+ARITHMETIC = {"-": ops.subtract, "*": ops.multiply, "/": ops.divide, "%": ops.modulo}
+ORDER = {"<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}
+
+
+class Leave(Exception):
+    def __init__(self, word, value=None):
+        self.word, self.value = word, value
+
+
+class Reference:
+    """`modules` are functions of their arguments. Step ids must differ from the names of variables."""
+
+    def __init__(self, source, params, modules):
+        self.tree, self.modules = parse(source), modules
+        self.variables, self.results, self.errors, self.printed = dict(params), {}, {}, []
+        self.step_ids = {option(node, "id") for node in n.walk(self.tree.body) if type(node) is n.Step}
+        #: The names that `->` has bound in the nearest step, with its last action's value under None.
+        self.bound, self.yielded, self.result = None, None, None
+        #: What a parallel branch has set.
+        self.changed = set()
+
+    def run(self):
+        """The status, and the line of the error if there is one."""
+        try:
+            self.block(self.tree.body)
+        except PlanFailed as error:
+            return "failed", error.line
+        except Leave as leave:
+            self.result = leave.value
+            return "stopped" if leave.word == "stop" else "completed", None
+        return "completed", None
+
+    # Expressions
+
+    def value(self, node, mode=LENIENT):
+        inner = PRESENT if mode == PRESENT else LENIENT
+        match node:
+            case n.Const():
+                return node.value
+            case n.Group():
+                return self.value(node.inner, mode)
+            case n.Name():
+                held = self.results if node.name in self.step_ids else self.variables
+                if node.name not in held and mode != GUARDED:
+                    raise PlanFailed("unset")
+                return held.get(node.name)
+            case n.Path(root=n.Name(name=name), keys=(n.Const(value="error"), *_)) if name in self.step_ids:
+                return paths.read({"error": self.errors.get(name)}, [*map(self.value, node.keys)], max(mode, LENIENT))
+            case n.Path():
+                root = self.value(node.root, min(mode, LENIENT))
+                return paths.read(root, [*map(self.value, node.keys)], max(mode, LENIENT))
+            case n.Slice():
+                bounds = [bound and self.value(bound, PRESENT) for bound in (node.start, node.stop)]
+                return paths.cut(self.value(node.value, mode), *bounds)
+            case n.Template():
+                parts = [self.value(part, NOT_NULL) for part in node.parts]
+                if any(part is None for part in parts):
+                    raise PlanFailed("null")
+                return "".join(map(to_text, parts))
+            case n.ListOf():
+                return [self.value(item, inner) for item in node.items]
+            case n.ObjectOf():
+                return {ops.to_key(self.value(k)): self.value(v, inner) for k, v in zip(node.keys, node.values)}
+            case n.Comprehension():
+                outer, self.variables = self.variables, dict(self.variables)
+                try:
+                    turns = self.turns(node.clauses)
+                    if node.key is None:
+                        return [self.value(node.value, inner) for _ in turns]
+                    return {ops.to_key(self.value(node.key)): self.value(node.value, inner) for _ in turns}
+                finally:
+                    self.variables = outer
+            case n.Call():
+                return FUNCTIONS[node.function].run(*map(self.value, node.arguments))
+            case n.Unary(operator="not"):
+                return not self.value(node.operand)
+            case n.Unary(operator="-"):
+                return ops.subtract(0, self.value(node.operand))
+            case n.Unary():
+                return ops.exists(self.value(node.operand, GUARDED)) == (node.operator == "exists")
+            case n.Compare():
+                a, b = self.value(node.left), self.value(node.right)
+                if node.operator in ORDER:
+                    return ops.compare(a, b) in ORDER[node.operator]
+                holds = ops.contains(a, b) if node.operator.endswith("in") else ops.equal(a, b)
+                return holds == (node.operator in ("==", "in"))
+            case n.Arithmetic():
+                total, is_field = self.value(node.operands[0]), origin(node.operands[0]) == ops.RIGHT_FIELD
+                for operator, operand in zip(node.operators, node.operands[1:]):
+                    if operator == "+":
+                        total = ops.add(total, self.value(operand), origin(operand) | ops.LEFT_FIELD * is_field)
+                    else:
+                        total = ARITHMETIC[operator](total, self.value(operand))
+                    is_field = False
+                return total
+            case n.Logic():
+                for operand in node.operands[:-1]:
+                    found = self.value(operand, GUARDED if node.operator == "??" else LENIENT)
+                    if {"??": found is not None, "or": found, "and": not found}[node.operator]:
+                        return found
+                return self.value(node.operands[-1], mode if node.operator == "??" else max(mode, LENIENT))
+            case n.Choice():
+                chosen = next((v for c, v in zip(node.conditions, node.values) if self.value(c)), node.values[-1])
+                return self.value(chosen, max(mode, LENIENT))
+
+    def items(self, names, source):
+        """What each turn of a loop sets."""
+        if len(names) == 1:
+            return [{names[0].name: item} for item in paths.items_of(self.value(source))]
+        if type(source) is n.Call and source.function == "entries":
+            pairs = functions.entries_of(self.value(source.arguments[0]))
+        else:
+            pairs = paths.pairs_of(self.value(source))
+        return [{names[0].name: first, names[1].name: second} for first, second in pairs]
+
+    def turns(self, clauses):
+        if not clauses:
+            yield
+            return
+        for names in self.items(clauses[0].names, clauses[0].source):
+            self.variables.update(names)
+            if all(map(self.value, clauses[0].conditions)):
+                yield from self.turns(clauses[1:])
+
+    # Statements
+
+    def block(self, body, target=None):
+        """Run the statements, from the one that holds the step `target` if there is one."""
+        while True:
+            try:
+                for node in body:
+                    if target is None or holds(node, target):
+                        self.placed(node.at, self.statement, node, target)
+                        target = None
+                return
+            except Leave as leave:
+                if leave.word != "jump" or not any(holds(node, leave.value) for node in body):
+                    raise
+                target = leave.value
+
+    def placed(self, at, function, *arguments):
+        try:
+            return function(*arguments)
+        except PlanFailed as error:
+            error.line = error.line or self.tree.source.line(at)
+            raise
+
+    def assign(self, names):
+        self.variables.update(names)
+        self.changed.update(names)
+
+    def bind(self, target, value):
+        if target:
+            self.assign({target.name: value})
+        if self.bound is not None:
+            self.bound[target and target.name] = value
+
+    def statement(self, node, target):
+        match node:
+            case n.Action():
+                arguments = {each.name: self.value(each.value, PRESENT) for each in node.arguments}
+                self.bind(node.target, plain_copy(self.modules[node.module](plain_copy(arguments))))
+            case n.Print():
+                items = [*map(self.value, node.items)]
+                self.printed.append(" ".join(map(to_text, items)))
+                self.bind(node.target, items[-1])
+            case n.Assign(binds=True):
+                self.bind(node.target, self.value(node.value))
+            case n.Assign():
+                whole, keys = self.value(node.target) if node.keys else None, [*map(self.value, node.keys)]
+                self.assign({node.target.name: updated(whole, keys, self.value(node.value))})
+            case n.Block():
+                self.block(node.body, target)
+            case n.If():
+                for arm in node.arms:
+                    if arm.condition is None or self.placed(arm.at, self.value, arm.condition):
+                        self.block(arm.body)
+                        break
+            case n.While():
+                while self.value(node.condition) and self.turn(node):
+                    pass
+            case n.Each():
+                self.each(node)
+            case n.Parallel():
+                for fork in [self.forked(lambda fork, b=branch: fork.block(b.body))[0] for branch in node.branches]:
+                    self.merge(fork)
+            case n.Step():
+                self.step(node, target)
+            case n.Return():
+                named = [item for item in node.items if isinstance(item, n.Argument)]
+                value = {each.name: self.value(each.value) for each in named} if named else self.value(node.items[0])
+                raise Leave("return", value)
+            case n.Jump():
+                raise Leave("jump", node.to.value.value)
+            case n.Exit():
+                raise Leave(node.word)
+            case n.Fail():
+                raise PlanFailed(to_text(self.value(node.message)))
+            case n.Yield():
+                self.yielded.append(self.value(node.value))
+
+    def turn(self, node):
+        """Whether the loop goes on."""
+        try:
+            self.block(node.body)
+        except Leave as leave:
+            if leave.word not in ("break", "continue"):
+                raise
+            return leave.word == "continue"
+        return True
+
+    def each(self, node):
+        turns, outer, yielded = self.items(node.names, node.source), self.yielded, []
+        self.yielded = yielded
+        try:
+            for names in turns:
+                if node.parallel:
+                    fork, has_failed = self.forked(lambda fork, names=names: (fork.assign(names), fork.turn(node)))
+                    yielded += [] if has_failed else fork.yielded
+                    continue
+                self.assign(names)
+                if not self.turn(node):
+                    break
+        finally:
+            self.yielded = outer
+        if node.target:
+            self.bind(node.target, yielded)
+
+    def forked(self, work):
+        """A branch or an iteration under `ignoreErrors=true`, and whether it failed."""
+        fork = copy.copy(self)
+        fork.variables, fork.results, fork.errors = dict(self.variables), dict(self.results), dict(self.errors)
+        fork.bound, fork.yielded, fork.changed = None if self.bound is None else {}, [], set()
+        try:
+            work(fork)
+        except PlanFailed:
+            return fork, True
+        return fork, False
+
+    def merge(self, fork):
+        for name in fork.changed:
+            for mine, theirs in (
+                (self.variables, fork.variables),
+                (self.results, fork.results),
+                (self.errors, fork.errors),
+            ):
+                mine.pop(name, None)
+                mine.update({name: theirs[name]} if name in theirs else {})
+        self.changed |= fork.changed
+        if self.bound is not None:
+            self.bound.update(fork.bound)
+        if self.yielded is not None:
+            self.yielded += fork.yielded
+
+    def step(self, node, target):
+        name, outer = option(node, "id"), self.bound
+        policy = dict(part.partition("=")[::2] for part in (option(node, "onError") or "fail").split(","))
+        self.changed.add(name)
+        try:
+            for tries_left in range(int(policy.get("retry", 0)), -1, -1):
+                try:
+                    return self.one_try(node, name, None if target == name else target)
+                except PlanFailed as error:
+                    target = None
+                    if tries_left:
+                        continue
+                    if not policy.keys() & {"continue", "jump"}:
+                        raise
+                    self.errors[name] = {"line": error.line}
+            if "jump" in policy:
+                raise Leave("jump", policy["jump"])
+        finally:
+            self.bound = outer
+
+    def one_try(self, node, name, target):
+        self.results.pop(name, None)
+        self.errors[name], self.bound = None, {}
+        try:
+            self.block(node.body, target)
+        except Leave as leave:
+            if leave.word not in ("skip", "return"):
+                raise
+            self.results.update({name: leave.value} if leave.word == "return" else {})
+            return
+        if fields := {field: self.variables[field] for field in self.bound if field}:
+            self.results[name] = fields
+        elif self.bound:
+            self.results[name] = self.bound[None]
+
+
+def option(step, name):
+    return next((each.value.value for each in step.options if each.name == name), None)
+
+
+def holds(node, target):
+    if type(node) is n.Step and option(node, "id") == target:
+        return True
+    return type(node) in (n.Step, n.Block) and any(holds(inner, target) for inner in node.body)
+
+
+def origin(node):
+    node = n.ungrouped(node)
+    node = n.ungrouped(node.operands[0]) if type(node) is n.Logic and node.operator == "??" else node
+    is_text = type(node) in (n.Const, n.Template) or getattr(node, "function", "") in ("str", "fixed")
+    return ops.RIGHT_FIELD if type(node) is n.Path else ops.RIGHT_LITERAL * is_text
+
+
+def updated(whole, keys, value):
+    if not keys:
+        return value
+    if type(whole) is dict and (not keys[1:] or ops.to_key(keys[0]) in whole):
+        key = ops.to_key(keys[0])
+        return whole | {key: updated(whole.get(key), keys[1:], value)}
+    if type(whole) is list and -len(whole) <= (index := to_integer(keys[0], "an index")) < len(whole):
+        changed = list(whole)
+        changed[index] = updated(whole[index], keys[1:], value)
+        return changed
+    raise PlanFailed("no such part")
