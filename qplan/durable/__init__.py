@@ -1,0 +1,1 @@
+"""Runs that outlive their process: a journal in SQLite, or a workflow on Temporal."""

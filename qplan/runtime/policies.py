@@ -64,9 +64,9 @@ def seconds(milliseconds: Any, option: str) -> float:
 async def within(scope: Scope, step: Policy, limit: float, unit: Unit) -> Any:
     try:
         return await scope.run.clock.within(scope, step, limit, unit)
-    except Late:
+    except Late as late:
         error = PlanFailed(f"the step took longer than its timeout of {limit * 1000:g} ms")
-        error.code = "timeout"
+        vars(error).update(vars(late), code="timeout")  # with whatever the clock has noted on it
         raise error from None
 
 
