@@ -153,6 +153,12 @@ def test_any_text_is_refused_with_diagnostics_or_runs_to_a_defined_end(maker, se
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+def test_a_plan_that_follows_the_grammar_parses(seed):
+    for case in sample(generated, seed, 400):
+        assert parse(case.plan).errors == [], case.plan
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("maker", MAKERS)
 def test_any_plan_that_parses_is_formatted_stably_and_can_be_drawn(maker, seed):
     for case in sample(maker, seed, 400):

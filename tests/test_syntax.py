@@ -62,6 +62,7 @@ def places(text):
         ('throw "x", 1', 'fail "message"'),
         ("for (i = 0; i < 3; i++) {}", "each"),
         ("mail(to=a)", "`mail name=value -> result`"),
+        ('ai "hi"(a)', "`ai name=value -> result`"),
         ("mail send X-Id=2", '"X-Id"=value'),
         ("mail send to=a X-Id=2", '"X-Id"=value'),
         ("sort dir=in", '"in" in quotes'),
@@ -90,6 +91,10 @@ def test_a_habit_from_another_language_gets_its_hint(text, words):
         ('ai "hi" USING a -> r', 'ai prompt="hi" context={a: a} -> r'),
         ("m a=1\n  b=2 # why\n  -> r", "m a=1, b=2 -> r"),
         ("m -> r set a = 1 print a", "m -> r\nset a = 1\nprint a"),
+        ("m a=b + 1,\nc = 2,\nprint 1", "m a=b + 1 c=2; print 1"),
+        ('ai "hi" USING a,\nb', 'ai "hi" USING a, b'),
+        ("m /* a\n*/ /* b\n*/ a=1 /* c\n*/ m", "m a=1; m"),
+        ("each k in keys(a if a else {}) {}", "each k in keys(a ? a : {}) {}"),
         ("plan { m }", "m"),
     ],
 )
@@ -209,12 +214,14 @@ def parse_in_new_process(cache_home):
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"XDG_CACHE_HOME": str(cache_home)}, check=True)
 
 
-def test_a_damaged_table_cache_is_built_again(tmp_path):
+def test_the_table_cache_is_used_unless_it_is_damaged_or_from_another_grammar(tmp_path):
     parse_in_new_process(tmp_path)
     (cache,) = (tmp_path / "qplan").iterdir()
-    cache.write_bytes(cache.read_bytes()[:5000])
-    parse_in_new_process(tmp_path)
-    assert cache.stat().st_size > 5000
+    whole = cache.read_bytes()
+    for content, is_kept in ((whole + b"!", True), (whole[:-500], False), (whole.replace(b"start:", b"begin:"), False)):
+        cache.write_bytes(content)
+        parse_in_new_process(tmp_path)
+        assert (cache.read_bytes() == content) == is_kept
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs file modes")

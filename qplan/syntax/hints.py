@@ -185,7 +185,7 @@ def _action_habit(text: str, statement: list[Token], index: int) -> tuple[str, s
         return "an assignment starts with set", f"write `set {written}`"
     if token.type == "LPAR":
         method = word.rpartition(".")[2] if "." in word else ""
-        call = " ".join(each.value.name for each in statement[:index])
+        call = " ".join(each.value.name for each in statement[:index] if each.type in ("MODULE", "WORD"))
         hint = ELSEWHERE.get(method, f"write `{call} name=value -> result`")
         return "a module's arguments take no parentheses", hint
     if token.type == "ASSIGN" and statement[index - 1].type == "WORD":

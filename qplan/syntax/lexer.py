@@ -6,6 +6,7 @@ It never fails: what it cannot read becomes a BAD token, and every OPEN gets its
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from ..values.kinds import parse_number
 from . import tokens as t
@@ -15,8 +16,12 @@ from .tokens import VALUE_ENDS, Token
 #: A line that ends with one of these goes on.
 _UNFINISHED = {*t.SYMBOLS.values(), "ARGUMENT", "IN", "ELSE", "USING"}
 _HEADERS = {"IF", "WHILE", "EACH", "PARALLEL", "STEP", "PLAN", "ELSE"}
+#: A block may follow these words at once, where a brace after `if` opens an object.
+_BARE_HEADERS = _HEADERS - {"IF", "WHILE"}
 _TAKE_ARGUMENTS = {"MODULE", "PRINT", "RETURN", "STEP", "PARALLEL", "EACH", "JUMP", "OPTIONS"}
 _ITEM_LISTS = {"PRINT", "RETURN"}
+#: The options whose text needs no quotes.
+_BARE_OPTIONS = {"id", "to", "type", "desc", "onerror"}
 _BRACKETS = {"(": "LPAR", "[": "LSQB", "{": "LBRACE", ")": "RPAR", "]": "RSQB", "}": "RBRACE"}
 _OPENER = {")": "(", "]": "[", "}": "{"}
 
@@ -39,6 +44,8 @@ class Lexer:
         self.head, self.head_at = "", 0
         self.last = "END"
         self.has_arrow = False
+        #: Where the latest USING stands.
+        self.using_at = -1
         #: Open brackets as (character, offset). A quote stands for a `${` in a string of that kind.
         self.brackets: list[tuple[str, int]] = []
         #: Open blocks as (head, "{" or ":", offset).
@@ -47,8 +54,8 @@ class Lexer:
     def run(self) -> Lexer:
         match, text, at = t.TOKEN.match, self.text, 0
         while found := match(text, at):
-            kind = found.lastgroup or ""
-            at = _READERS[kind](self, found, found.start("word" if kind == "equals" else kind))
+            read, group = _READERS[found.lastindex]
+            at = read(self, found, found.start(group))
         if self.brackets:
             self.unclosed()
         self.end(len(text.rstrip()))
@@ -103,9 +110,9 @@ class Lexer:
     def word(self, found: re.Match[str], at: int) -> int:
         if not self.head:
             return self.first_word(at)
-        word, end, last = found["word"], found.end("word"), self.last
-        lower = word.lower()
-        if (stray := t.stray_character(word)) is not None:
+        word, last = found["word"], self.last
+        lower, end = word.lower(), at + len(word)
+        if not word.isascii() and (stray := t.stray_character(word)):
             return self.stray(stray, at + word.index(stray), end)
         if not self.brackets:
             if found["equals"] and self.head in _TAKE_ARGUMENTS and last != "ARROW":
@@ -126,6 +133,7 @@ class Lexer:
                     return self.first_word(at)
                 if lower == "using" and self.head == "MODULE":
                     self.add("USING", word, at)
+                    self.using_at = at
                     return end
         elif (
             last in ("LBRACE", "COMMA")
@@ -215,7 +223,7 @@ class Lexer:
 
     def argument(self, name: str, at: int, end: int) -> int:
         self.add_operand(Token("ARGUMENT", name, at))
-        if self.head in ("STEP", "JUMP") and name.lower() in ("id", "to", "type", "desc", "onerror"):
+        if self.head in ("STEP", "JUMP") and name.lower() in _BARE_OPTIONS and not self.text.startswith('"', end):
             start = self.skip_blank(end)
             if bare := (re.compile(_POLICY) if name.lower() == "onerror" else t.JOINED).match(self.text, start):
                 self.keep_comments(end, start)
@@ -371,7 +379,7 @@ class Lexer:
             return self.close_bracket(symbol, at)
         after_value = self.last in VALUE_ENDS
         if symbol == "{":
-            in_header = self.head in _HEADERS and (after_value or self.last in _HEADERS - {"IF", "WHILE"})
+            in_header = self.head in _HEADERS and (after_value or self.last in _BARE_HEADERS)
             if in_header and self.last == "ELSE" and self.tokens[1:] and self.tokens[-2].type in VALUE_ENDS:
                 in_header = False  # the `else` of a choice, as in `each x in keys(a if a else {}) {`
             if in_header and self.brackets:
@@ -437,19 +445,16 @@ class Lexer:
 
     def comment(self, found: re.Match[str], at: int) -> int:
         self.comments.append((at, found["comment"], self.last in VALUE_ENDS and not self.has_arrow))
-        if "\n" in found["comment"] and not self.goes_on(found.end()):
-            self.end(at)
-        return found.end()
+        return self.newline(found, at) if "\n" in found["comment"] else found.end()
 
     def newline(self, found: re.Match[str], at: int) -> int:
-        if not self.head:
-            return at + 1
-        if not self.goes_on(at):
+        """Read line breaks, or a comment that holds one."""
+        if not self.head or not self.goes_on(at):
             self.end(at)
-            return at + 1
+            return found.end()
         # Skip to the next token at once, so that a run of blank lines is looked through once and not once a line.
-        end = self.skip_blank(at)
-        self.keep_comments(at, end)
+        end = self.skip_blank(found.end())
+        self.keep_comments(found.end(), end)
         return end
 
     def keep_comments(self, at: int, end: int) -> None:
@@ -462,17 +467,14 @@ class Lexer:
     def goes_on(self, at: int) -> bool:
         """Whether the present statement continues after the line break at this offset."""
         text, head, last = self.text, self.head, self.last
-        if not head:
-            return True
         if self.brackets:
             if last in VALUE_ENDS and re.compile(_STATEMENT).match(text, self.skip_blank(at)):
                 self.unclosed()
             return bool(self.brackets)
         if last == "COLON" and head in _HEADERS:
             return False
-        if last == "COMMA" and head == "MODULE" and len(self.tokens) > 2 and self.tokens[-3].type == "ARGUMENT":
-            last = "NAME"  # a stray comma after an argument does not take in the next line
-        if last in _UNFINISHED:
+        # Commas between arguments are optional, so one at the end of a line does not take in the next statement.
+        if last in _UNFINISHED and not (last == "COMMA" and head == "MODULE" and self.using_at < self.head_at):
             return True
         if head not in _HEADERS and head not in ("MODULE", "RETURN"):
             return False
@@ -482,7 +484,7 @@ class Lexer:
         if self.has_arrow or head not in _TAKE_ARGUMENTS:
             return False
         if named := t.NAMED.match(text, start):
-            return not named[1] or self.indent(start) > self.indent(self.head_at)
+            return last == "COMMA" or not named[1] or self.indent(start) > self.indent(self.head_at)
         return text.startswith("->", start)
 
     def skip_blank(self, at: int) -> int:
@@ -497,4 +499,8 @@ class Lexer:
         return len(line) - len(line.lstrip())
 
 
-_READERS = {name: getattr(Lexer, name) for name in t.TOKEN.groupindex if name != "equals"} | {"equals": Lexer.word}
+#: By the last group that a token's pattern matched: the method that reads the token, and the group that holds it.
+_READERS: dict[int | None, tuple[Callable[[Lexer, re.Match[str], int], int], int]] = {
+    group: (getattr(Lexer, name), group) for name, group in t.TOKEN.groupindex.items() if name != "equals"
+}
+_READERS[t.TOKEN.groupindex["equals"]] = _READERS[t.TOKEN.groupindex["word"]]

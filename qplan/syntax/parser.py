@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import os
-import sys
-from functools import cache
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from lark import Lark, UnexpectedToken
-from lark import Tree as LarkTree
-from lark.lexer import Lexer as LarkLexer
+from lark import Tree as LarkTree, UnexpectedToken
 
-from .. import grammar  # type: ignore[attr-defined]  # a checkout holds it beside the package
 from ..errors import Diagnostic
 from ..limits import Limits
 from . import nodes as n
-from .builder import Builder
 from .hints import explain
 from .lexer import Lexer
 from .source import MOST_DIAGNOSTICS, Source
+from .tables import new_parser
 from .tokens import Token
 
 _BOUNDS = ("END", "OPEN", "CLOSE")
@@ -31,40 +25,6 @@ class Tree(NamedTuple):
     body: tuple[n.Statement, ...]
     comments: list[tuple[int, str, bool]]
     errors: list[Diagnostic]
-
-
-class _FedByHand(LarkLexer):
-    """Keeps Lark from building a lexer of its own: `parse` feeds it the tokens."""
-
-    def __init__(self, _: Any) -> None:
-        pass
-
-    def lex(self, *_: Any) -> Any:
-        return iter(())
-
-
-@cache
-def _lark() -> Lark:
-    with open(os.path.join(os.path.dirname(grammar.__file__), "qplan.lark"), encoding="utf-8") as file:
-        rules = file.read()
-    options = {"parser": "lalr", "lexer": _FedByHand, "keep_all_tokens": True, "maybe_placeholders": False}
-    return Lark(rules, transformer=Builder(), cache=_cache_file(), **options)
-
-
-def _cache_file() -> str | bool:
-    """Where Lark may keep its tables. They are a pickle, so only in a folder that no other user can write to."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(os.path.join("~", ".cache"))
-    folder = os.path.join(home, "qplan")
-    try:
-        if not os.path.isabs(folder):
-            return False
-        os.makedirs(folder, mode=0o700, exist_ok=True)
-        status = os.lstat(folder)
-    except OSError:
-        return False
-    if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
-        return False
-    return os.access(folder, os.W_OK) and os.path.join(folder, f"parser-{sys.implementation.cache_tag}.pickle")
 
 
 def parse(text: str, limits: Limits = Limits()) -> Tree:  # noqa: B008
@@ -96,7 +56,7 @@ def _leading_meta(body: tuple[Any, ...]) -> tuple[n.Meta, ...]:
 
 def _feed(source: Source, tokens: list[Token]) -> tuple[tuple[n.Statement, ...], list[Diagnostic]]:
     """Parse the tokens. Each header that does not parse is replaced by BROKEN, and parsing starts again there."""
-    state: Any = _lark().parse_interactive("").parser_state
+    state = new_parser()
     feed, index = state.feed_token, 0
     errors: list[Diagnostic] = []
     while len(errors) <= MOST_DIAGNOSTICS:

@@ -28,7 +28,7 @@ COMMENT = r"(?:#|//)[^\n]*+|/\*(?s:.*?)\*/"
 TOKEN = re.compile(
     rf"""[^\S\n]*+(?:
       (?P<word>{WORD})(?P<equals>[ \t]*+=(?![=>]))?
-    | (?P<newline>\n)
+    | (?P<newline>\n\s*+)
     | (?P<number>[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?)
     | (?P<quote>["'])
     | (?P<comment>{COMMENT.replace("#", "[#]")})

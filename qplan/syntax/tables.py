@@ -1,0 +1,120 @@
+"""Lark's parser for the grammar. Its tables are slow to build, so they are kept in the user's cache folder.
+
+Lark's own `cache=` rebuilds every rule and state from plain data, which takes several times as long as this.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import lark
+from lark.grammar import NonTerminal
+from lark.parsers.lalr_analysis import Reduce, Shift
+from lark.parsers.lalr_parser_state import ParserState
+
+from .. import grammar  # type: ignore[attr-defined]  # a checkout holds it beside the package
+from . import builder
+
+
+def new_parser() -> Any:
+    """Lark's parser at its start, to be fed tokens. It calls the builder as it reduces."""
+    return ParserState(_tables(), None)  # type: ignore[arg-type]
+
+
+@cache
+def _tables() -> Any:
+    rules = _read(os.path.join(os.path.dirname(grammar.__file__), "qplan.lark"))
+    made_from = lark.__version__.encode() + rules + _read(builder.__file__) + _read(__file__)
+    path = _cache_file()
+    if path:
+        with suppress(Exception), open(path, "rb") as file:  # a damaged pickle may raise anything
+            if file.read(len(made_from)) == made_from:
+                return _Reader(file).load()
+    tables = _build(rules.decode())
+    if path:
+        _store(path, made_from, tables)
+    return tables
+
+
+def _store(path: str, made_from: bytes, tables: Any) -> None:
+    """In one step, since other processes may be starting too. A cache that cannot be written is no error."""
+    temporary = f"{path}.{os.urandom(8).hex()}"
+    try:
+        with open(temporary, "wb") as file:
+            file.write(made_from)
+            _Writer(file).dump(tables)
+        os.replace(temporary, path)
+    except OSError:
+        with suppress(OSError):
+            os.remove(temporary)
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _build(rules: str) -> Any:
+    options = {"parser": "lalr", "lexer": _FedByHand, "keep_all_tokens": True, "maybe_placeholders": False}
+    parser = lark.Lark(rules, transformer=builder.Builder(), **options)
+    tables: Any = parser.parse_interactive("").parser_state.parse_conf
+    light = {rule: _Rule(rule) for rule in tables.callbacks}
+    tables.callbacks = {light[rule]: callback for rule, callback in tables.callbacks.items()}
+    # Few of the entries differ, and a pickle holds an object once however often it is used.
+    entries = {entry for state in tables.states.values() for entry in state.values()}
+    shared = {(action, to): (action, light.get(to, to)) for action, to in entries}
+    for number, state in tables.states.items():
+        tables.states[number] = {str(symbol): shared[entry] for symbol, entry in state.items()}
+    return tables
+
+
+class _Rule:
+    """What Lark's parser reads of a rule. Lark's own is hashed and compared in Python, on every reduction."""
+
+    __slots__ = ("expansion", "origin")
+
+    def __init__(self, rule: Any) -> None:
+        self.expansion, self.origin = rule.expansion, NonTerminal(str(rule.origin.name))
+
+
+class _FedByHand(lark.lexer.Lexer):
+    """Keeps Lark from building a lexer of its own."""
+
+    def __init__(self, _: Any) -> None:
+        pass
+
+    def lex(self, *_: Any) -> Any:
+        return iter(())
+
+
+class _Writer(pickle.Pickler):
+    """Lark tells its two actions apart by identity, so they are stored by name."""
+
+    def persistent_id(self, value: Any) -> str | None:
+        return value.name if value is Shift or value is Reduce else None
+
+
+class _Reader(pickle.Unpickler):
+    def persistent_load(self, name: Any) -> Any:
+        return Shift if name == Shift.name else Reduce
+
+
+def _cache_file() -> str | None:
+    """Where the tables may be kept. They are a pickle, so only in a folder that no other user can write to."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(os.path.join("~", ".cache"))
+    folder = os.path.join(home, "qplan")
+    try:
+        if not os.path.isabs(folder):
+            return None
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        status = os.lstat(folder)
+    except OSError:
+        return None
+    if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+        return None
+    return os.path.join(folder, f"tables-{sys.implementation.cache_tag}.pickle")
