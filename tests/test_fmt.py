@@ -33,6 +33,7 @@ def test_a_formatted_case_is_stable_and_gives_the_same_values(case):
     ("written", "formatted"),
     [
         ("", ""),
+        ("# a\n;/* b */", "# a\n/* b */\n"),
         ("\n\nm\n\n\n\nm;;m  \n\n", "m\n\nm\nm\n"),
         ("let a=-b- -1*( 2+c[ 0 ] )", "set a = -b - -1 * (2 + c[0])\n"),
         ("m  op  a = 1 , 'X-Id' =xs[ 1 : ]->r", "m op a=1, 'X-Id'=xs[1:] -> r\n"),
@@ -132,7 +133,6 @@ def test_a_link_stays_a_link_and_the_mode_is_kept(plan):
 def test_a_write_that_fails_half_way_loses_nothing(plan):
     import resource
 
-    parse("")  # so that the new process finds the parser's tables, and has no need to write them
     limited = in_new_process(plan, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9)))
     assert (limited.returncode, plan.read_bytes(), list(plan.parent.iterdir())) == (2, UNTIDY, [plan])
     assert b"cannot write" in limited.stderr

@@ -105,7 +105,12 @@ def test_parallel():
 )
 def test_a_users_text_stays_text(text):
     plan = f"step id=a desc='{text}' {{}}"
-    assert arrows(plan) == {f"start --> step a / {text}", f"step a / {text} --> end"}
+    drawn = arrows(plan)
+    assert {arrow.replace("\u200b", "") for arrow in drawn} == {
+        f"start --> step a / {text}",
+        f"step a / {text} --> end",
+    }
+    assert not re.search(r"\$\$|:fa-", "".join(drawn))
     written = flowchart(plan).partition("<br>")[2].partition('"')[0]
     assert not re.search(r"[<>&#;`*_\[\]$%:\x1b\u202e]|direction LR|www\.", re.sub(r"#\d+;", "~", written))
 

@@ -19,6 +19,8 @@ _SHAPES = {"box": "[{}]", "round": "([{}])", "choice": "{{{}}}", "loop": "{{{{{}
 _SHAPES |= {"fork": "[/{}\\]", "join": "[\\{}/]"}
 #: What Mermaid could take for its own syntax, for Markdown or for HTML, even inside quotes.
 _SPECIAL = re.compile(r"[^\w .,=+\-/?!(){}']|(?<![^\W_])_|_(?![^\W_])|(?<=direction) |(?<=www)\.")
+#: Mermaid finds formulas, icons and `\n` even after decoding, so these places get a space of no width.
+_MARKUP = re.compile(r"(?<=\$)(?=\$)|(?<=:)(?=fa-)|(?<=\\)(?=n)")
 
 
 class _Way(NamedTuple):
@@ -58,6 +60,7 @@ def _label(*lines: str) -> str:
     for line in lines:
         line = " ".join(line.split())
         line = line if len(line) <= _WIDTH else line[: _WIDTH - 1] + "…"
+        line = _MARKUP.sub("\u200b", line)
         shown.append(_SPECIAL.sub(lambda found: f"#{ord(found[0])};", line))
     return '"' + "<br>".join(shown) + '"'
 

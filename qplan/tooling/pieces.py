@@ -32,7 +32,7 @@ def pieces(source: Source) -> list[Piece]:
     tokens = sorted(lexer.tokens + comments, key=lambda token: token.at)
     found, end = [], 0
     for token, following in zip(tokens, [token.at for token in tokens[1:]] + [len(text)]):
-        written = text[token.at : following].rstrip()
+        written = (token.value if token.type == "COMMENT" else text[token.at : following]).rstrip()
         if token.type == "END":
             found.append(Piece("END", ";" if written.startswith(";") else "", token.at, ""))
         elif written or token.type != "COMMA":  # the lexer adds the commas that `print` and `return` leave out
@@ -43,8 +43,6 @@ def pieces(source: Source) -> list[Piece]:
 
 def _spelling(token: t.Token, written: str) -> str:
     match token.type:
-        case "COMMENT":
-            return str(token.value).rstrip()
         case "EXIT":
             return str(token.value.word)
         case "EXISTS":
