@@ -179,6 +179,13 @@ def _number(arguments: Sequence[Shape]) -> Shape:
     return number if number.only(NUMBER) else A_NUMBER
 
 
+def _range(arguments: Sequence[Shape]) -> Shape:
+    """No run gets to the 2**40th item, so the items are small if the start and the step are."""
+    sizes = [bits(without(each, NULL)) for each in arguments]
+    reached = max(sizes[0] if sizes[1:] else 0, sum(sizes[2:]) + A_SIZE.bits) + 1
+    return list_shape(Shape(INT, min(max(sizes[:2]), reached)))
+
+
 def _always(shape: Shape) -> Callable[[Sequence[Shape]], Shape]:
     return lambda _: shape
 
@@ -193,7 +200,7 @@ SIGNATURES: dict[str, tuple[int, Callable[[Sequence[Shape]], Shape]]] = {
     **dict.fromkeys(("abs", "number"), (NUMERIC, _number)),
     **dict.fromkeys(("floor", "ceil"), (NUMERIC, _whole)),
     "round": (NUMERIC, lambda given: _whole(given) if len(given) == 1 else A_NUMBER),
-    "range": (NUMERIC, lambda given: list_shape(Shape(INT, max(bits(without(each, NULL)) for each in given)))),
+    "range": (NUMERIC, _range),
     "str": (ANY.kinds, _always(A_TEXT)),
     "fixed": (NUMERIC, _always(A_TEXT)),
     "keys": (OBJECT, _always(_TEXTS)),

@@ -93,10 +93,13 @@ class Assignment:
     def add_to(self, place: n.Expr, total: n.Arithmetic) -> Code:
         w, expressions = self.w, self.expressions
         left, terms = expressions.typed(total.operands[0], NOT_NULL), expressions.terms(total)
-        anew = self.put(ops.chain(w, left, terms))
-        present = expressions.value(place, GUARDED)
-        grow = self.grow(expressions.facts.shapes[id(place)], terms)
-        return w.code("if type(X) in growing: GROW\nelse: ANEW", X=present, GROW=grow, ANEW=anew)
+        shape = expressions.facts.shapes[id(place)]
+        grow = self.grow(shape, terms)
+        if isinstance(left.code, ast.Name) and shape.only(s.LIST | s.TEXT | s.OBJECT):
+            return grow
+        present, anew = expressions.value(place, GUARDED), self.put(ops.chain(w, left, terms))
+        snippet = "if (T := type(X)) is int or T not in growing: ANEW\nelse: GROW"
+        return w.code(snippet, T=w.temporary(), X=present, GROW=grow, ANEW=anew)
 
     def grow(self, shape: s.Shape, terms: Sequence[Term]) -> Code:
         w = self.w

@@ -14,6 +14,7 @@ from ..values import shapes as s
 from ..values.operators import LEFT_FIELD, RIGHT_FIELD, RIGHT_LITERAL
 from ..values.paths import LENIENT, NOT_NULL, PRESENT
 from . import operators as ops
+from .metering import tick
 from .operators import Term, Typed
 from .paths import path
 from .writer import Code, Writer
@@ -129,7 +130,7 @@ class Expressions:
             tests = [self.value(condition) for condition in conditions]
             body = loops(clauses[1:])
             body = w.code("if TEST: BODY", TEST=w.all_of(tests), BODY=body) if tests else body
-            return self.loop(targets, items, w.tick() + body)
+            return self.loop(targets, items, tick(w) + body)
 
         body = w.inside(lambda: w.with_hoisted(loops(node.clauses)))
         snippet = (
@@ -143,6 +144,8 @@ class Expressions:
     def call(self, node: n.Call, _: int) -> ast.expr:
         w, name = self.w, node.function
         first, *rest = [self.typed(argument, LENIENT if name == "str" else NOT_NULL) for argument in node.arguments]
+        if name == "floor" and self.is_whole_division(node.arguments[0]) and isinstance(first.code, ast.BinOp):
+            return w.expr("A // B", A=first.code.left, B=first.code.right)
         if name in _NATIVE and first.shape.only(_NATIVE[name][0]):
             return w.expr(_NATIVE[name][1], X=first.code)
         function = w.name(f"{name}()")
@@ -153,6 +156,11 @@ class Expressions:
         types = frozenset(kind for kind, bit in s.KIND_OF.items() if bit & kinds)
         tests.append(w.expr("type(X) in TYPES", X=x, TYPES=w.constant(types)))
         return w.either(tests, w.expr(native, X=x), w.expr("F(X)", F=function, X=x))
+
+    def is_whole_division(self, node: n.Expr) -> bool:
+        if type(node) is not n.Arithmetic or node.operators != ("/",):
+            return False
+        return all(self.facts.shapes[id(operand)].only(s.INT) for operand in node.operands)
 
     def unary(self, node: n.Unary, _: int) -> ast.expr:
         w = self.w

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..check import rules
 from ..values import shapes as s
-from ..values.kinds import EXACT, LARGEST, parse_number
+from ..values.kinds import EXACT, parse_number
 from ..values.operators import LEFT_FIELD, RIGHT_FIELD
 from ..values.shapes import Shape
 from .writer import Writer
@@ -22,7 +22,7 @@ _ARITHMETIC = {
 }
 _ORDER = {"<": ast.Lt, "<=": ast.LtE, ">": ast.Gt, ">=": ast.GtE}
 _TYPE_TESTS = {
-    s.NUMBER: "type(X) in numbers",
+    s.NUMBER: "type(X) is int or type(X) is float",
     s.INT: "type(X) is int",
     s.TEXT: "type(X) is str",
     s.LIST: "type(X) is list",
@@ -30,6 +30,8 @@ _TYPE_TESTS = {
 }
 #: Adding a number of this many bits cannot take any double out of range.
 _NEGLIGIBLE_BITS = 900
+#: A number that is negligible in that way. Python compares fastest where both sides are of one type.
+_MODEST = "type(X) is int and -2**62 < X < 2**62 or type(X) is float and -1e270 < X < 1e270"
 #: A longer chain is written flat, since CPython's compiler recurses on a nested one.
 _LONGEST_NESTED = 6
 
@@ -94,15 +96,16 @@ def _operate(w: Writer, operator: str, a: Typed, b: Typed, origin: int) -> ast.e
         return slow
     if joins:
         return w.either(tests + is_a(w, a, s.TEXT), joined(w, [a.code, b.code]), slow)
-    tests += is_a(w, a, s.NUMBER) + is_a(w, b, s.NUMBER)
     result = w.expr(native, A=a.code, B=b.code)
+    if operator in "+-" and not in_range:
+        return w.either([*tests, w.expr(_MODEST, X=b.code), *is_a(w, a, s.NUMBER)], result, slow)
+    tests += is_a(w, b, s.NUMBER) + is_a(w, a, s.NUMBER)
     if in_range:
         return w.either(tests, result, slow)
-    bound: float = EXACT if operator == "/" else LARGEST
-    if operator != "/" and not (a.shape.only(s.FLOAT) or b.shape.only(s.FLOAT)):
-        bound = 2**62 if a.shape.only(s.INT) and b.shape.only(s.INT) else bound  # like types compare faster
-    tests.append(w.expr("LOW < (T := V) < HIGH", LOW=-bound, T=(kept := w.temporary()), V=result, HIGH=bound))
-    return w.either(tests, kept, slow)
+    kept = w.temporary()
+    if operator == "/":
+        return w.either([*tests, w.expr("L < (T := V) < H", L=-EXACT, T=kept, V=result, H=EXACT)], kept, slow)
+    return w.either([*tests, w.expr("(T := V) is not ...", T=kept, V=result), w.expr(_MODEST, X=kept)], kept, slow)
 
 
 def _stays_in_range(operator: str, a: Shape, b: Shape) -> bool:

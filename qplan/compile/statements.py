@@ -17,6 +17,7 @@ from .assignments import Assignment
 from .blocks import Blocks
 from .exits import Frame
 from .expressions import Expressions
+from .metering import is_quick, quick_each, quick_while, tick
 from .writer import Code, Writer
 
 _LONGEST_NESTED_IF = 8
@@ -155,7 +156,7 @@ class Statements:
         """The body of a loop. Its frame is left open."""
         outer, hot = self.loop, self.w.hot
         self.loop, self.w.hot = self.exits.open(), True
-        body = self.w.tick() + self.blocks.block(node.body, node, 1)
+        body = self.blocks.block(node.body, node, 2)
         self.loop, self.w.hot = outer, hot
         return body
 
@@ -163,13 +164,17 @@ class Statements:
         w, hot = self.w, self.w.hot
         w.hot = True
         test, w.hot = self.expressions.value(node.condition), hot
+        body = self.turn(node)
+        if is_quick((node.condition, node.body), self.facts, ("break", "continue")):
+            return quick_while(w, test, body) + self.exits.close()
         # CPython 3.11 speeds up a function only after a jump back that has no condition.
-        return w.code("while True:\n if not TEST: break\n BODY", TEST=test, BODY=self.turn(node)) + self.exits.close()
+        return w.code("while True:\n if not TEST: break\n BODY", TEST=test, BODY=tick(w) + body) + self.exits.close()
 
     def each(self, node: n.Each) -> Code:
         w, outer = self.w, self.yields
         items = self.expressions.items(node.names, node.source)
-        if self.traced and not w.hot:
+        is_counted = self.traced and not w.hot
+        if is_counted:
             items = w.expr("scope.run.tracer.counted(scope, ITEMS)", ITEMS=items)
         self.yields = slot = slots.yields(node.at)
         if node.parallel:
@@ -177,7 +182,11 @@ class Statements:
         else:
             targets = [w.target(slots.variable(name.name)) for name in node.names]
             code = w.store(slot, w.expr("[]")) if node.target else []
-            code += self.expressions.loop(targets, items, self.turn(node)) + self.exits.close()
+            if not (is_counted or targets[1:]) and is_quick(node.body, self.facts, ("continue",)):
+                code += quick_each(w, targets[0], items, self.turn(node))
+            else:
+                code += self.expressions.loop(targets, items, tick(w) + self.turn(node))
+            code += self.exits.close()
         self.yields = outer
         if node.target:
             code += self.bind(node.target, w.expr("sized(X)", X=w.slot(slot))) + w.store(slot, None)
@@ -201,7 +210,9 @@ class Statements:
         names = tuple(slots.variable(name.name) for name in node.names)
         written, step, self.step = len(w.written), self.step, None
         # A loop of one turn, so that `continue` ends the iteration.
-        unit, _ = self.blocks.unit(lambda: w.code("for turn in (0,): BODY", BODY=self.turn(node)) + self.exits.close())
+        unit, _ = self.blocks.unit(
+            lambda: w.code("for turn in (0,): BODY", BODY=tick(w) + self.turn(node)) + self.exits.close()
+        )
         self.step = step
         del w.written[written:]
         value = w.expr("await FAN.each(UNIT, NAMES, ITEMS)", FAN=fan, UNIT=w.constant(unit), NAMES=names, ITEMS=items)

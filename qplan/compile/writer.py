@@ -94,7 +94,12 @@ class Writer:
         return tests, again
 
     def all_of(self, tests: Sequence[ast.expr]) -> ast.expr:
-        return self.node(ast.BoolOp, ast.And(), list(tests)) if tests[1:] else tests[0]
+        kept: list[ast.expr] = []
+        for test in tests:
+            if kept and _takes_over(test, kept[-1]):
+                kept.pop()
+            kept.append(test)
+        return self.node(ast.BoolOp, ast.And(), kept) if kept[1:] else kept[0]
 
     def either(self, tests: Sequence[ast.expr], fast: ast.expr, slow: ast.expr) -> ast.expr:
         return self.node(ast.IfExp, self.all_of(tests), fast, slow) if tests else fast
@@ -104,10 +109,6 @@ class Writer:
         statement = self.node(ast.Assign, [], self.node(ast.Constant, None))
         self.function.sweeps.append((statement, {each.id for each in keep if isinstance(each, ast.Name)}))
         return [statement]
-
-    def tick(self) -> Code:
-        """Count one turn of a loop."""
-        return self.code("if (fuel := fuel - 1) < 0: await scope.meter.refuel()")
 
     def with_hoisted(self, code: Code) -> Code:
         hoisted, self.function.hoisted = self.function.hoisted, []
@@ -147,3 +148,18 @@ def unit_of(body: Code, used: Iterable[str], written: Iterable[str]) -> Unit:
         return code
 
     return Unit(build, writes)
+
+
+def _takes_over(test: Any, earlier: Any) -> bool:
+    """Make `(t := v) is not … and type(t) is …` one test, if these two are such."""
+    first = test
+    while type(first) is ast.BoolOp:
+        first = first.values[0]
+    match earlier, first:
+        case (
+            ast.Compare(ast.NamedExpr(ast.Name(held)) as binding, [ast.IsNot()]),
+            ast.Compare(ast.Call(ast.Name("type"), [ast.Name(tested)]) as call),
+        ) if held == tested:
+            call.args = [binding]
+            return True
+    return False

@@ -57,11 +57,12 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
         if operation is None:
             operation = select(site.module, arguments.pop(site.module.op_key or ""))
             arguments = fit_all(operation, arguments)
-        for name, as_they_are, parameter in site.checks:
-            if type(arguments[name]) not in as_they_are:
-                arguments[name] = fit(arguments[name], parameter, operation.borrows)
-                if arguments[name] is MISSING:
-                    del arguments[name]
+        elif site.checks:
+            for name, as_they_are, parameter in site.checks:
+                if type(arguments[name]) not in as_they_are:
+                    arguments[name] = fit(arguments[name], parameter, operation.borrows)
+                    if arguments[name] is MISSING:
+                        del arguments[name]
         if site.guarded:
             _guard(scope, operation, arguments)
         run.calls_left -= 1

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Coroutine
+from collections.abc import Generator
 from inspect import isawaitable
-from types import CoroutineType
+from types import CoroutineType, coroutine
 from typing import Any
 
 from ..errors import PlanFailed
@@ -17,24 +17,30 @@ from .scope import Scope
 from .threads import Job
 from .waiting import Late, limited
 
-_SMALL = 2**63
-
 
 def invoke(scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any], ctx: ExecutionContext) -> Any:
     """The call's value, or a coroutine for it if the module has to wait."""
-    if operation.is_async or not operation.pure:
+    is_async = operation.is_async
+    if is_async or not operation.pure:
         if scope.gate.free <= 0 and not operation.waits:
             return _in_turn(scope, site, operation, arguments, ctx)
-        work = (
-            operation.run(arguments, ctx) if operation.is_async else _in_thread(scope, site, operation, arguments, ctx)
+        box: list[Any] = []
+        work = _into(
+            box, operation.run(arguments, ctx) if is_async else _in_thread(scope, site, operation, arguments, ctx)
         )
-        try:
-            return _awaited(scope, site, operation, work, work.send(None))
-        except StopIteration as done:
-            result = done.value
+        awaited = next(work, box)
+        if awaited is not box:
+            return _awaited(scope, site, operation, work, awaited, box)
+        result = box[0]
     else:
         result = operation.run(arguments, ctx)
-    return result if type(result) is int and -_SMALL < result < _SMALL else _plain(scope, site, operation, result)
+    return result if type(result) is int and -(2**62) < result < 2**62 else _plain(scope, site, operation, result)
+
+
+@coroutine
+def _into(box: list[Any], work: Any) -> Generator[Any, None, None]:
+    """Catching the `StopIteration` that carries a coroutine's value would take as long as the rest of a quick call."""
+    box.append((yield from work))
 
 
 async def _in_turn(
@@ -54,11 +60,11 @@ async def _in_turn(
     return await result if waits else result
 
 
-async def _awaited(scope: Scope, site: Site, operation: Operation, work: Coroutine[Any, Any, Any], awaited: Any) -> Any:
+async def _awaited(scope: Scope, site: Site, operation: Operation, work: Any, awaited: Any, box: list[Any]) -> Any:
     seconds, counts = None if operation.waits else scope.run.limits.call_timeout, not operation.waits
     scope.gate.free -= counts
     try:
-        result = await limited(work, awaited, seconds)
+        await limited(work, awaited, seconds)
     except Late:
         error = PlanFailed(
             f"the call took more than {seconds} seconds (raise that with --limit call_timeout=N or Limits)"
@@ -68,7 +74,7 @@ async def _awaited(scope: Scope, site: Site, operation: Operation, work: Corouti
     finally:
         if counts:
             scope.gate.leave()
-    return _plain(scope, site, operation, result)
+    return _plain(scope, site, operation, box[0])
 
 
 async def _in_thread(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import cache
 from time import monotonic
 from types import CellType
@@ -17,7 +17,10 @@ from ..values.budget import Budget
 JUMP_COST = 100
 
 #: Python keeps the integers up to 256 ready made, which makes counting down from there quick.
-_LARGEST_BATCH = 256
+_LARGEST_BATCH = 255
+#: For each amount of fuel, the amounts that are left after each turn.
+_DESCENDING = bytes(range(_LARGEST_BATCH, -1, -1))
+COUNTDOWNS = [_DESCENDING[len(_DESCENDING) - fuel :] for fuel in range(len(_DESCENDING) + 1)]
 #: Seconds that a run may keep the event loop to itself.
 _SLICE = 0.01
 _ROOM = 1 << 18
@@ -54,6 +57,11 @@ class Meter(Budget):
         """Whether `refuel` is due."""
         self.fuel.cell_contents -= turns
         return self.fuel.cell_contents < 0  # type: ignore[no-any-return]
+
+    def batches(self, items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+        """The items of a loop whose turns are quick."""
+        size = self._most * 8
+        return (items[start : start + size] for start in range(0, len(items), size))
 
     async def refuel(self) -> None:
         self._turns += self._granted - self.fuel.cell_contents

@@ -16,6 +16,7 @@ from ..values.text import concat, to_text
 from . import names, policies
 from .dispatch import dispatch, start
 from .failures import FAILURES, PLACES, Ending, fail
+from .meter import COUNTDOWNS
 from .overlap import Early
 from .parallel import Fan
 from .trace import Traced
@@ -35,7 +36,7 @@ def insert(value: Any, name: str) -> str:
 
 
 _BY_OWN_NAME: list[Any] = [
-    *(abs, dict, int, len, list, str, type, math.ceil, math.floor),
+    *(abs, dict, float, int, len, list, str, type, math.ceil, math.floor),
     *(operators.add, operators.subtract, operators.multiply, operators.divide, operators.modulo, operators.addend),
     *(operators.compare, operators.contains, operators.equal, operators.exists, operators.to_key),
     *(paths.cut, paths.items_of, paths.pairs_of, paths.read, changes.extend, changes.put),
@@ -47,11 +48,11 @@ _NAMES = {
     "__builtins__": {},
     **{each.__name__: each for each in _BY_OWN_NAME},
     **{f"{name}()": function.run for name, function in FUNCTIONS.items()},
+    "countdowns": COUNTDOWNS,
     "early": Early,
     "traced": Traced,
     "failures": FAILURES,
     "refcount": sys.getrefcount,
-    "numbers": frozenset({int, float}),
     "scalars": frozenset({int, float, str, bool}),
     "plain_text": frozenset({int, str}),
     "growing": frozenset({list, str, dict}),

@@ -95,7 +95,7 @@ class Tracer:
     def counted(self, scope: Scope, items: Iterable[Any]) -> Iterator[Any]:
         """The items of a loop. Their iterator knows how many are left, so progress costs nothing a turn."""
         iterator, traced = iter(items), self.running.get(scope.instance)
-        if isinstance(items, Sized) and not (isinstance(items, range) and items[2**62 :]):
+        if isinstance(items, Sized):
             self.loops[traced.step.id if traced else None] = len(items), iterator
         return iterator
 

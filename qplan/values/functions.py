@@ -104,7 +104,7 @@ def span(*bounds: Any) -> range:
     numbers = [to_integer(bound, "range()") for bound in bounds]
     if numbers[2:] == [0]:
         raise PlanFailed("range() cannot take a step of 0")
-    return range(*numbers)
+    return range(*numbers)[: 2**62]  # no run gets further, and len() could not tell
 
 
 def count_off(*bounds: Any) -> list[int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from math import isfinite
 from typing import Any
 
@@ -13,6 +14,8 @@ from .kinds import LARGEST, Future, whole
 
 MAX_NESTING = 200
 _LARGE = 200_000
+#: About as many rows as stay in a processor's cache from one pass over them to the next.
+_CACHED = 1024
 _PLAIN = {type(None), bool, int, float, str, list, dict}
 
 
@@ -78,6 +81,11 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
     >>> plain_copy({"xs": (1, 2.0)})
     {'xs': [1, 2]}
     """
+    if type(value) is str:
+        reserve(len(value), 0)
+        return value
+    if value is None or type(value) is bool:
+        return value
     size, alarm = 0, _LARGE
 
     def copy(value: Any, depth: int) -> Any:
@@ -128,23 +136,36 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
 
 def adopt(value: Any, name: str) -> Any:
     """The host's value itself if it is plain already, else a plain copy. A plan copies it before any change."""
-    level = [value]
-    for _ in range(MAX_NESTING):
-        kinds = set(map(type, level))
-        if not kinds <= _PLAIN or (float in kinds and not isfinite(sum([x for x in level if type(x) is float]))):
-            break
-        if dict not in kinds and list not in kinds:
+    with suppress(RecursionError):
+        if _are_plain([value], 1, [current.get().value_size]):
             return value
-        if not kinds <= {dict, list}:
-            level = [x for x in level if type(x) is dict or type(x) is list]
-        expected = sum(map(len, level))
-        if expected > current.get().value_size:
-            break
-        # One C call gives all the items. CPython lists a dict's keys too, unless they are all text.
-        level = gc.get_referents(*level)
-        if len(level) != expected:
-            break
     return plain_copy(value, name)
+
+
+def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
+    """Takes a whole level of a value at a time, and a table a column at a time, so that the loops are C's."""
+    if len(values) > _CACHED:
+        return all(_are_plain(values[at : at + _CACHED], depth, room) for at in range(0, len(values), _CACHED))
+    types = list(map(type, values))
+    kinds = {types[0]} if types.count(types[0]) == len(types) else set(types)
+    if not kinds <= _PLAIN or depth > MAX_NESTING:
+        return False
+    if kinds & {int, float}:
+        try:
+            if not isfinite(sum(values if kinds <= {int, float} else [x for x in values if type(x) in (int, float)])):
+                return False
+        except OverflowError:
+            return False
+    if not kinds <= {dict, list}:
+        values = [x for x in values if type(x) is dict or type(x) is list] if kinds & {dict, list} else []
+    count = sum(map(len, values))
+    room[0] -= count
+    if not count or room[0] < 0:
+        return not count
+    # One call gives all the items. CPython lists a dict's keys too, unless they are all text.
+    items = values[0] if kinds == {list} and len(values) == 1 else gc.get_referents(*values)
+    width = count // len(values) if len(values) >= 100 and count <= 64 * len(values) and not count % len(values) else 1
+    return len(items) == count and all(_are_plain(items[at::width], depth + 1, room) for at in range(width))
 
 
 def _text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:

@@ -1,0 +1,5 @@
+def main(size, rows, inc):
+    total = 0
+    for i in range(size // 10):
+        total += inc(n=i)
+    return total

@@ -1,0 +1,12 @@
+def main(size, rows, inc):
+    total = 0
+    for i in range(size // 10):
+        work = {}
+        for _ in range(3):
+            try:
+                work = {"next": inc(n=i)}
+                break
+            except ValueError:
+                pass
+        total += work.get("next", 0)
+    return total
