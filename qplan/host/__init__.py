@@ -1,0 +1,1 @@
+"""Mounted modules: Amplifier's five protocols, a coordinator, bundles, hooks and MCP."""

@@ -1,0 +1,46 @@
+"""The module `hooks-approve`: a person approves each call that changes something."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+from typing import Any
+
+from .protocols import HookResult
+from .settings import read_config
+
+#: The standard modules that are not read-only, yet change nothing outside the run.
+_HARMLESS = {"print", "sleep", "timeout", "future", "join", "ai", "approve"}
+#: After the usual hooks, so that nobody is asked about a call that one of them denies.
+_PRIORITY = 900
+
+
+async def mount(coordinator: Any, config: dict[str, Any]) -> None:
+    """`deny`, `ask` and `allow` list calls, such as `email`, `email reply` or `git.*`. The strictest match wins."""
+    setting = read_config(config, ("deny", "ask", "allow"))
+    rules = {
+        kind: [" ".join(each.text().split()) for each in inner.items()] for kind, inner in setting.fields().items()
+    }
+
+    def approve(event: str, data: dict[str, Any]) -> HookResult | None:
+        tool, label = data["tool_name"], _label(data)
+
+        def listed(kind: str) -> bool:
+            return any(fnmatchcase(name, pattern) for pattern in rules.get(kind, ()) for name in (tool, label))
+
+        if listed("deny"):
+            return HookResult("deny", reason="it is under `deny` in the config of hooks-approve")
+        is_harmless = data.get("read_only") or (tool in _HARMLESS and coordinator.get("tools", tool) is None)
+        if listed("ask") or not (is_harmless or listed("allow")):
+            return HookResult("ask_user", approval_prompt=f"Allow '{label}'?")
+        return None
+
+    coordinator.hooks.register("tool:pre", approve, priority=_PRIORITY, name="hooks-approve")
+
+
+def _label(data: dict[str, Any]) -> str:
+    """A call's tool and operation. Other orchestrators than ours give the operation only among the arguments."""
+    arguments = data.get("tool_input") or {}
+    word = data.get("operation") or next(
+        (arguments[key] for key in ("op", "operation", "action") if key in arguments), None
+    )
+    return f"{data['tool_name']} {word}" if isinstance(word, str) else str(data["tool_name"])

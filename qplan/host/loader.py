@@ -1,0 +1,146 @@
+"""From a module's id and source to its `mount` function."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import inspect
+import re
+import sys
+import tomllib
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from ..modules.forms import is_module
+from ..spelling import closest
+from .errors import MountError
+from .settings import read_text, shown
+
+GROUPS = ("qplan.modules", "amplifier.modules")
+BUILT_IN = {
+    "context-memory": "qplan.host.contexts:mount_memory",
+    "context-file": "qplan.host.contexts:mount_file",
+    "hooks-approve": "qplan.host.hook_approve:mount",
+    "hooks-log": "qplan.host.hook_log:mount",
+    "hooks-redact": "qplan.host.hook_redact:mount",
+    "loop-qplan": "qplan.planner.orchestrator:mount",
+    "provider-anthropic-chat": "qplan.host.standard:mount_anthropic",
+    "provider-openai-chat": "qplan.host.standard:mount_openai",
+    "tool-http": "qplan.host.standard:mount_http",
+}
+
+
+class Mountable(NamedTuple):
+    mount: Callable[[Any, dict[str, Any]], Any]
+    #: Called with the coordinator once every module is mounted.
+    on_session_ready: Callable[[Any], Any] | None
+
+
+class Loader:
+    """Finds modules: our own, installed ones by entry point or package name, and those in a file or folder."""
+
+    def discover(self) -> list[str]:
+        """The ids that need no source."""
+        return sorted({*BUILT_IN, *(entry.name for group in GROUPS for entry in entry_points(group=group))})
+
+    async def find(self, module_id: str, path: Path | None = None, install_deps: bool = True) -> Mountable:
+        if path is not None:
+            return await _from_path(module_id, path, install_deps)
+        target = BUILT_IN.get(module_id) or next(
+            (entry.value for group in GROUPS for entry in entry_points(group=group, name=module_id)), None
+        )
+        if target is None and find_spec(_package_name(module_id)) is None:
+            match = closest(module_id, self.discover())
+            hint = f"did you mean '{match}'?" if match else "install its package, or give it a `source`"
+            raise MountError(f"no installed module has this id: {hint}")
+        name, _, attribute = (target or _package_name(module_id)).partition(":")
+        return mountable(importlib.import_module(name.strip()), attribute.strip())
+
+    async def load(self, module_id: str, config: dict[str, Any] | None = None, **_: Any) -> Callable[[Any], Any]:
+        """As Amplifier's loader does, for a module that mounts another: `await (await load(id))(coordinator)`."""
+        found = await self.find(module_id)
+        return lambda coordinator: found.mount(coordinator, config or {})
+
+
+def mountable(module: ModuleType, attribute: str = "") -> Mountable:
+    """A Python module's `mount`, or else a function that mounts the plan modules that it defines."""
+    mount = getattr(module, attribute) if attribute else getattr(module, "mount", None)
+    if callable(mount):
+        home = inspect.getmodule(mount)
+        return Mountable(mount, getattr(module, "on_session_ready", getattr(home, "on_session_ready", None)))
+    own = [each for each in vars(module).values() if getattr(each, "__module__", None) == module.__name__]
+    # A class that the file makes an instance of is mounted as that instance.
+    tools = [each for each in own if is_module(each) and not any(type(other) is each for other in own)]
+    if not tools:
+        raise MountError(f"{module.__file__} defines neither `async def mount(coordinator, config)` nor an @action")
+
+    async def mount_all(coordinator: Any, config: dict[str, Any]) -> None:
+        if config:
+            raise MountError("it has no `mount` function to take the config")
+        for tool in tools:
+            await coordinator.mount("tools", tool() if inspect.isclass(tool) else tool)
+
+    return Mountable(mount_all, None)
+
+
+def _package_name(module_id: str) -> str:
+    return "amplifier_module_" + re.sub(r"\W", "_", module_id)
+
+
+async def _from_path(module_id: str, path: Path, install_deps: bool) -> Mountable:
+    """The source is a Python file, a package, or a project that holds one."""
+    if path.is_file() or (path / "__init__.py").is_file():
+        return mountable(_import(path))
+    manifest = path / "pyproject.toml"
+    project = tomllib.loads(read_text(manifest)).get("project", {}) if manifest.is_file() else {}
+    if project.get("dependencies"):
+        from .requirements import provide
+
+        await provide(project["dependencies"], install_deps)
+    declared = {name: to for group in GROUPS for name, to in project.get("entry-points", {}).get(group, {}).items()}
+    if len(declared) > 1 and module_id not in declared:
+        raise MountError(f"{shown(manifest)} declares {', '.join(declared)}: name one of them as `module`")
+    target, _, attribute = declared.get(module_id, next(iter(declared.values()), "")).partition(":")
+    top, dot, rest = target.strip().partition(".")
+    for pattern in [top] if top else [_package_name(module_id), "amplifier_module_*", "*"]:
+        found = [file.parent for root in (path, path / "src") for file in root.glob(f"{pattern}/__init__.py")]
+        found = [each for each in found if each.name != "tests"] or list(path.glob(f"{pattern}.py"))
+        if len(found) == 1:
+            return mountable(importlib.import_module(_import(found[0]).__name__ + dot + rest), attribute.strip())
+    raise MountError(
+        f"cannot tell which code in {shown(path)} is the module: point `source` at its file or package, "
+        f'or declare it in pyproject.toml under [project.entry-points."{GROUPS[0]}"]'
+    )
+
+
+def _import(path: Path) -> ModuleType:
+    """A file or package under its own name, or under a private one if other code has that name."""
+    path = path.resolve()
+    file = path / "__init__.py" if path.is_dir() else path
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # for its neighbours; at the end, so that it hides nothing
+    importlib.invalidate_caches()
+    name = re.sub(r"\W", "_", path.stem)
+    holder = None if name == "__main__" else find_spec(name)
+    if holder and holder.origin and Path(holder.origin).resolve() == file:
+        return importlib.import_module(name)
+    imports_itself = re.compile(rf"^\s*(from|import)\s+{name}\b".encode(), re.MULTILINE)
+    if name in sys.stdlib_module_names or not any(imports_itself.search(f.read_bytes()) for f in path.rglob("*.py")):
+        name += "_" + hashlib.sha256(bytes(path)).hexdigest()[:12]
+    elif holder and name in sys.modules and sys.modules[name].__file__ != str(file):
+        raise MountError(f"the package {name} is already loaded from {holder.origin}: use one copy in a process")
+    if name not in sys.modules:
+        spec = spec_from_file_location(name, file)
+        if spec is None or spec.loader is None:
+            raise MountError(f"{shown(path)} is not a Python file")
+        sys.modules[name] = module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

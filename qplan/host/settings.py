@@ -1,0 +1,196 @@
+"""YAML and JSON settings that remember where they were written, so that an error can name file, line and key."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..spelling import suggest
+from ..values import parse_number
+from .errors import BundleError
+
+Keys = tuple[Any, ...]
+
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?:env:)?([^{}]*?)(?::-([^{}]*))?\}")
+_KINDS = {dict: "a mapping", list: "a list", str: "text", bool: "true or false", type(None): "nothing"}
+_HINTS: dict[type, str] = {list: ": write [a, b], or start each entry with '- '", str: ": put it in quotes"}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One value of a settings file. Its readers check its kind and expand `${VAR}`. No error quotes a value."""
+
+    value: Any = field(repr=False)
+    #: None for settings that were given in Python.
+    file: Path | None = None
+    keys: Keys = ()
+    lines: Mapping[Keys, int] = field(default_factory=dict, repr=False)
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent if self.file else Path.cwd()
+
+    @property
+    def place(self) -> str:
+        outer = (self.keys[:length] for length in range(len(self.keys), -1, -1))
+        line = next((self.lines[keys] for keys in outer if keys in self.lines), None)
+        name = "".join(f"[{key}]" if type(key) is int else f".{key}" for key in self.keys).removeprefix(".")
+        parts = (shown(self.file) if self.file else "", f"line {line}" if line else "", name)
+        return ", ".join(filter(None, parts)) or "settings"
+
+    def error(self, problem: str) -> BundleError:
+        return BundleError(f"{self.place}: {problem}")
+
+    def __getitem__(self, key: str) -> Setting:
+        return replace(self, value=self._of_kind(dict, {}).get(key), keys=(*self.keys, key))
+
+    def fields(self, known: Collection[str] | None = None) -> dict[str, Setting]:
+        """The entries of a mapping, which may have only the `known` keys."""
+        found = {str(key): self[key] for key in self._of_kind(dict, {})}
+        for key, inner in found.items():
+            if known is not None and key not in known:
+                raise inner.error(f"unknown key: {suggest(key, known, 'keys')}")
+        return found
+
+    def items(self) -> list[Setting]:
+        """The entries of a list. One text stands for a list of it."""
+        values = [self.value] if isinstance(self.value, str) else self._of_kind(list, [])
+        return [replace(self, value=value, keys=(*self.keys, index)) for index, value in enumerate(values)]
+
+    def text(self) -> str:
+        if type(self.value) is int:
+            return str(self.value)
+        if self.value is None:
+            raise self.error("is missing")
+        return _VARIABLE.sub(self._variable, self._of_kind(str, ""))
+
+    def optional_text(self) -> str | None:
+        return None if self.value is None else self.text()
+
+    def path(self) -> Path:
+        """A path, which starts at the file that declares it."""
+        return Path(os.path.abspath(self.folder / os.path.expanduser(self.text())))
+
+    def number(self) -> float:
+        number = parse_number(self.text()) if isinstance(self.value, str) else self.value
+        if type(number) not in (int, float):
+            raise self.error("must be a number")
+        return number  # type: ignore[return-value]
+
+    def flag(self) -> bool:
+        return bool(self._of_kind(bool, False))
+
+    def plain(self) -> Any:
+        """The whole value."""
+        if isinstance(self.value, dict):
+            return {key: self[key].plain() for key in self.value}
+        if isinstance(self.value, list):
+            return [inner.plain() for inner in self.items()]
+        return self.text() if isinstance(self.value, str) else self.value
+
+    def _of_kind(self, kind: type, default: Any) -> Any:
+        if self.value is not None and not isinstance(self.value, kind):
+            found = _KINDS.get(type(self.value), "a number or a date")
+            raise self.error(f"must be {_KINDS[kind]}, not {found}{_HINTS.get(kind, '')}")
+        return default if self.value is None else self.value
+
+    def _variable(self, match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if name is None:
+            return "${"
+        if name in ("BUNDLE_DIR", "CONFIG_DIR"):
+            return str(self.folder)
+        if default is None and name not in os.environ:
+            raise self.error(f"the environment variable {name} is not set: set it, or write ${{{name}:-default}}")
+        return os.environ.get(name) or default or ""
+
+
+class Config(Setting):
+    """A module's config, in which the bundle has expanded `${VAR}` already."""
+
+    def _variable(self, match: re.Match[str]) -> str:
+        return match[0]
+
+
+def read_config(config: Any, known: Collection[str]) -> Setting:
+    """The config of one of our own modules, which may have only the `known` keys."""
+    setting = Config(config, keys=("config",))
+    setting.fields(known)
+    return setting
+
+
+def shown(file: Path) -> str:
+    """A path as short as the working folder allows."""
+    return str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
+
+
+def read_text(file: Path) -> str:
+    """A file in UTF-8, or UTF-16 with its mark, with every line end as a newline."""
+    try:
+        data = file.read_bytes()
+        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except OSError as error:
+        raise BundleError(f"cannot read {shown(file)}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BundleError(f"{shown(file)}, line {line}: this is not UTF-8; save the file as UTF-8") from None
+    if "\0" in text:
+        raise BundleError(f"{shown(file)} is not UTF-8 text; save the file as UTF-8")
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def parse_yaml(text: str, file: Path) -> Setting:
+    try:
+        lines = _key_lines(yaml.compose(text, yaml.SafeLoader), file)
+        return Setting(yaml.safe_load(text), file, (), lines)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        opened = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+        hint = "; indent with spaces" if "'\\t'" in str(error.problem) else ""
+        raise BundleError(f"{shown(file)}, line {line}: not valid YAML: {error.problem}{opened}{hint}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise BundleError(f"{shown(file)}, line {line}: remove the control character") from None
+    except ValueError as error:
+        raise BundleError(f"{shown(file)}: not valid YAML: {error}; put that value in quotes") from None
+    except RecursionError:
+        raise BundleError(f"{shown(file)}: an anchor holds an alias of itself") from None
+
+
+def parse_json(text: str, file: Path) -> Setting:
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise BundleError(
+            f"{shown(file)}, line {error.lineno}: not valid JSON: {error.msg} (JSON has no comments and no trailing "
+            "commas, takes straight double quotes, and doubles each backslash)"
+        ) from None
+    try:  # JSON's parser keeps no positions, but nearly all JSON is YAML
+        lines = _key_lines(yaml.compose(text.replace("\t", " "), yaml.SafeLoader), file)
+    except yaml.YAMLError:
+        lines = {}
+    return Setting(value, file, (), lines)
+
+
+def _key_lines(node: yaml.Node | None, file: Path, keys: Keys = ()) -> dict[Keys, int]:
+    """The line of each key and list entry. A repeated key is an error, where the parsers would keep the last."""
+    entries: list[tuple[Any, yaml.Node, yaml.Node]] = []
+    if isinstance(node, yaml.MappingNode):
+        entries = [(str(key.value), key, inner) for key, inner in node.value]
+    elif isinstance(node, yaml.SequenceNode):
+        entries = [(index, inner, inner) for index, inner in enumerate(node.value)]
+    lines: dict[Keys, int] = {}
+    for key, start, inner in entries:
+        here, line = (*keys, key), start.start_mark.line + 1
+        if here in lines:
+            raise Setting(None, file, here, {here: line}).error(f"repeats line {lines[here]}: merge the two")
+        lines |= {here: line} | _key_lines(inner, file, here)
+    return lines
