@@ -101,9 +101,8 @@ def _as_wanted(provider: Provider, request: ChatRequest) -> Any:
     """A provider that was written against amplifier-core has imported it, and may call methods of its models."""
     if "amplifier_core" not in sys.modules or type(provider).__module__.startswith("qplan."):
         return request
-    from amplifier_core import message_models
-
-    return message_models.ChatRequest(**vars(request) | {"messages": [each._asdict() for each in request.messages]})
+    messages = [each._asdict() for each in request.messages]
+    return sys.modules["amplifier_core"].ChatRequest(**vars(request) | {"messages": messages})
 
 
 def field(holder: Any, name: str) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Container
 from ..syntax.tokens import STARTERS
 from .chat import ProviderError, excerpt
 
-_OPENING = re.compile(r"[ \t]*(`{3,}|~{3,})[ \t]*([^`\s]*)[^`]*")
+_OPENING = re.compile(r"[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([^`\s]*+)[^`]*+")
 
 
 def plan_in(reply: str, modules: Container[str]) -> str:

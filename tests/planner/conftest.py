@@ -13,7 +13,7 @@ from qplan import OpenAIChat
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        body = json.loads(self.rfile.read(int(self.headers["content-length"] or 0)) or "null")
         server.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
         answer = server.script.pop(0) if server.script else (418, "the script has run out")
         if answer is None:
@@ -26,6 +26,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
+
+    do_GET = do_POST
 
     def chat_reply(self, text):
         if self.path.endswith("/messages"):
@@ -71,5 +73,5 @@ def chat():
 @pytest.fixture(autouse=True)
 def in_an_empty_folder_with_no_keys(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "QPLAN_MODEL"):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
         monkeypatch.delenv(name, raising=False)

@@ -1,0 +1,175 @@
+"""`qplan ask`"""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..errors import PlanFailed, PlanWaiting, QPlanError
+from ..plan import Plan
+from ..planner.chat import Provider, ProviderError
+from ..planner.conversation import answer_text, history_of
+from ..planner.planner import Planner, RepairsExhausted
+from ..planner.providers import AnthropicChat, OpenAIChat
+from ..runtime.context import Approval, ExecutionContext
+from ..stdlib_modules.ai import Ai
+from ..values.text import visible
+from .inputs import read_params
+from .outcome import Prompt, concluded, watched
+from .report import complain, diagnostics_text, effects_text, write_json
+from .setup import Opened, Setup, with_modules_and_grants
+
+_COUNT: dict[str, Any] = {"type": click.IntRange(0), "show_default": True, "metavar": "N"}
+
+
+@click.command("ask")
+@click.argument("task")
+@click.option("--model", help="The model's name. Without it, the bundle's provider plans.")
+@click.option("--base-url", metavar="URL", help="The model's server, such as http://localhost:11434/v1.")
+@click.option(
+    "--provider",
+    "protocol",
+    type=click.Choice(["openai", "anthropic"]),
+    help="The server's protocol: openai, unless the model is claude-… and there is no --base-url.",
+)
+@click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="The longest reply.")
+@click.option(
+    "--model-timeout", type=click.FloatRange(0, min_open=True), default=300, metavar="SECONDS", help="For one reply."
+)
+@click.option(
+    "--grammar", type=click.Choice(["gbnf", "lark"]), help="Constrain the reply: gbnf for llama.cpp, lark for vLLM."
+)
+@click.option("--language", help="The language of the plan's title, descriptions and messages.")
+@click.option("--max-repairs", default=3, help="How often a plan with errors goes back to the model.", **_COUNT)
+@click.option("--max-replans", default=1, help="How often a failed run is planned again.", **_COUNT)
+@click.option("--show-values", is_flag=True, help="Let the model see the values of params and of a failed run.")
+@click.option("-p", "--param", "pairs", multiple=True, metavar="NAME=VALUE", help="A variable for the plan.")
+@click.option("-y", "--yes", is_flag=True, help="Run a plan that makes changes without asking.")
+@click.option("--save", type=click.Path(dir_okay=False), metavar="FILE", help="Keep the plan, for `qplan run`.")
+@click.option("--dry-run", is_flag=True, help="Show the plan and what it may touch; run nothing.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object with the outcome.")
+@with_modules_and_grants
+def command(
+    task: str,
+    model: str | None,
+    base_url: str | None,
+    protocol: str | None,
+    max_tokens: int | None,
+    model_timeout: float,
+    max_replans: int,
+    pairs: tuple[str, ...],
+    yes: bool,
+    save: str | None,
+    dry_run: bool,
+    as_json: bool,
+    setup: Setup,
+    **planning: Any,
+) -> None:
+    """Have a model write a plan; check, show and run it.
+
+    A plan that changes anything waits for your yes. Keys come from OPENAI_API_KEY or ANTHROPIC_API_KEY.
+
+    \b
+    Example:
+      qplan ask "Total sales.csv by region" --model llama3.2 --base-url http://localhost:11434/v1
+    """
+    params, provider = read_params(pairs, None), None
+    if model:
+        is_claude = model.startswith("claude") and not base_url
+        kind = AnthropicChat if protocol == "anthropic" or (is_claude and not protocol) else OpenAIChat
+        provider = kind(model, base_url=base_url, max_tokens=max_tokens, timeout=model_timeout)
+    elif base_url or protocol or max_tokens:
+        raise QPlanError("--base-url, --provider and --max-tokens need --model NAME")
+    setup.protected += [save] if save else []
+    terminal = _Terminal(yes, save)
+
+    async def main() -> int:
+        async with setup.open(params=params) as opened:
+            planner, options = _planner(provider, opened, planning), opened.options
+            history = await history_of(opened.session.coordinator.get("context")) if opened.session else []
+            outcome: asyncio.Future[ExecutionContext] = asyncio.Future()
+            try:
+                if dry_run:
+                    plan = await planner.plan(task, params=params, history=history)
+                    terminal.show(plan, None)
+                    if as_json:
+                        write_json({"ok": True, "plan": plan.source, "effects": plan.effects._asdict()})
+                    return 0
+                options |= {"on_plan": terminal.show, "approve": terminal.approve, "max_replans": max_replans}
+                runner = partial(watched, as_json=as_json)
+                outcome.set_result(await planner.run(task, history=history, runner=runner, **options))
+            except QPlanError as error:
+                outcome.set_exception(terminal.reported(error))
+            code = await concluded(outcome, save or "plan", terminal.source, as_json)
+            if not code and not as_json:
+                _write_answer(outcome.result())
+            return code
+
+    raise click.exceptions.Exit(asyncio.run(main()))
+
+
+def _planner(provider: Provider | None, opened: Opened, planning: dict[str, Any]) -> Planner:
+    """`ai` asks the model that plans, unless the bundle or a module of the user's says otherwise."""
+    mounted = opened.session.coordinator.get("providers") if opened.session else {}
+    provider = provider or next(iter(mounted.values()), None)
+    if provider is None:
+        raise QPlanError("there is no model to ask: pass --model NAME, or a --bundle with a provider")
+    if isinstance(ai := opened.registry.get("ai"), Ai) and ai.provider is None:
+        opened.registry.register(Ai(provider), replace=True)
+    limits, permissions = opened.options["limits"], opened.options["permissions"]
+    return Planner(provider, opened.registry, limits=limits, permissions=permissions, **planning)
+
+
+@dataclass
+class _Terminal:
+    """Shows each plan on standard error, saves it, and asks about it."""
+
+    yes: bool
+    save: str | None
+    source: str = ""
+
+    def show(self, plan: Plan, failure: PlanFailed | None) -> None:
+        self.source = plan.source
+        if failure:
+            complain(f"error: {failure}\nThe model planned again. Changes that were made are not repeated.\n")
+        warnings = diagnostics_text(self.save or "plan", plan.source, plan.diagnostics)
+        complain("\n".join(filter(None, [plan.source, warnings, effects_text(plan.effects)])) + "\n")
+        if self.save:
+            try:
+                Path(self.save).parent.mkdir(parents=True, exist_ok=True)
+                Path(self.save).write_text(plan.source, encoding="utf-8")
+            except OSError as error:
+                raise QPlanError(f"cannot write {self.save}: {error.strerror}") from None
+
+    async def approve(self, plan: Plan) -> bool:
+        if self.yes:
+            return True
+        changes = f"This plan makes changes: {', '.join(plan.effects.changes)}."
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            how = f"run it with `qplan run {self.save}`" if self.save else "keep it with --save FILE"
+            raise PlanWaiting(f"{changes} It has not run, as there is no terminal to ask in: pass --yes, or {how}.")
+        return await Prompt()(Approval(changes))
+
+    def reported(self, error: QPlanError) -> QPlanError:
+        """The error as the outcome of a run."""
+        if isinstance(error, RepairsExhausted):
+            self.source = error.source
+            complain(f"{error.source}\nThe model's plan still has errors, and nothing has run.")
+        if not isinstance(error, ProviderError):
+            return error
+        failure = PlanFailed(str(error))
+        failure.code = error.code
+        return failure
+
+
+def _write_answer(ctx: ExecutionContext) -> None:
+    """Where both streams are the terminal, the live view has shown it already."""
+    if ctx.result is not None and not (sys.stdout.isatty() and sys.stderr.isatty()):
+        text = answer_text(ctx.result)
+        click.echo(visible(text) if sys.stdout.isatty() else text, color=True)

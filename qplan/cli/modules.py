@@ -1,0 +1,37 @@
+"""`qplan modules`"""
+
+from __future__ import annotations
+
+import click
+
+from ..errors import QPlanError
+from ..planner.prompt import module_listing
+from ..planner.signatures import LEGEND, module_entry
+from ..spelling import suggest
+from .report import write_json
+from .setup import Opened, Setup, with_modules
+
+
+@click.command("modules")
+@click.argument("name", metavar="[ID]", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print the metadata, with JSON Schemas.")
+@with_modules
+def command(name: str | None, as_json: bool, setup: Setup) -> None:
+    """List the modules, or one, with arguments and results.
+
+    \b
+    Example:
+      qplan modules csv
+    """
+
+    def show(opened: Opened) -> None:
+        registry = opened.registry
+        module = None if name is None else registry.describe(name)
+        if name is not None and module is None:
+            raise QPlanError(f"there is no module {name!r}: {suggest(name, registry.ids(), 'modules')}")
+        if as_json:
+            write_json(module.metadata() if module else registry.list())
+        else:
+            click.echo(f"{LEGEND}\n\n{module_entry(module) if module else module_listing(registry)}")
+
+    setup.use(show)

@@ -1,0 +1,61 @@
+"""The `ai` module."""
+
+import pytest
+from qplan.stdlib_modules.ai import Ai
+
+from qplan import ModuleRegistry, Plan, PlanFailed, module_listing, run_qplan_sync
+
+PERSON = '{type: "object", properties: {age: {type: "integer"}}, required: ["age"]}'
+
+
+def registry_with(provider):
+    return ModuleRegistry().register(Ai(provider), replace=True)
+
+
+def test_using_sends_the_named_variables_and_no_tools(chat):
+    plan = 'var [1] -> a\nvar "é" -> b\nvar "private" -> c\nai "Compare" USING a, b -> x'
+    assert run_qplan_sync(plan, registry=registry_with(chat.will_say(" Alike.\n"))).get("x") == "Alike."
+    assert chat.heard().startswith("Compare") and chat.heard().endswith('{"a":[1],"b":"é"}')
+    assert chat.requests[0].body.keys() == {"model", "messages"}
+
+
+def test_system_model_and_temperature_reach_the_server(chat):
+    run_qplan_sync('ai "Hi" system="Be brief" model="small" temperature=0', registry=registry_with(chat.will_say("Hi")))
+    body = chat.requests[0].body
+    assert (body["model"], body["temperature"]) == ("small", 0)
+    assert body["messages"] == [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Hi"}]
+
+
+def test_a_reply_that_misses_the_schema_is_corrected_once(chat):
+    registry = registry_with(chat.will_say('{"age": "old"}', 'Sorry:\n```json\n{"age": 80}\n```', "80 or so", "{}"))
+    plan = f'ai "Age?" schema={PERSON} -> p\nreturn p.age + 1'
+    assert run_qplan_sync(plan, registry=registry).result == 81
+    assert "at /age" in chat.heard()
+    with pytest.raises(PlanFailed, match=r"does not fit the schema.*\"age\" is a required"):
+        run_qplan_sync(plan, registry=registry)
+
+
+@pytest.mark.parametrize("schema", ['{age: "integer"}', '{type: "int"}', '{"$ref": "other.json"}'])
+def test_a_bad_schema_costs_no_request(chat, schema):
+    with pytest.raises(PlanFailed, match="no JSON Schema"):
+        run_qplan_sync(f'ai "Age?" schema={schema}', registry=registry_with(chat.will_say()))
+    assert chat.requests == []
+
+
+def test_a_providers_error_is_a_steps_error(chat):
+    plan = 'step id="s" onError="continue" { ai "Hi" }\nreturn s.error.code'
+    assert run_qplan_sync(plan, registry=registry_with(chat.will_say((401, ""), " "))).result == 401
+    assert run_qplan_sync(plan, registry=registry_with(chat.will_say())).result == "empty"
+
+
+def test_without_a_provider_it_says_how_to_mount_one_and_no_model_hears_of_it():
+    with pytest.raises(PlanFailed, match=r"no model is mounted.*bundle"):
+        run_qplan_sync('ai "Hi"', registry=registry_with(None))
+    assert "## ai\n" not in module_listing(registry_with(None))
+
+
+def test_its_usage_runs_and_needs_no_approval(chat):
+    registry = registry_with(chat.will_say("It broke fast", "false"))
+    assert Ai.usage in module_listing(registry)
+    assert Plan(Ai.usage, registry=registry).effects.changes == ()
+    assert run_qplan_sync(Ai.usage, registry=registry).get("happy") is False
