@@ -6,7 +6,12 @@ from qplan import ModuleError, action
 from qplan.values import Future, describe
 
 
-@action(waits=True, idempotent=True, borrows=True, usage="async sleep ms=10 -> a\nasync sleep ms=10 -> b\njoin futures=[a, b] -> values")
+@action(
+    waits=True,
+    idempotent=True,
+    borrows=True,
+    usage="async sleep ms=10 -> a\nasync sleep ms=10 -> b\njoin futures=[a, b] -> values",
+)
 async def join(futures: Any) -> list[Any]:
     """Waits for a list of futures and gives their values in order."""
     listed = futures if type(futures) is list else [futures]

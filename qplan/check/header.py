@@ -7,8 +7,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ..spelling import closest
-from ..syntax import nodes as n
-from ..syntax import tokens
+from ..syntax import nodes as n, tokens
 from ..syntax.parser import Tree
 from ..values.functions import FUNCTIONS
 from .report import Report

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..spelling import suggest
-from ..syntax import nodes as n
-from ..syntax import tokens
+from ..syntax import nodes as n, tokens
 from ..syntax.parser import Tree
 from .report import Report
 

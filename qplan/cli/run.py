@@ -28,6 +28,10 @@ from .setup import Setup, with_modules_and_grants
 @click.option("--inject-quoted", is_flag=True, help="Read a quoted variable name as the variable.")
 @click.option("--no-overlap", is_flag=True, help="Start no read-only call ahead of its turn.")
 @click.option("--run-id", help="A name for this run.")
+@click.option("--durable", is_flag=True, help="Keep a journal, so that the run survives a crash and can wait.")
+@click.option("--store", metavar="FILE", help="Make it durable in this file, instead of .qplan/runs.db.")
+@click.option("--temporal", metavar="HOST:PORT", help="Have the workers of this Temporal server run it.")
+@click.option("--task-queue", metavar="NAME", help="Temporal's task queue, if it is not qplan.")
 @with_modules_and_grants
 def command(
     path: str,
@@ -38,6 +42,10 @@ def command(
     inject_quoted: bool,
     no_overlap: bool,
     run_id: str | None,
+    durable: bool,
+    store: str | None,
+    temporal: str | None,
+    task_queue: str | None,
     setup: Setup,
 ) -> None:
     """Check a plan and run it. A PLAN of - is standard input.
@@ -45,6 +53,7 @@ def command(
     \b
     Example:
       qplan run plan.qp -p city=Oslo -m tools.py --allow-net api.example.com
+      qplan run plan.qp --durable --run-id inv-7
     """
     params = read_params(pairs, params_file)
     setup.protected += [each for each in (path, params_file) if each and each != "-"]
@@ -61,7 +70,17 @@ def command(
                 return plan
 
             async def run() -> ExecutionContext:
-                return await watched(checked(), as_json, **options)
+                if not durable and (store, temporal, task_queue) == (None, None, None):
+                    return await watched(checked(), as_json, **options)
+                from .runs import Where, advised, on_workers
+
+                where = Where(store, temporal, task_queue)
+                if temporal is None:
+                    # Even in a terminal, a durable run waits for its approvals and holds no process.
+                    running = watched(checked(), as_json, **{"approver": None, "store": where.in_file()} | options)
+                else:
+                    running = on_workers(where, source, inject_quoted, options, setup, as_json)
+                return await advised(running, where, setup, as_json)
 
             if dry_run:
                 try:

@@ -40,6 +40,8 @@ class Attempt(Activity):
         super().__init__(region)
         self.call, self.entry = call, entry
         self.sleeps = 0
+        #: What the module gave, before the host's layers have seen it.
+        self.value: Any = None
         #: "due", then "sent" once the module has it, "answered" once the module has returned, and "over".
         self.stage = "due"
 
@@ -88,11 +90,19 @@ class Calls:
     async def inner(self, call: Call, proceed: Proceed) -> Any:
         """Inside the host's layers, so that a call which one of them holds back is not in doubt afterwards."""
         made = attempt.get()
-        if made is None or (entry := made.entry) is None or call.operation.read_only:
+        if made is None or (entry := made.entry) is None:
             return await proceed(call)
+        if entry.state == "answered":
+            made.value = json.loads(entry.value or "null")
+        else:
+            made.value = await (proceed(call) if call.operation.read_only else self._queue(made, entry, call, proceed))
+        made.stage = "answered"
+        return made.value
+
+    async def _queue(self, made: Attempt, entry: Entry, call: Call, proceed: Proceed) -> Any:
+        """A call that waits for its place among those in flight is not in doubt either, so it takes that place here."""
         gate = None if call.operation.waits else call.scope.gate
         if gate:
-            # Nor is a call that is still queueing: it takes its place among those in flight here, not further in.
             if gate.free > 0:
                 gate.free -= 1
             else:
@@ -114,14 +124,12 @@ class Calls:
             if self.journal.fault:
                 raise Held
             made.stage = "sent"
-            value = await proceed(call)
+            return await proceed(call)
         except BaseException as error:
             if made.stage == "due" or isinstance(error, Held):
                 entry.state = before if made.stage == "due" else "open"
                 self.journal.put(entry)
             raise
-        made.stage = "answered"
-        return value
 
     async def _in_turn(self, call: Call, proceed: Proceed) -> Any:
         signature, arguments = _signature(call)
@@ -160,7 +168,11 @@ class Calls:
                 if type(value) is Future and entry.facts.get("future"):
                     value = await _value_of(call.scope, value)
         except (Held, MemoryError):
-            if made.is_cut and entry.state == "started":
+            if made.stage == "answered" and type(made.value) is not Future:
+                # A layer wants the result approved, which is no reason to make the call again.
+                entry.state, entry.value = "answered", json.dumps(made.value)
+                self.journal.put(entry)
+            elif made.is_cut and entry.state == "started":
                 entry.state = "cancelled"
                 self.journal.put(entry)
             raise
@@ -170,7 +182,7 @@ class Calls:
             # Only an error of the module's own says that the call had no effect; a timeout, say, does not.
             is_own = made.stage == "sent" and (failure.__cause__ is not None or isinstance(failure, PermissionDenied))
             entry.facts.update(error=encoded(failure), in_doubt=made.stage != "due" and not is_own)
-            entry.state, entry.ended = "failed", time.time()
+            entry.state, entry.ended, entry.value = "failed", time.time(), None
         else:
             if type(value) is Future:
                 value = self._later(call, entry, value)

@@ -28,6 +28,13 @@ def decoded(data: dict[str, Any]) -> PlanFailed:
     return error
 
 
+def final(message: str, code: str) -> PlanFailed:
+    """An error that no policy handles."""
+    error = PlanFailed(message)
+    error.code, error.retry, error.recoverable = code, False, False
+    return error
+
+
 def causes(error: BaseException) -> list[str]:
     """The ids of the journal's entries that a resume opens again, if this error ends the run."""
     return list(vars(error).get("causes", ()))

@@ -42,9 +42,11 @@ class RunWaiting(PlanWaiting):
     def __init__(self, run_id: str, waits: Sequence[Wait]) -> None:
         super().__init__(run_id, waits)
         self.run_id, self.waits = run_id, list(waits)
+        #: Lines that say how to go on.
+        self.advice: list[str] = []
 
     def __str__(self) -> str:
-        return "\n  ".join([f"the run {self.run_id} is waiting:", *map(str, self.waits)])
+        return "\n".join([f"the run {self.run_id} is waiting:", *(f"  {each}" for each in self.waits), *self.advice])
 
 
 class Decisions(NamedTuple):
@@ -66,7 +68,7 @@ class CallInfo(NamedTuple):
     call: str
     #: The start of the arguments as JSON text.
     arguments: str
-    #: "done", "failed", "started", "cancelled" or "open".
+    #: "done", "failed", "started", "cancelled", "answered" or "open".
     state: str
     started: float
     ended: float | None

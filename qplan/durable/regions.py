@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import CellType
 from typing import Any
@@ -20,7 +20,8 @@ from .journal import Held
 
 #: Work that only computes gets this long to end by itself once its region is cut short.
 _GRACE_SECONDS = 0.02
-_TURNS = 64
+#: The turns between two looks at a loop, and at one over quick items. Stored runs have stopped at multiples of these.
+_TURNS, _BATCH = 64, 1024
 
 
 class Region:
@@ -134,6 +135,9 @@ class Pace:
     def charge(self, turns: int) -> bool:
         self.fuel.cell_contents -= turns
         return self.fuel.cell_contents < 0  # type: ignore[no-any-return]
+
+    def batches(self, items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+        return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
 
     async def refuel(self) -> None:
         await self.settle()

@@ -1,0 +1,79 @@
+"""`qplan resume`"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from ..durable.records import Decisions
+from ..errors import PlanFailed, QPlanError
+from ..runtime.context import ExecutionContext
+from ..values.text import from_json
+from .outcome import concluded, watched
+from .runs import Where, advised, printing_to, refuse_workers_options, with_store
+from .setup import Setup, with_modules_and_grants
+
+
+@click.command("resume")
+@click.argument("run_id", metavar="RUN")
+@click.option("--retry", is_flag=True, help="Make the calls that were in flight again.")
+@click.option("--result", metavar="JSON", help="Take this as the result of the call that was in flight.")
+@click.option("--call", metavar="ID", help="The one call that --retry or --result is for, when several were in flight.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object with the outcome.")
+@with_store
+@with_modules_and_grants
+def command(
+    run_id: str, retry: bool, result: str | None, call: str | None, as_json: bool, where: Where, setup: Setup
+) -> None:
+    """Carry on with a durable run after a crash, an approval or a failure.
+
+    Give the modules that it was started with. It keeps its limits and grants, to which the options add.
+
+    \b
+    Example:
+      qplan resume inv-7 -m tools.py
+      qplan resume inv-7 -m tools.py --result '{"id": 81}'
+    """
+    if (retry and result is not None) or (call and not retry and result is None):
+        raise click.UsageError("give either --retry or --result JSON")
+    try:
+        decisions = Decisions([call] if retry and call else retry, {} if result is None else {call: from_json(result)})
+    except PlanFailed as error:
+        raise QPlanError(f"--result is {error.message}; text needs its quotes, as in '\"sent\"'") from None
+    work = _in_file if where.temporal is None else _on_temporal
+    raise click.exceptions.Exit(asyncio.run(work(run_id, decisions, where, setup, as_json)))
+
+
+async def _in_file(run_id: str, decisions: Decisions, where: Where, setup: Setup, as_json: bool) -> int:
+    store = where.in_file()
+    stored = await store.started_with(run_id)
+    granted = stored["permissions"]
+    setup.limits = (*(f"{name}={value}" for name, value in stored["limits"].items()), *setup.limits)
+    async with setup.open() as (registry, options, _):
+        given = options["permissions"].anchored()
+        here = given.root
+        # Relative paths still start where the run did, but a grant that is typed now starts here.
+        grants: dict[str, Any] = {
+            name: [*granted[name], *(os.path.join(here, os.path.expanduser(each)) for each in getattr(given, name))]
+            for name in ("read", "write", "protected")
+        }
+        grants["net"] = [*granted["net"], *given.net]
+        options = {"approver": None, **options, "permissions": replace(given, root=granted["root"], **grants)}
+
+        async def run() -> ExecutionContext:
+            plan, resuming = await store.resumption(run_id, registry, decisions, options)
+            return await watched(plan, as_json, **resuming)
+
+        return await concluded(advised(run(), where, setup, as_json), run_id, stored["source"], as_json)
+
+
+async def _on_temporal(run_id: str, decisions: Decisions, where: Where, setup: Setup, as_json: bool) -> int:
+    refuse_workers_options(setup)
+    store = where.on_temporal()
+    source = (await store.started_with(run_id))["source"]
+    running = store.resume(run_id, retry=decisions.retry, results=decisions.results, output=printing_to(as_json))
+    return await concluded(advised(running, where, setup, as_json), run_id, source, as_json)

@@ -1,0 +1,49 @@
+"""`qplan show`"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+
+import click
+
+from ..durable.records import CallInfo
+from ..values.text import visible
+from .report import write_json
+from .runs import Where, as_data, echo_table, moment, with_store
+
+_WIDEST = 60
+
+
+@click.command("show")
+@click.argument("run_id", metavar="RUN")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with the plan and every result.")
+@with_store
+def command(run_id: str, as_json: bool, where: Where) -> None:
+    """Show a durable run: what it waits for, and each call with its time.
+
+    \b
+    Example:
+      qplan show inv-7
+    """
+    run = asyncio.run(where.store().show(run_id))
+    if as_json:
+        write_json(as_data(run))
+        return
+    lines = [f"run {run.id}: {run.status}", run.title, f"started {moment(run.created)}"]
+    lines += [run.error and f"error: {run.error}", *(f"waits for {each}" for each in run.waits)]
+    click.echo(visible("\n".join(filter(None, lines))))
+    if run.calls:
+        click.echo()
+        echo_table([("STARTED", "TOOK", "LINE", "STATE", "CALL", "OUTCOME"), *map(_row, run.calls)])
+
+
+def _row(call: CallInfo) -> tuple[str, ...]:
+    took = "" if call.ended is None else f"{(call.ended - call.started) * 1000:,.0f} ms"
+    outcome = json.dumps(call.result, ensure_ascii=False) if call.state == "done" else call.error or ""
+    return moment(call.started), took, str(call.line), call.state, _cut(f"{call.call} {call.arguments}"), _cut(outcome)
+
+
+def _cut(text: str) -> str:
+    text = text if len(text) <= _WIDEST else text[: _WIDEST - 1] + "…"
+    return text.encode(errors="replace").decode()

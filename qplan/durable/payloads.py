@@ -1,0 +1,31 @@
+"""What passes through Temporal. Its own JSON would sort an object's keys, whose order a plan can see."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from typing import Any
+
+WORKFLOW, CHECK, CALL = "qplan", "qplan.check", "qplan.call"
+#: Goes with each run, so that a later release can tell how to replay it.
+FORMAT = 1
+#: A server takes 2 MiB in one payload, unless it is set up for more.
+LARGEST = 1_900_000
+_COMPRESSED_FROM = 64_000
+
+
+def pack(value: Any) -> bytes:
+    data = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
+    return data if len(data) < _COMPRESSED_FROM else zlib.compress(data, 1)
+
+
+def unpack(data: bytes) -> Any:
+    # No JSON text starts as zlib's header does.
+    return json.loads((zlib.decompress(data) if data.startswith(b"x") else data).decode(errors="surrogatepass"))
+
+
+def too_large(what: str, data: bytes, most: int = LARGEST) -> str:
+    return (
+        f"{what} {len(data):,} bytes when compressed, and Temporal carries at most {most:,}: "
+        "keep the data in a file or a database, and pass its name"
+    )
