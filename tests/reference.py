@@ -9,8 +9,7 @@ import copy
 from qplan import PlanFailed
 from qplan.syntax import nodes as n
 from qplan.syntax.parser import parse
-from qplan.values import FUNCTIONS, functions, paths, plain_copy, to_integer, to_text
-from qplan.values import operators as ops
+from qplan.values import FUNCTIONS, functions, operators as ops, paths, plain_copy, to_integer, to_text
 from qplan.values.paths import LENIENT, NOT_NULL, PRESENT
 
 GUARDED = -1
