@@ -21,7 +21,10 @@ class Diagnostic(NamedTuple):
 
 
 class QPlanError(Exception):
-    """The base of every error that qplan raises."""
+    """The base of every error that qplan raises. Pickling one, as a process pool does, leaves out its `ctx`."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, {name: value for name, value in vars(self).items() if name != "ctx"}
 
 
 class PlanInvalid(QPlanError):

@@ -20,7 +20,7 @@ class Date:
         "date -> today\n"
         'date parse text="03/04/2026" format="%d/%m/%Y" -> sent\n'
         "date add date=sent days=30 -> due\n"
-        "date diff from=today to=due unit=days -> left"
+        'date diff from=today to=due unit="days" -> left'
     )
     read_only = borrows = True
 

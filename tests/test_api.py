@@ -124,7 +124,7 @@ def test_nothing_is_shared_with_the_host_or_a_module():
     plan = "meddle x=data -> got\neach i in [2, 3] { set got.items += [i]; set data.items += [i] }"
     ctx = run_qplan_sync(plan, params=params, registry=ModuleRegistry([meddle]))
     ctx.get("got")["items"].clear()
-    assert ctx.to_dict() == {"data": {"items": [1, 2, 3]}, "got": {"items": [1, 2, 3]}}
+    assert ctx.to_dict() == {"data": {"items": [1, 2, 3]}, "got": {"items": [1, 2, 3]}, "i": 3}
     assert own == params["data"] == {"items": [1]}
 
 

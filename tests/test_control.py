@@ -176,6 +176,16 @@ async def test_a_module_that_fakes_a_cancellation_only_fails():
     assert ctx.get("a.error.module") == ctx.get("b.error.module") == "odd"
 
 
+async def test_a_cancellation_that_comes_while_the_plan_computes_passes_through_policies():
+    @qplan.action(pure=True)
+    def interrupt():
+        asyncio.current_task().cancel()
+
+    plan = 'step id="a" onError="continue" { interrupt; sleep ms=1 }'
+    with pytest.raises(asyncio.CancelledError):
+        await asyncio.create_task(qplan.run_qplan(plan, registry=qplan.ModuleRegistry([interrupt])))
+
+
 async def test_a_thousand_runs_of_one_plan_keep_their_variables_apart():
     plan = qplan.Plan('@params "n"\nvar [] -> xs\neach i in range(3) { sleep ms=1; set xs += [n + i] }')
     runs = await asyncio.gather(*(plan.run(params={"n": n}) for n in range(1000)))

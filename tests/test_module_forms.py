@@ -48,7 +48,7 @@ def test_functions_and_objects_sync_and_async():
 
     ctx = run("plain n=1 -> a\ncrm.read-it any thing=2 -> b", plain, Reader())
     assert ctx.get("b") == [2, {"op": "any", "thing": 2}]
-    assert "did you mean 'n'" in errors("plain m=1", plain)
+    assert "the arguments are n" in errors("plain m=1", plain)
 
 
 def test_a_sync_module_runs_in_a_thread_unless_it_is_pure():

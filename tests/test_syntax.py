@@ -32,7 +32,7 @@ def places(text):
         ("set a = s.toLowerCase()", "write lower(s)"),
         ("set a = xs.map(f)", "comprehension"),
         ("set a = round(x, digits=2)", "no named arguments"),
-        ("set a = sum(x for x in xs)", "square brackets"),
+        ("set a = join(x for x in xs, '-')", "square brackets"),
         ("set a = (1, 2)", "[a, b]"),
         ("set a = {k=1}", "{k: value}"),
         ("set a = xs [0]", "remove the space"),

@@ -15,7 +15,7 @@ from ..modules.schemas import Schemas
 from ..spelling import closest, listed, suggest
 from ..syntax import nodes as n
 from ..syntax.hints import function_hint, statement_hint
-from ..syntax.tokens import WORD
+from ..syntax.tokens import STARTERS, WORD
 from ..values import shapes as s
 from ..values.paths import MISSING, spell, split_path
 from ..values.shapes import ANY, Shape
@@ -87,6 +87,8 @@ class Calls:
             hint = f"write `{' '.join(name.rsplit('.', 1))}`"
         elif self.names.is_variable(name.partition(".")[0]) and not closest(name, ids):
             hint = f"'{name}' is a variable: write `print {name}`, `return {name}` or `set {name} = …`"
+        elif name.lower() in STARTERS:
+            hint = statement_hint(name)
         else:
             hint = lambda: (not closest(name, ids) and statement_hint(name)) or suggest(name, ids, "modules")  # noqa: E731
         self.report.error(node.at, "unknown-module", f"there is no module '{name}'", hint)

@@ -29,7 +29,8 @@ Changes = dict[str, Binding]
 
 
 def merge(a: Binding, b: Binding) -> Binding:
-    return a if a is b else Binding(union(a.shape, b.shape), a.state | b.state)
+    shape, state = union(a.shape, b.shape), a.state | b.state
+    return a if shape is a.shape and state == a.state else Binding(shape, state)
 
 
 class Flow:
@@ -108,7 +109,7 @@ class BackEdges:
         carried, at_head = self._carried.setdefault(head, {}), flow.meet([since], since)
         for name, binding in flow.meet(points, since).items():
             merged = merge(at_head[name], binding)
-            if merged != at_head[name] and merged != merge(at_head[name], at_head[name]._replace()):
+            if merged != at_head[name]:
                 carried[name] = self._widened(merged)
                 self.grew = True
 

@@ -103,9 +103,13 @@ class Run:
             if self._execution and self._execution.status == "running":
                 self._execution.is_aborted = True
                 self._emit(events.Abort)
-                self._task.cancel()
-                # A listener may abort from inside the run, which then stops at its next step or call.
+                # A listener may abort from inside the run, which then holds at its next step or call, or ends first.
                 self.tracer.unpaused.clear()
+                self._task.get_loop().call_soon(self._cancel, self._execution)
+
+    def _cancel(self, execution: Execution) -> None:
+        if execution.status == "running":
+            self._task.cancel()
 
     def events(self) -> AsyncIterator[events.Event]:
         """The events until the run ends. One that is opened late in a long run starts with the next event."""

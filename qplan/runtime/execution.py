@@ -129,6 +129,10 @@ class Execution:
                     measure(self.result)
                 if status == "completed":
                     await finish(self.futures)
+                if self.tracer:
+                    await self.tracer.delivered()
+                if self.is_aborted:
+                    raise asyncio.CancelledError
                 self.status = status
         except PlanWaiting:
             await let_end(self.futures)

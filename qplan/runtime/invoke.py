@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from asyncio import CancelledError
 from collections.abc import Generator
 from inspect import isawaitable
 from types import CoroutineType, coroutine
@@ -28,7 +29,10 @@ def invoke(scope: Scope, site: Site, operation: Operation, arguments: dict[str, 
         work = _into(
             box, operation.run(arguments, ctx) if is_async else _in_thread(scope, site, operation, arguments, ctx)
         )
-        awaited = next(work, box)
+        try:
+            awaited = next(work, box)
+        except CancelledError as error:  # Only a call that waits can really be cancelled.
+            raise RuntimeError("the call was cancelled") from error
         if awaited is not box:
             return _awaited(scope, site, operation, work, awaited, box)
         result = box[0]

@@ -43,6 +43,8 @@ async def limited(work: Coroutine[Any, Any, Any], awaited: Any, seconds: float |
     try:
         return await resumed(work, awaited)
     except asyncio.CancelledError as error:
+        # Ctrl-C may have cancelled the task while it was computing, so before the count was taken.
+        before = min(before, max(task.cancelling() - late - 1, 0))
         raise RuntimeError("the call was cancelled") from error
     finally:
         if timer:

@@ -193,6 +193,9 @@ class Builder:
     def call(self, c: Children) -> n.Call:
         return n.Call(c[0].at, c[0].value, tuple(c[1:-1:2]))
 
+    def call_over(self, c: Children) -> n.Call:
+        return n.Call(c[0].at, c[0].value, (self.comprehension(c),))
+
     def list_(self, c: Children) -> n.ListOf:
         return n.ListOf(c[0].at, tuple(c[1:-1:2]))
 

@@ -76,6 +76,8 @@ _STATEMENTS_ELSEWHERE = {
 
 def statement_hint(word: str) -> str | None:
     """What to write for a word that starts a statement in another language, or is a slip for a keyword."""
+    if word.lower() in t.STARTERS and (form := _FORMS.get(word.upper())):
+        return f"the form is `{form}`"
     # A slip keeps its first letter, where `mail` and `get` are names of their own.
     keyword = closest(word, [starter for starter in t.STARTERS if starter[0] == word[0].lower()])
     return _STATEMENTS_ELSEWHERE.get(word.lower()) or (keyword and f"did you mean '{keyword}'?")
@@ -161,8 +163,8 @@ def _habit(text: str, statement: list[Token], index: int) -> tuple[str, str] | N
         and before.type == "NAME"
     ):
         return f"unexpected {spelled}", f"a module is called on its own line: `{before.value.name} … -> result`"
-    if kind == "FOR" and "FUNCTION" in kinds:
-        return "a comprehension needs its square brackets", "write sum([x for x in xs])"
+    if kind == "FOR" or (kind == "COMMA" and "FOR" in kinds and "FUNCTION" in kinds):
+        return "a comprehension needs its square brackets", "write [x for x in xs]"
     if kind == "COMMA" and "LPAR" in kinds and kinds.count("LPAR") + kinds.count("FUNCTION") > kinds.count("RPAR"):
         return "parentheses hold one value", "write `print a, b`" if first.type == "PRINT" else "write a list as [a, b]"
     if kind in ("FIELD", "INDEX", "MINUS") and "ARROW" in kinds:

@@ -68,7 +68,7 @@ def _capped(shape: Shape, parts: Iterable[Shape | None]) -> Shape:
 
 def union(a: Shape, b: Shape) -> Shape:
     """A shape that holds the values of both."""
-    if a is b or not b.kinds:
+    if a is b or not b.kinds or a == b:
         return a
     if not a.kinds:
         return b
@@ -77,12 +77,15 @@ def union(a: Shape, b: Shape) -> Shape:
     kinds, bits, sure = a.kinds | b.kinds, max(a.bits, b.bits), a.sure and b.sure
     if not kinds & (LIST | OBJECT | FUTURE):
         return Shape(kinds, bits, sure=sure)
-    item = union_of([side.item or ANY for side in (a, b) if side.kinds & (LIST | FUTURE)])
+    items = [side.item or ANY for side in (a, b) if side.kinds & (LIST | FUTURE)]
     objects = [side for side in (a, b) if side.kinds & OBJECT]
     names = dict.fromkeys(name for side in objects for name in side.fields)
     fields = {name: union_of([field(side, name) for side in objects]) for name in names}
-    rest = union_of([side.rest or ANY for side in objects])
-    return _capped(Shape(kinds, bits, item, fields, rest, sure), [item, rest, *fields.values()])
+    item = union_of(items) if items else None
+    rest = union_of([side.rest or ANY for side in objects]) if objects else None
+    both = _capped(Shape(kinds, bits, item, fields, rest, sure), [item, rest, *fields.values()])
+    # Giving back the same object lets the next union with it end at once.
+    return a if both == a else b if both == b else both
 
 
 def field(holder: Shape, name: str) -> Shape:
