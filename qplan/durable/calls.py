@@ -135,7 +135,8 @@ class Calls:
         signature, arguments = _signature(call)
         entry = self.journal.past.get(call.id)
         if entry is None:
-            if self._ahead_of.get(_scope_of(call.id)):
+            # A read that was cut short has left no entry, though the calls after it have.
+            if self._ahead_of.get(_scope_of(call.id)) and not self.region_of(call.scope).is_over:
                 self.journal.refuse(f"line {call.line} calls `{call.operation.label}`, where it went another way")
             facts = {"call": call.operation.label, "line": call.line, "arguments": preview(arguments)}
             facts.update(signature=signature, repeatable=call.operation.read_only or call.operation.idempotent)

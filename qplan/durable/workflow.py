@@ -89,15 +89,13 @@ class PlanWorkflow(Clock):
         return self._outcome if len(self._outcome) <= LARGEST else pack({"bytes": len(self._outcome)})
 
     async def _run(self, started: dict[str, Any]) -> dict[str, Any]:
-        given = {"params": started["params"], "limits": Limits(**self._terms["limits"])}
+        given: dict[str, Any] = {"params": started["params"], "limits": Limits(**self._terms["limits"])}
         plan = Plan(started["source"], registry=self.registry, inject_quoted=started["inject_quoted"], **given)
         if plan.meta.title:
             workflow.upsert_memo({"title": plan.meta.title[:200]})
-        options = {"layers": [self._layer], "approver": self._approve, "clock": self, "output": self, "overlap": False}
+        given.update(layers=[self._layer], approver=self._approve, clock=self, output=self, overlap=False)
         try:
-            ctx = await plan.run(
-                store=self, run_id=started["id"], permissions=_JudgedLater("/"), **given, **options, **self.shared
-            )
+            ctx = await plan.run(store=self, run_id=started["id"], permissions=_JudgedLater("/"), **given, **self.shared)
         except PlanFailed as error:
             return self._summary(error.ctx) | {"error": encoded(error)}
         return self._summary(ctx)

@@ -1,12 +1,17 @@
 """The conformance cases give the same values in a durable run, and again when that is replayed."""
 
+from uuid import uuid4
+
 import pytest
 from case_files import CASES, check_case, run_case
 
 from qplan import RunStore
+from qplan.durable.temporal import TemporalStore
+
+RUNNABLE = [case for case in CASES if case.expect["status"] != "invalid"]
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case.expect["status"] != "invalid"], ids=str)
+@pytest.mark.parametrize("case", RUNNABLE, ids=str)
 def test_case(case, tmp_path):
     options = {"store": RunStore(tmp_path / "runs.db"), "run_id": "case"}
     first = check_case(case, **options)
@@ -15,3 +20,19 @@ def test_case(case, tmp_path):
         assert (again.status, again.printed) == (first.status, "")
         assert (again.ctx.to_dict(), again.ctx.steps) == (first.ctx.to_dict(), first.ctx.steps)
         assert not any(again.calls.values())
+
+
+class Served:
+    """Gives a run a worker of its own, with the case's tools and in its folder."""
+
+    def __init__(self, address):
+        self.store = TemporalStore(address, uuid4().hex)
+
+    async def drive(self, plan, options, execution):
+        async with await self.store.worker(plan.registry):
+            return await self.store.drive(plan, options, execution)
+
+
+@pytest.mark.parametrize("case", RUNNABLE, ids=str)
+def test_case_on_temporal(case, temporal):
+    assert check_case(case, store=Served(temporal)).printed == run_case(case).printed
