@@ -10,7 +10,7 @@ if [ ! -x "$QPLAN_TEST_LLAMA_SERVER" ]; then
 fi
 if [ ! -f "$QPLAN_TEST_LLAMA_MODEL" ]; then
   # The converter's libraries stay out of the environment that is under test.
-  python -m pip install --quiet --upgrade --target .tools/converter gguf huggingface_hub
+  .venv/bin/python -m pip install --quiet --upgrade --target .tools/converter gguf huggingface_hub
   PYTHONPATH=.tools/converter HF_HOME="$PWD/.tools/huggingface" \
-    python .ci/make_gguf.py HuggingFaceTB/SmolLM2-135M-Instruct "$QPLAN_TEST_LLAMA_MODEL"
+    .venv/bin/python .ci/make_gguf.py HuggingFaceTB/SmolLM2-135M-Instruct "$QPLAN_TEST_LLAMA_MODEL"
 fi

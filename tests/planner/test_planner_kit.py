@@ -20,8 +20,12 @@ def test_export_writes_the_prompt_and_the_tasks(name, count, tool):
     assert tool in Path("seen/prompt.txt").read_text()
 
 
+@pytest.mark.parametrize(("name", "count"), [("first", 30), ("fresh", 15)])
+def test_the_kept_drafts_are_right(name, count):
+    assert kit("score", name, KIT.parent / "drafts" / name).splitlines()[-1] == f"{count} of {count} right"
+
+
 def test_score_tells_the_verdicts_apart():
-    """The replies give their answers outright: no plan that solves a job is kept where it could shape the prompt."""
     replies = {
         "drafts/shortfall": 'return {"S-101": 7}',
         "drafts/ageing": "return totl",
