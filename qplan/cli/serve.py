@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import signal
 import sys
-from contextlib import AsyncExitStack, redirect_stdout
+from collections.abc import AsyncIterator
+from typing import Any, NoReturn, TextIO
 
 import click
 
 from ..host.mcp import require_sdk
+from ..runtime.threads import Job
 from .setup import Setup, with_modules_and_grants
 
 
 @click.command("serve")
 @with_modules_and_grants
-def command(setup: Setup) -> None:
+def command(setup: Setup) -> NoReturn:
     """Offer the modules to an MCP client as a tool that runs plans, over standard input and output.
 
     \b
@@ -22,18 +26,53 @@ def command(setup: Setup) -> None:
       qplan serve -m tools.py --mcp servers.json --limit timeout=60
     """
     require_sdk()
+    reading, writing = _take_standard_streams()
+    with writing:
+        raise click.exceptions.Exit(asyncio.run(_until_signalled(setup, reading, writing)))
+
+
+def _take_standard_streams() -> tuple[TextIO, TextIO]:
+    """They carry the protocol. From here on, modules and their children read nothing and print to standard error."""
+    reading = os.fdopen(os.dup(0), encoding="utf-8", errors="replace", closefd=False)
+    writing = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return reading, writing
+
+
+async def _until_signalled(setup: Setup, reading: TextIO, writing: TextIO) -> int:
+    """Clients end a server by closing its input or by a signal. Either way the modules' cleanups run."""
+    serving, code = asyncio.create_task(_serve(setup, reading, writing)), 0
+
+    def stop(number: int, _: Any) -> None:
+        nonlocal code
+        code = 128 + number
+        serving.get_loop().call_soon_threadsafe(serving.cancel)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    await asyncio.wait([serving])
+    if not serving.cancelled():
+        serving.result()
+    return code
+
+
+async def _serve(setup: Setup, reading: TextIO, writing: TextIO) -> None:
+    from anyio import wrap_file
     from mcp.server.stdio import stdio_server
 
     from ..host.mcp_server import plan_server
 
-    async def main() -> None:
-        async with AsyncExitStack() as stack:
-            # Standard output carries the protocol, so whatever a module prints goes to standard error.
-            with redirect_stdout(sys.stderr):
-                registry, options, _ = await stack.enter_async_context(setup.open())
-            server = plan_server(registry, **options)
-            async with stdio_server() as (reading, writing):
-                with redirect_stdout(sys.stderr):
-                    await server.run(reading, writing, server.create_initialization_options())
+    lines: Any = _lines(reading)
+    async with setup.open() as (registry, options, _):
+        server = plan_server(registry, **options)
+        async with stdio_server(lines, wrap_file(writing)) as (requests, replies):
+            await server.run(requests, replies, server.create_initialization_options())
 
-    asyncio.run(main())
+
+async def _lines(file: TextIO) -> AsyncIterator[str]:
+    """The SDK's own reader cannot be cancelled while it waits for a line."""
+    while line := (await Job(file.readline).outcome)[0]:
+        yield line

@@ -103,10 +103,9 @@ def _plan_name(server: str, tool: str) -> str:
 
 
 def _is_wrapper(schema: dict[str, Any]) -> bool:
-    """Python servers put a result that is no object into `{"result": …}`, and say so in these two ways."""
-    marked = schema.get("x-fastmcp-wrap-result") or str(schema.get("title")).endswith("Output")
+    """Python servers put a result that is no object into `{"result": …}`. Nothing else marks them as doing so."""
     fields = schema.get("properties", {})
-    return bool(marked) and [*fields] == ["result"] == schema.get("required") and isinstance(fields["result"], dict)
+    return [*fields] == ["result"] == schema.get("required") and isinstance(fields["result"], dict)
 
 
 def _block_value(block: types.ContentBlock) -> Any:

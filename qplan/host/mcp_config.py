@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from ..spelling import closest, suggest
 from .settings import Setting, parse_json, read_text
@@ -66,8 +67,10 @@ def _server(name: str, setting: Setting) -> Server:
     command, url = setting["command"].optional_text(), setting["url"].optional_text()
     if bool(command) == bool(url):
         raise setting.error('a server needs either "command" or "url", and belongs under "mcpServers"')
-    if url and not url.startswith(("http://", "https://")):
-        raise setting["url"].error("must start with https:// or http://")
+    if url:
+        _check_url(url, setting["url"])
+    if isinstance(setting["args"].value, str):
+        raise setting["args"].error('must be a list with one text for each argument, such as ["-y", "server"]')
     cwd = setting["cwd"].path() if setting["cwd"].value else setting.folder
     if not cwd.is_dir():
         raise setting["cwd"].error("is not a folder")
@@ -85,6 +88,15 @@ def _server(name: str, setting: Setting) -> Server:
         {key: _word(each).strip() for key, each in setting["headers"].fields().items()},
         transport == "sse",
     )
+
+
+def _check_url(url: str, setting: Setting) -> None:
+    if not url.startswith(("http://", "https://")):
+        raise setting.error("must start with https:// or http://")
+    try:
+        _ = urlsplit(url).port
+    except ValueError:
+        raise setting.error("is not a URL: check its host and port") from None
 
 
 def _word(setting: Setting) -> str:

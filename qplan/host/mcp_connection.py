@@ -6,33 +6,29 @@ import asyncio
 import logging
 import os
 import shutil
-import signal
 import sysconfig
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
-from uuid import uuid4
 
 import anyio
 import httpx2
-import psutil
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.sse import sse_client
-from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
 from ..errors import ModuleError
 from .errors import MountError
 from .mcp_config import Server
+from .mcp_process import server_process
 from .redaction import Redactor, secrets_in
 
 # Without a handler, Python would print the SDK's tracebacks for faults that we report ourselves.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
-_MARK = "QPLAN_MCP_CONNECTION"
 _LARGEST_EVENT = 64_000_000
 _LARGEST_LOG = 1_000_000
 
@@ -104,27 +100,15 @@ class Connection:
             self._log.close()
             self._ready.set()
 
-    @asynccontextmanager
-    async def _stdio(self) -> AsyncIterator[Any]:
-        server, mark = self.server, uuid4().hex
+    def _stdio(self) -> AbstractAsyncContextManager[Any]:
+        server = self.server
         # The last folder serves an environment that is used without being activated.
         folders = os.pathsep.join((server.env.get("PATH") or os.environ.get("PATH", ""), sysconfig.get_path("scripts")))
         command = shutil.which(server.command or "", path=folders)
         if command is None:
             raise MountError(f"'{server.command}' is not a program here: install it, and put its arguments in \"args\"")
-        parameters = StdioServerParameters(
-            command=command, args=server.args, env=server.env | {_MARK: mark}, cwd=server.cwd
-        )
-        group = None
-        try:
-            async with stdio_client(parameters, errlog=self._log) as streams:
-                group = _marked_child(mark)
-                yield streams
-        finally:
-            # The SDK ends the process group only if the server lingers, not if it exits and leaves children behind.
-            if group is not None and os.name == "posix" and not psutil.pid_exists(group):
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(group, signal.SIGKILL)
+        parameters = StdioServerParameters(command=command, args=server.args, env=server.env, cwd=server.cwd)
+        return server_process(parameters, self._log)
 
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
@@ -133,27 +117,28 @@ class Connection:
         async def note_status(response: httpx2.Response) -> None:
             self._status = response.status_code
 
-        async with AsyncExitStack() as stack:
-            if self.server.sse:
-                transport = sse_client(url, headers, 30, sse_read_timeout=1e9, max_sse_event_size=_LARGEST_EVENT)
-            else:
-                timeout = httpx2.Timeout(30, read=self.server.timeout + 5)
-                http = httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [note_status]})
-                transport = streamable_http_client(
-                    url,
-                    http_client=await stack.enter_async_context(http),
-                    max_sse_event_size=_LARGEST_EVENT,
-                    keep_open_on_network_error=True,
-                )
-            yield await stack.enter_async_context(transport)
+        # On SSE every answer comes down one stream, which may be idle for any time.
+        timeout = httpx2.Timeout(30, read=None if self.server.sse else self.server.timeout + 5)
+        http = httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [note_status]})
+        if self.server.sse:
+            factory: Any = lambda **_: http  # noqa: E731
+            async with sse_client(url, httpx_client_factory=factory, max_sse_event_size=_LARGEST_EVENT) as streams:
+                yield streams
+            return
+        transport = streamable_http_client(
+            url, http_client=http, max_sse_event_size=_LARGEST_EVENT, keep_open_on_network_error=True
+        )
+        async with http, transport as streams:
+            yield streams
 
     def _why(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if self._status and self._status >= 300:
-            return (
-                f'answered with HTTP {self._status}: check its "{"headers" if self._status in (401, 403) else "url"}"'
-            )
+            keys = '"headers"' if self._status in (401, 403) else '"url" and "type"'
+            return f"answered with HTTP {self._status}: check its {keys}"
+        if self._status:
+            return f'does not speak MCP ({self._said(error)}): check its "url" and "type"'
         if self.server.url:
             return f"cannot be reached at {urlsplit(self.server.url).hostname}: {self._said(error.__cause__ or error)}"
         if isinstance(error, ConnectionClosedError):
@@ -178,15 +163,6 @@ async def _all_tools(client: Client) -> list[types.Tool]:
         page = await client.list_tools(cursor=page.next_cursor)
         tools += page.tools
     return tools
-
-
-def _marked_child(mark: str) -> int | None:
-    """The id of the server's process, which the SDK does not tell. It is also the id of its process group."""
-    for child in psutil.Process().children():
-        with suppress(psutil.Error):
-            if child.environ().get(_MARK) == mark:
-                return child.pid
-    return None
 
 
 def _secrets(server: Server) -> list[str]:

@@ -23,15 +23,14 @@ def registry_for(coordinator: Any) -> ModuleRegistry:
 
     A tool takes the place of a standard module of the same name. What was registered by hand stays.
     """
-    registry: ModuleRegistry
-    known: dict[str, Any]
-    registry, known = coordinator.get_capability(_REGISTRY) or (ModuleRegistry(), {})
+    kept: tuple[ModuleRegistry, dict[str, Any]] | None = coordinator.get_capability(_REGISTRY)
+    registry, known = kept or (ModuleRegistry(), dict[str, Any]())
     tools = coordinator.get("tools") or {}
     provider = next(iter((coordinator.get("providers") or {}).values()), None)
     mounted = ({} if provider is None else {"ai": provider}) | dict(tools)
     if gone := known.keys() - mounted.keys():
-        kept = [name for name in registry.ids() if name not in gone and not registry.is_standard(name)]
-        registry = ModuleRegistry().register_all(map(registry.describe, kept), replace=True)
+        staying = [name for name in registry.ids() if name not in gone and not registry.is_standard(name)]
+        registry = ModuleRegistry().register_all(map(registry.describe, staying), replace=True)
     for name, module in mounted.items():
         if known.get(name) is not module:
             registry.register(_described(name, module) if name in tools else _ai(module), replace=True)

@@ -7,15 +7,13 @@ import sys
 import sysconfig
 import textwrap
 import time
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
 
 from qplan import load_bundle
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
 
 
 @pytest.fixture(autouse=True)
@@ -123,3 +121,24 @@ def until():
                 await asyncio.sleep(0.02)
 
     return wait
+
+
+@pytest.fixture
+def faulty():
+    """The settings for servers/faulty.py. Whatever it has started must have ended when the test does."""
+
+    def settings(*args, **more):
+        script = str(Path(__file__).parent / "servers" / "faulty.py")
+        return {"command": sys.executable, "args": [script, *args], "env": {"API_KEY": "open-sesame"}, **more}
+
+    yield settings
+    left = []
+    for pid in Path("pids").read_text().split() if Path("pids").exists() else ():
+        with suppress(psutil.NoSuchProcess):
+            process, deadline = psutil.Process(int(pid)), time.monotonic() + 10
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.02)
+            if process.status() != psutil.STATUS_ZOMBIE:
+                process.kill()
+                left.append(pid)
+    assert not left, "a process outlived its session"

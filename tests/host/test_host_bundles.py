@@ -11,8 +11,6 @@ import pytest
 from qplan import Permissions, PlanInvalid, QPlanError, load_bundle
 from qplan.host.errors import BundleError, MountError
 
-pytestmark = pytest.mark.anyio
-
 COUNTER = """
     from qplan import action
 

@@ -11,8 +11,6 @@ from qplan.host.errors import MountError
 from qplan.host.protocols import Context, Tool
 from qplan.testing import TestCoordinator
 
-pytestmark = pytest.mark.anyio
-
 
 class Echo:
     name, description = "repeat", "Gives its text back."

@@ -8,8 +8,6 @@ from qplan.host.errors import MountError
 from qplan.host.redaction import Redactor
 from qplan.testing import TestCoordinator
 
-pytestmark = pytest.mark.anyio
-
 
 class Notes:
     """The shape that Amplifier's guides teach: an operation, and its arguments in `params`."""
@@ -38,10 +36,10 @@ def notes():
 
 
 @pytest.fixture
-async def host(notes):
-    async with TestCoordinator() as coordinator:
-        await coordinator.mount("tools", notes)
-        yield coordinator
+def host(notes):
+    coordinator = TestCoordinator()
+    asyncio.run(coordinator.mount("tools", notes))
+    return coordinator
 
 
 def modify(**fields):
