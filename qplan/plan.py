@@ -13,6 +13,7 @@ from .check import check
 from .check.effects import Effects, Reach, denials, effects_of, reaches_of
 from .check.header import Meta
 from .check.outline import Step
+from .check.report import capped
 from .errors import Diagnostic, PlanFailed, PlanInvalid
 from .limits import Limits
 from .modules.registry import ModuleRegistry
@@ -68,8 +69,8 @@ class _Prepared:
         return reaches_of(self.checked)
 
     def diagnostics(self, permissions: Permissions | None) -> list[Diagnostic]:
-        found = self.checked.diagnostics + (denials(self.checked, self.reaches, permissions) if permissions else [])
-        return sorted(found, key=lambda each: (each.line, each.column))
+        denied = denials(self.checked, self.reaches, permissions) if permissions else []
+        return capped(self.checked.diagnostics + denied)
 
     def program(self, traced: bool) -> Program:
         from .compile import compile_plan

@@ -31,7 +31,7 @@ class Call(NamedTuple):
     method: str
     url: str
     query: dict[str, Any] | None
-    headers: dict[str, Any] | None
+    headers: dict[str, Any] | str | None
     body: Any
     timeout: float | None
 
@@ -111,9 +111,12 @@ def _headers_for(url: httpx.URL, configured: HostHeaders) -> dict[str, str]:
     return {name: value for key in keys for name, value in _checked(configured.get(key, {})).items()}
 
 
-def _checked(given: Mapping[str, Any]) -> dict[str, str]:
+def _checked(given: Mapping[str, Any] | str) -> dict[str, str]:
+    fields = _structure(given) if isinstance(given, str) else given
+    if not isinstance(fields, Mapping):
+        raise ModuleError("'headers' must be an object, as in {Accept: \"text/csv\"}, or its JSON text", retry=False)
     headers = {}
-    for name, value in given.items():
+    for name, value in fields.items():
         if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
             problem = "is not a header's name"
         elif name.lower() in _OURS:
@@ -128,6 +131,16 @@ def _checked(given: Mapping[str, Any]) -> dict[str, str]:
             continue
         raise ModuleError(f"the header {name[:60]!r} {problem}", retry=False)
     return headers
+
+
+def _structure(text: str) -> Any:
+    """The list or object that text is the JSON of, or None."""
+    try:
+        return from_json(text) if text.lstrip().startswith(("{", "[")) else None
+    except PlanFailed as error:
+        if not error.recoverable:
+            raise
+        return None
 
 
 def _with_query(url: httpx.URL, query: dict[str, Any]) -> httpx.URL:
@@ -148,7 +161,9 @@ def _content(body: Any, headers: dict[str, str]) -> bytes | None:
     if body is None:
         return None
     if type(body) is str:
-        headers.setdefault("content-type", "text/plain; charset=utf-8")
+        headers.setdefault(
+            "content-type", "text/plain; charset=utf-8" if _structure(body) is None else "application/json"
+        )
         return body.encode()
     kind = headers.setdefault("content-type", "application/json").lower()
     measure(body)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from qplan import ExecutionContext, Url, action
 
 Fields = dict[str, Any] | None
+Headers = dict[str, Any] | str | None
 Method = Literal[
     "GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "get", "post", "put", "patch", "delete", "head"
 ]
@@ -28,7 +29,7 @@ def _verb(method: str, **flags: bool) -> Any:
         ctx: ExecutionContext,
         url: Url,
         query: Fields = None,
-        headers: Fields = None,
+        headers: Headers = None,
         body: Any = None,
         timeout: float | None = None,
     ) -> Any:
@@ -38,8 +39,8 @@ def _verb(method: str, **flags: bool) -> Any:
 
 
 class Http:
-    """Call a URL and get the reply's body, parsed if it is JSON. An object `body` is sent as JSON. A status of 400 or
-    more is an error with that `code`. `timeout` is in ms."""
+    """Call a URL and get the reply's body, parsed if it is JSON. An object `body` is sent as JSON, and so is the
+    JSON text of one. A status of 400 or more is an error with that `code`. `timeout` is in ms."""
 
     id = "http"
     usage = (
@@ -53,6 +54,7 @@ class Http:
         self._headers = {host.lower(): dict(fields) for host, fields in (headers or {}).items()}
 
     get = _verb("GET", read_only=True)
+    plain = _verb("GET", read_only=True, default=True)
     post = _verb("POST")
     put = _verb("PUT", idempotent=True)
     patch = _verb("PATCH")
@@ -65,7 +67,7 @@ class Http:
         url: Url,
         method: Method = "GET",
         query: Fields = None,
-        headers: Fields = None,
+        headers: Headers = None,
         body: Any = None,
         timeout: float | None = None,
     ) -> Any:

@@ -194,7 +194,8 @@ class Expressions:
             kinds, result = rules.SIGNATURES[name]
             if name in ("min", "max"):
                 kinds = s.LIST if len(given) == 1 else rules.NUMERIC
-            first = self.needs(given[0], kinds & ~s.FUTURE, f"{name}()", f"write {name}({FUNCTIONS[name].parameters})")
+            form = f"write {name}({FUNCTIONS[name].parameters})" if FUNCTIONS[name].parameters != "x" else None
+            first = self.needs(given[0], kinds & ~s.FUTURE, f"{name}()", form)
             return result([first, *map(self.value, given[1:])])
         for argument in given:
             self.shape(argument)
@@ -211,9 +212,8 @@ class Expressions:
 
     def number(self, expr: n.Expr, user: str) -> Shape:
         if type(expr) is n.Const and type(expr.value) is str and parse_number(expr.value) is None:
-            self.report.error(
-                expr.at, "type", f"{user} needs a number, but this is text", "to repeat text, use `string pad`"
-            )
+            hint = {"'*'": "to repeat text, use `string pad`", "'-'": "put a comma before a negative item"}.get(user)
+            self.report.error(expr.at, "type", f"{user} needs a number, but this is text", hint)
         return self.needs(expr, rules.NUMERIC, user)
 
     def compare(self, node: n.Compare, _: bool) -> Shape:

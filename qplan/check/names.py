@@ -9,6 +9,7 @@ from typing import Any
 from .. import slots
 from ..spelling import closest
 from ..syntax import nodes as n
+from ..values.functions import FUNCTIONS
 from ..values.shapes import A_NULL, A_TEXT, AN_INT, ANY, OBJECT, Shape, field, object_shape, union
 from .facts import Facts, Read
 from .flow import CLASH, EXCUSED, SET, UNSET, Binding, Flow
@@ -124,11 +125,13 @@ class Names:
         if name in self.outline.by_name:
             return "a step has a result once it has ended, outside any parallel each that it is in"
         if name in self.facts.variables:
-            return "it is set only later, on another path, or inside a parallel each (use `yield` there)"
+            return f"give it a first value with `set {name} = …`; out of a parallel each, only `yield` brings one"
         if hyphenated := next((each for each in self.outline.by_name if each.startswith(f"{name}-")), None):
             return f'a step id with - is read through an alias: step id="{hyphenated}" -> alias'
         if match := closest(name, self._known()):
             return f"did you mean '{match}'?" + (f" Or {quote_hint}" if quote_hint else "")
+        if name in FUNCTIONS and not quote_hint:
+            return f"a function's ( follows its name with no space: {name}(…)"
         if name in self.modules and not quote_hint:
             return f"a module is called on its own line: `{name} … -> result`"
         return quote_hint or f'set it first, or declare it with @params "{name}"'

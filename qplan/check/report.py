@@ -37,12 +37,16 @@ class Report:
         )
 
     def diagnostics(self, others: Iterable[Diagnostic] = ()) -> list[Diagnostic]:
-        """In written order. Where there are too many, errors are kept before warnings."""
         distinct = {(each.at, each.code, each.message): each for each in self.findings}
         kept = sorted(distinct.values(), key=lambda each: (each.severity, each.at))[:MOST_DIAGNOSTICS]
         found = [*others] + [
             self.source.diagnostic(at, code, message, hint() if callable(hint) else hint, severity)
             for at, code, message, hint, severity in kept
         ]
-        found = sorted(found, key=lambda each: (each.severity, each.line))[:MOST_DIAGNOSTICS]
-        return sorted(found, key=lambda each: (each.line, each.column))
+        return capped(found)
+
+
+def capped(found: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """In written order. Where there are too many, errors are kept before warnings."""
+    kept = sorted(found, key=lambda each: (each.severity, each.line))[:MOST_DIAGNOSTICS]
+    return sorted(kept, key=lambda each: (each.line, each.column))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import click
 
 from ..errors import QPlanError
-from ..planner.prompt import module_listing
 from ..planner.signatures import LEGEND, module_entry
 from ..spelling import suggest
 from .report import write_json
@@ -32,6 +31,6 @@ def command(name: str | None, as_json: bool, setup: Setup) -> None:
         if as_json:
             write_json(module.metadata() if module else registry.list())
         else:
-            click.echo(f"{LEGEND}\n\n{module_entry(module) if module else module_listing(registry)}")
+            click.echo("\n\n".join([LEGEND, *map(module_entry, [module] if module else registry.descriptions())]))
 
     setup.use(show)

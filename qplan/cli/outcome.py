@@ -16,7 +16,7 @@ from ..runtime.context import Approval, ExecutionContext
 from ..runtime.threads import Job
 from ..values.text import to_json, visible
 from . import FAILED, INVALID, WAITING
-from .report import complain, diagnostics_text, write_json
+from .report import complain, diagnostics_text, plan_name, write_json
 
 
 async def watched(plan: Plan, as_json: bool, **options: Any) -> ExecutionContext:
@@ -66,7 +66,8 @@ async def concluded(running: Awaitable[ExecutionContext], name: str, source: str
         status, code, ctx = "failed", FAILED, failed.ctx
         error = {key: getattr(failed, key) for key in ("message", "code", "module", "line", "step")}
         lines = source.split("\n")[(failed.line or 0) - 1 :][: bool(failed.line)]
-        text = "\n".join([f"{name}: error: {failed}", *(f"  {failed.line} | {line.strip()[:100]}" for line in lines)])
+        quoted = "".join(f"\n  {failed.line} | {line.strip()[:100]}" for line in lines)
+        text = f"{plan_name(name)}: error: {failed}{quoted}"
     except PlanWaiting as waiting:
         status, code, ctx, text = "waiting", WAITING, waiting.ctx, str(waiting)
     if as_json:

@@ -28,11 +28,15 @@ def write_json(value: Any) -> None:
     click.echo(json.dumps(value))
 
 
+def plan_name(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
 def diagnostics_text(name: str, source: str, diagnostics: Iterable[Diagnostic]) -> str:
     """Each diagnostic with its source line, a caret and its hint."""
     lines, parts = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"), []
     for severity, code, message, line, column, hint in diagnostics:
-        parts.append(f"{'<stdin>' if name == '-' else name}:{line}:{column}: {severity}[{code}]: {message}")
+        parts.append(f"{plan_name(name)}:{line}:{column}: {severity}[{code}]: {message}")
         margin = " " * len(str(line))
         if line <= len(lines) and lines[line - 1].strip() and len(source) < 2_000_000:
             start = max(0, column - _WIDEST // 2) if len(lines[line - 1]) > _WIDEST else 0

@@ -12,6 +12,8 @@ from .description import Module
 from .forms import describe_module
 
 _STANDARD = "qplan.stdlib_modules"
+#: What was compiled against the standard modules alone holds for every registry that has just those.
+_STANDARD_PLANS: dict[Any, Any] = {}
 
 
 @cache
@@ -29,8 +31,8 @@ class ModuleRegistry:
     def __init__(self, modules: Iterable[Any] = (), *, stdlib: bool = True) -> None:
         # None stands for a standard module, which is imported when a plan first names it.
         self._modules: dict[str, Module | None] = dict.fromkeys(import_module(_STANDARD).NAMES if stdlib else ())
-        #: Plans that were compiled against these modules, for `qplan.plan` to reuse. Emptied by every change.
-        self.compiled: dict[Any, Any] = {}
+        #: Plans that were compiled against these modules, for `qplan.plan` to reuse. Every change drops them.
+        self.compiled: dict[Any, Any] = _STANDARD_PLANS if stdlib else {}
         self.register_all(modules)
 
     def register(self, module: Any, *, replace: bool = False) -> ModuleRegistry:
@@ -39,7 +41,7 @@ class ModuleRegistry:
         if described.id in self._modules and not replace:
             raise ValueError(f"a module named '{described.id}' is already registered; pass replace=True to replace it")
         self._modules[described.id] = described
-        self.compiled.clear()
+        self.compiled = {}
         return self
 
     def register_all(self, modules: Iterable[Any], *, replace: bool = False) -> ModuleRegistry:

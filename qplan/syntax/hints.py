@@ -151,7 +151,10 @@ def _habit(text: str, statement: list[Token], index: int) -> tuple[str, str] | N
         return "an argument name that is not a word needs quotes", f'write "{joined[0]}"=value'
     if kind == "ARGUMENT" and before.type == "MINUS" and text[token.at - 1] == "-":
         return "an argument name that is not a word needs quotes", 'write "X-Id"=value'
-    if before.type in ("ARGUMENT", "ARROW", "SET", "EACH") and spelled[1:-1].lower() in {*t.RESERVED, *t.CONSTANTS}:
+    if kinds == ["SET", "CONSTANT"]:
+        return f"{_spelling(text, before)} cannot be set", "choose another name"
+    is_reserved = spelled[1:-1].lower() in {*t.RESERVED, *t.CONSTANTS, "none"}
+    if before.type in ("ARGUMENT", "ARROW", "SET", "EACH") and is_reserved:
         hint = f'write "{spelled[1:-1]}" in quotes' if before.type == "ARGUMENT" else "choose another name"
         return f"{spelled} is a reserved word", hint
     if kind in ("LSQB", "LPAR") and before.type in ("NAME", "FIELD"):

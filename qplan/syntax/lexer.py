@@ -388,6 +388,8 @@ class Lexer:
                 return self.open_block("{", at)
         if symbol == "[" and after_value and not self.text[at - 1].isspace():
             self.add("INDEX", symbol, at)
+        elif symbol == "(" and after_value and not self.text[at - 1].isspace():
+            self.add("LPAR", symbol, at)  # a method call, which `print` must not take for a second item
         else:
             self.add_operand(Token(_BRACKETS[symbol], symbol, at))
         return self.push(symbol, at)

@@ -40,7 +40,9 @@ def addend(a: Any, b: Any, origin: int) -> str:
         hint = "; to append an item, write `list + [item]`" if left is list else ""
         if left is str and right in (list, dict):
             hint = "; use str() to make it text"
-        raise PlanFailed(f"cannot add {describe(a)} and {describe(b)}{hint}")
+        elif a is None or b is None:
+            hint = "; `?? default` gives null a value"
+        raise PlanFailed(f"cannot add {'text' if left is str else describe(a)} and {describe(b)}{hint}")
     if left in _NUMBERS:
         unclear = not origin & RIGHT_LITERAL and _numeric_text(b)
     else:

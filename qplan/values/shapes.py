@@ -126,4 +126,5 @@ def name_kinds(kinds: int) -> str:
     number = "a number" if kinds & FLOAT else "a whole number"
     words = {TEXT: "text", NUMBER: number, BOOL: "a boolean", LIST: "a list", OBJECT: "an object"}
     words |= {FUTURE: "a future", NULL: "null"}
-    return " or ".join(word for kind, word in words.items() if kinds & kind) or "nothing"
+    *others, last = [word for kind, word in words.items() if kinds & kind] or ["nothing"]
+    return f"{', '.join(others)} or {last}" if others else last

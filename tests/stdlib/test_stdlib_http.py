@@ -35,6 +35,8 @@ def test_a_query_adds_to_that_of_the_url(server):
     ("action", "kind", "body"),
     [
         ('post url="~" body={a: 2.0}', "application/json", '{"a":2}'),
+        ("""post url="~" body='{"a": 1}'""", "application/json", '{"a": 1}'),
+        ("""post url="~" body="[draft]" headers='{"Content-Type": "text/csv"}'""", "text/csv", "[draft]"),
         ('put url="~" body="é"', "text/plain; charset=utf-8", "é"),
         ('delete url="~"', None, ""),
         (
