@@ -142,3 +142,16 @@ def faulty():
                 process.kill()
                 left.append(pid)
     assert not left, "a process outlived its session"
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Builds and installs a project with pip, for this test alone."""
+
+    def project(folder):
+        site, pip = tmp_path / "site", [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps"]
+        subprocess.run([*pip, "--no-build-isolation", "--target", site, folder], check=True)
+        monkeypatch.syspath_prepend(site)
+        monkeypatch.setenv("PYTHONPATH", str(site))
+
+    return project
