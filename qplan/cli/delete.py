@@ -7,7 +7,7 @@ import asyncio
 import click
 
 from .report import complain
-from .runs import Where, with_store
+from .stores import Where, with_store
 
 
 @click.command("delete")

@@ -13,8 +13,8 @@ from ..durable.records import Decisions
 from ..errors import PlanFailed, QPlanError
 from ..runtime.context import ExecutionContext
 from ..values.text import from_json
-from .outcome import concluded, watched
-from .runs import Where, advised, printing_to, refuse_workers_options, with_store
+from .outcome import watched
+from .stores import Where, advised, printing_to, refuse_workers_options, with_store
 from .setup import Setup, with_modules_and_grants
 
 
@@ -68,7 +68,7 @@ async def _in_file(run_id: str, decisions: Decisions, where: Where, setup: Setup
             plan, resuming = await store.resumption(run_id, registry, decisions, options)
             return await watched(plan, as_json, **resuming)
 
-        return await concluded(advised(run(), where, setup, as_json), run_id, stored["source"], as_json)
+        return await advised(run(), run_id, stored["source"], where, setup, as_json)
 
 
 async def _on_temporal(run_id: str, decisions: Decisions, where: Where, setup: Setup, as_json: bool) -> int:
@@ -76,4 +76,4 @@ async def _on_temporal(run_id: str, decisions: Decisions, where: Where, setup: S
     store = where.on_temporal()
     source = (await store.started_with(run_id))["source"]
     running = store.resume(run_id, retry=decisions.retry, results=decisions.results, output=printing_to(as_json))
-    return await concluded(advised(running, where, setup, as_json), run_id, source, as_json)
+    return await advised(running, run_id, source, where, setup, as_json)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -69,26 +70,25 @@ def command(
                     complain(diagnostics_text(path, source, plan.diagnostics))
                 return plan
 
-            async def run() -> ExecutionContext:
-                if not durable and (store, temporal, task_queue) == (None, None, None):
-                    return await watched(checked(), as_json, **options)
-                from .runs import Where, advised, on_workers
-
-                where = Where(store, temporal, task_queue)
-                if temporal is None:
-                    # Even in a terminal, a durable run waits for its approvals and holds no process.
-                    running = watched(checked(), as_json, **{"approver": None, "store": where.in_file()} | options)
-                else:
-                    running = on_workers(where, source, inject_quoted, options, setup, as_json)
-                return await advised(running, where, setup, as_json)
+            async def run(**more: Any) -> ExecutionContext:
+                return await watched(checked(), as_json, **more | options)
 
             if dry_run:
-                try:
+                # An invalid plan is reported below, as a run reports it.
+                with suppress(PlanInvalid):
                     _show_effects(checked(), as_json)
                     return 0
-                except PlanInvalid:
-                    pass  # reported as a run reports it
-            return await concluded(run(), path, source, as_json)
+            if dry_run or (not durable and (store, temporal, task_queue) == (None, None, None)):
+                return await concluded(run(), path, source, as_json)
+            from .stores import Where, advised, on_workers
+
+            where = Where(store, temporal, task_queue)
+            if temporal is None:
+                # Even in a terminal, a durable run waits for its approvals and holds no process.
+                running = run(approver=None, store=where.in_file())
+            else:
+                running = on_workers(where, source, inject_quoted, options, setup, as_json)
+            return await advised(running, path, source, where, setup, as_json)
 
     raise click.exceptions.Exit(asyncio.run(main()))
 

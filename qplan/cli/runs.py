@@ -1,127 +1,13 @@
-"""`qplan runs`, and what the commands for stored runs share."""
+"""`qplan runs`"""
 
 from __future__ import annotations
 
 import asyncio
-import shlex
-import sys
-import time
-from collections.abc import Awaitable, Callable
-from functools import wraps
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 import click
 
-from ..durable.records import RunInfo, RunWaiting, StoreError
-from ..values.text import visible
 from .report import complain, write_json
-
-if TYPE_CHECKING:
-    from ..durable.store import RunStore
-    from ..durable.temporal import TemporalStore
-    from ..runtime.context import ExecutionContext
-    from .setup import Setup
-
-_OPTIONS = (
-    click.option("--store", "path", metavar="FILE", help="The file of runs, if it is not .qplan/runs.db."),
-    click.option("--temporal", metavar="HOST:PORT", help="Use this Temporal server instead of a file."),
-    click.option("--task-queue", metavar="NAME", help="Temporal's task queue, if it is not qplan."),
-)
-
-
-class Where(NamedTuple):
-    """The store that a command line names."""
-
-    path: str | None
-    temporal: str | None
-    task_queue: str | None
-
-    def on_temporal(self) -> TemporalStore:
-        from ..durable.temporal import TemporalStore
-
-        if self.path is not None or not self.temporal:
-            raise click.UsageError("give either --store FILE or --temporal HOST:PORT")
-        return TemporalStore(self.temporal, self.task_queue or "qplan")
-
-    def in_file(self) -> RunStore:
-        from ..durable.store import RunStore
-
-        if self.task_queue is not None:
-            raise click.UsageError("--task-queue needs --temporal HOST:PORT")
-        return RunStore() if self.path is None else RunStore(self.path)
-
-    def store(self) -> RunStore | TemporalStore:
-        return self.in_file() if self.temporal is None else self.on_temporal()
-
-    def command(self, *words: str, setup: Setup | None = None) -> str:
-        """A command line for the same store, and for the same modules."""
-        flags = [*zip(("--store", "--temporal", "--task-queue"), self)]
-        if setup and self.temporal is None:
-            flags += [("--bundle", setup.bundle), *(("-m", each) for each in setup.modules)]
-            flags += [("--mcp", each) for each in setup.mcp]
-        return shlex.join(["qplan", *words, *(word for pair in flags if pair[1] for word in pair if word)])
-
-
-def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the options that name a store, and passes them as `where`."""
-
-    @wraps(command)
-    def with_where(path: str | None, temporal: str | None, task_queue: str | None, **given: Any) -> Any:
-        return command(where=Where(path, temporal, task_queue), **given)
-
-    for option in reversed(_OPTIONS):
-        option(with_where)
-    return with_where
-
-
-async def advised(running: Awaitable[ExecutionContext], where: Where, setup: Setup, as_json: bool) -> ExecutionContext:
-    """The run, with the commands that go on from a wait."""
-    try:
-        return await running
-    except RunWaiting as waiting:
-        resume, kinds = where.command("resume", waiting.run_id, setup=setup), [each.kind for each in waiting.waits]
-        if "approval" in kinds:
-            approve = where.command("approve", waiting.run_id, *["ID"] * (kinds.count("approval") > 1))
-            waiting.advice += [f"Answer with `{approve}` or `reject`, then `{resume}`."]
-        if "call" in kinds:
-            result = "--call ID --result JSON" if kinds.count("call") > 1 else "--result JSON"
-            waiting.advice += [f"Find out which, then `{resume}` with --retry to call again, or with {result}."]
-        if as_json:
-            complain(str(waiting))
-        raise
-
-
-async def on_workers(
-    where: Where, source: str, quoted: bool, options: dict[str, Any], setup: Setup, as_json: bool
-) -> ExecutionContext:
-    """Run a plan on Temporal. A worker checks it, so the modules need not be here."""
-    refuse_workers_options(setup)
-    given = {name: options.get(name) for name in ("params", "limits", "run_id")}
-    return await where.on_temporal().run(source, inject_quoted=quoted, output=printing_to(as_json), **given)
-
-
-def printing_to(as_json: bool) -> TextIO:
-    return sys.stderr if as_json else sys.stdout
-
-
-def refuse_workers_options(setup: Setup) -> None:
-    if setup.allow_read or setup.allow_write or setup.allow_net:
-        raise StoreError("on Temporal the workers make the calls: give the --allow options to `qplan worker`")
-
-
-def as_data(run: RunInfo) -> dict[str, Any]:
-    return run._asdict() | {name: [each._asdict() for each in getattr(run, name)] for name in ("waits", "calls")}
-
-
-def moment(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
-
-
-def echo_table(rows: list[tuple[str, ...]]) -> None:
-    cells = [[" ".join(visible(cell).split()) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    for row in cells:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip())
+from .stores import Where, as_data, echo_table, moment, with_store
 
 
 @click.command("runs")

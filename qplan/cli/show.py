@@ -10,7 +10,7 @@ import click
 from ..durable.records import CallInfo
 from ..values.text import visible
 from .report import write_json
-from .runs import Where, as_data, echo_table, moment, with_store
+from .stores import Where, as_data, echo_table, moment, with_store
 
 _WIDEST = 60
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 import click
 
 from .report import complain
-from .runs import Where, with_store
+from .stores import Where, with_store
 from .setup import Setup, with_modules_and_grants
 
 

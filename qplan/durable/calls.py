@@ -58,6 +58,9 @@ class Calls:
 
     def __init__(self, journal: Journal, retry: Callable[[str], bool], on_wait: Callable[[], None]) -> None:
         self.journal, self._retry, self._on_wait = journal, retry, on_wait
+        #: Whether the plan may go on before an outcome is on the disk, which then shares a commit with the start of
+        #: the next call. Nothing outside may learn of it first, so a layer, a listener or a `print` rules this out.
+        self.runs_ahead = False
         self.root = Region("", None)
         self.root.is_cut = self.root.is_decided = journal.row.is_finished
         #: The region of each scope that is in one. A future has a scope of its own, and so outlives any region.
@@ -90,7 +93,10 @@ class Calls:
     async def inner(self, call: Call, proceed: Proceed) -> Any:
         """Inside the host's layers, so that a call which one of them holds back is not in doubt afterwards."""
         made = attempt.get()
-        if made is None or (entry := made.entry) is None:
+        entry = made.entry if made else None
+        if self.runs_ahead and (entry is None or call.operation.read_only):
+            await self.journal.synced()
+        if made is None or entry is None:
             return await proceed(call)
         if entry.state == "answered":
             made.value = json.loads(entry.value or "null")
@@ -121,8 +127,6 @@ class Calls:
         try:
             self.journal.put(entry)
             await self.journal.synced()
-            if self.journal.fault:
-                raise Held
             made.stage = "sent"
             return await proceed(call)
         except BaseException as error:
@@ -161,7 +165,7 @@ class Calls:
         return await self._record(made, entry, lambda: proceed(made.call))
 
     async def _record(self, made: Attempt, entry: Entry, work: Callable[[], Awaitable[Any]]) -> Any:
-        """The plan gets an outcome exactly if the journal does."""
+        """The plan gets an outcome exactly if the journal is given it."""
         call, failure, token = made.call, None, attempt.set(made)
         try:
             with made:
@@ -193,9 +197,8 @@ class Calls:
             attempt.reset(token)
             made.stage = "over"
         self.journal.put(entry)
-        await self.journal.synced()
-        if self.journal.fault:
-            raise Held
+        if not self.runs_ahead or call.scope.parent or call.scope.run.tracer:
+            await self.journal.synced()
         if failure:
             raise failure
         return value

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from time import perf_counter
 from typing import Any, NoReturn
 
 from ..errors import PlanWaiting
 from ..runtime.threads import Job
-from .database import Database, Entry, Row, entry_change, run_change
+from .database import Change, Database, Entry, Row, entry_change, run_change
 from .records import StoreError, Wait
 
 #: A commit that takes longer would hold up the host's event loop, and dwarfs the cost of a thread.
@@ -29,7 +31,9 @@ class Journal:
         #: What keeps the run from making any further call.
         self.fault: StoreError | None = None
         self._count = len(self.past)
-        self._changed: dict[Entry, None] = {}
+        #: What is not on the disk yet. What could not be written stays, as a call's outcome is worth saving late.
+        self._changes: list[Change] = []
+        self._saving = threading.Lock()
         self._waiters: list[asyncio.Future[None]] = []
         self._is_writing = self._row_has_changed = self._has_written = False
         self._is_quick, self._is_closed = True, row.is_finished
@@ -38,7 +42,7 @@ class Journal:
         """Save the entry along with the next one, so that a resume which is refused before that changes nothing."""
         if not entry.number:
             entry.number = self._count = self._count + 1
-        self._changed[entry] = None
+        self._changes.append(entry_change(self.row.key, entry))
 
     def put(self, entry: Entry) -> None:
         """Save the entry soon. Entries reach the disk in the order in which they were put."""
@@ -56,10 +60,25 @@ class Journal:
             self._write_soon()
 
     async def synced(self) -> None:
-        """Wait until what has been put is on the disk, or `fault` says why it is not."""
+        """Wait until what has been put is on the disk. Raises `Held` if `fault` says why it is not."""
         if self._is_writing:
             self._waiters.append(waiter := asyncio.get_running_loop().create_future())
             await waiter
+        if self.fault:
+            raise Held
+
+    def save(self, patient: bool = True) -> bool:
+        """Commit here and now, in any thread. Unless `patient`, gives false when another connection is writing."""
+        with self._saving:
+            changes, started = self._changes[:], perf_counter()
+            try:
+                if changes and not self._database.write(changes, patient):
+                    return False
+                del self._changes[: len(changes)]
+            except Exception as error:
+                self.fault = self.fault or (error if isinstance(error, StoreError) else StoreError(repr(error)))
+            self._is_quick = perf_counter() - started < _QUICK_SECONDS if changes else self._is_quick
+            return True
 
     async def close(self, status: str | None, error: dict[str, Any] | None = None, waits: Sequence[Wait] = ()) -> None:
         """Save how the pass ended. With no status, as after a crash, the run is left to be resumed."""
@@ -67,7 +86,8 @@ class Journal:
             self.row.status, self.row.error, self.row.waits = status, error, [*waits]
             self.put_row()
         self._is_closed = True
-        await self.synced()
+        with suppress(Held):
+            await self.synced()
 
     def mismatch(self, what: str) -> StoreError:
         fix = "Resume it with the modules that it was started with, or start a new run"
@@ -83,33 +103,20 @@ class Journal:
             asyncio.get_running_loop().call_soon(self._write)
 
     def _write(self) -> None:
-        entries, waiters, self._changed, self._waiters = self._changed, self._waiters, {}, []
-        changes = [entry_change(self.row.key, entry) for entry in entries]
-        changes += [run_change(self.row, self._count)] if self._row_has_changed else []
-        has_row, self._row_has_changed = self._row_has_changed, False
+        waiters, self._waiters = self._waiters, []
+        if self._row_has_changed:
+            self._changes.append(run_change(self.row, self._count))
+            self._row_has_changed = False
 
-        def commit(patient: bool) -> bool:
-            started = perf_counter()
-            is_done = self._database.write(changes, patient)
-            self._is_quick = perf_counter() - started < _QUICK_SECONDS
-            return is_done
-
-        def ended(error: BaseException | None) -> None:
+        def ended(_: object = None) -> None:
             self._is_writing = False
-            if error:
-                self.fault = self.fault or (error if isinstance(error, StoreError) else StoreError(repr(error)))
-                # They are tried again with the next entry: the outcome of a call is worth saving late.
-                self._changed, self._row_has_changed = entries | self._changed, has_row or self._row_has_changed
             for waiter in waiters:
                 if not waiter.done():
                     waiter.set_result(None)
-            if self._waiters or (not error and (self._changed or self._row_has_changed)):
+            if self._waiters or (not self.fault and (self._changes or self._row_has_changed)):
                 self._write_soon()
 
-        try:
-            is_done = not changes or (self._is_quick and commit(False))
-        except Exception as error:
-            return ended(error)
-        if is_done:
-            return ended(None)
-        return Job(commit, True).outcome.add_done_callback(lambda job: ended(job.result()[1]))
+        if self._is_quick and self.save(patient=False):
+            ended()
+        else:
+            Job(self.save).outcome.add_done_callback(ended)

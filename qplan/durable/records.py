@@ -42,11 +42,9 @@ class RunWaiting(PlanWaiting):
     def __init__(self, run_id: str, waits: Sequence[Wait]) -> None:
         super().__init__(run_id, waits)
         self.run_id, self.waits = run_id, list(waits)
-        #: Lines that say how to go on.
-        self.advice: list[str] = []
 
     def __str__(self) -> str:
-        return "\n".join([f"the run {self.run_id} is waiting:", *(f"  {each}" for each in self.waits), *self.advice])
+        return "\n".join([f"the run {self.run_id} is waiting:", *(f"  {each}" for each in self.waits)])
 
 
 class Decisions(NamedTuple):

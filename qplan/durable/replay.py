@@ -45,11 +45,12 @@ class Replay(Clock):
                     self._begun[fan] = max(self._begun.get(fan, 0), int(parts[at]) + 1)
 
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
+        self.calls.runs_ahead = not given.get("layers")
         return {
             "run_id": self._journal.row.id,
             "layers": [self.calls.outer, *(given.get("layers") or ()), self.calls.inner],
             "approver": self.calls.approver(given.get("approver")),
-            "output": _Output(self._journal, given.get("output")),
+            "output": _Output(self.calls, given.get("output")),
             "clock": self,
         }
 
@@ -202,8 +203,8 @@ class Replay(Clock):
 class _Output:
     """Leaves out the lines that an earlier pass wrote. They are counted by their text, as their order may differ."""
 
-    def __init__(self, journal: Journal, output: TextIO | None) -> None:
-        self._journal, self._output = journal, output
+    def __init__(self, calls: Calls, output: TextIO | None) -> None:
+        self._calls, self._journal, self._output = calls, calls.journal, output
         self._seen: dict[str, int] = {}
 
     def isatty(self) -> bool:
@@ -220,6 +221,9 @@ class _Output:
                 self._seen[name] = times
                 return
             entry = entry or Entry(name, "print", "done", time.time())
+            if self._calls.runs_ahead:
+                self._calls.runs_ahead = False
+                self._journal.save()
         output.write(text)
         if hasattr(output, "flush"):
             output.flush()

@@ -89,7 +89,8 @@ def make_worker(
         workflows=[PlanWorkflow],
         activities=[check, call],
         interceptors=[Furnisher()],
-        # It only turns off the SDK's 2-second limit on computing, for which a plan has limits of its own.
+        # The only switch for the SDK's 2-second limit on computing, past which a run would hang. With it, plans
+        # compute in the worker's event loop, and the workflow sets a limit of its own.
         debug_mode=True,
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=min(heartbeat, 5)),
         # An activity hears of its cancellation only in the reply to a heartbeat.

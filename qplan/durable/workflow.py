@@ -10,6 +10,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
+from time import monotonic
 from typing import Any
 
 from temporalio import workflow
@@ -41,7 +42,9 @@ _INSIDE = {"approve", "future", "join", "print", "sleep", "timeout"}
 _MOST_PENDING, _MOST_PENDING_BYTES = 500, 3_000_000
 _EVENTS_A_CALL, _MOST_HISTORY_BYTES = 6, 40_000_000
 #: Only a timer lets a step's timeout reach a busy loop, and each costs a second or so.
-_TURNS_A_TIMER = 1_000_000
+_TURNS_A_TIMER = 250_000
+#: The server hands a task that takes 30 seconds to another worker, which would start on the same work for ever.
+_LONGEST_STRETCH = 15
 _SHORT_SECONDS = 2
 _LONGEST_CALL = timedelta(days=3650)
 _LONGEST_PRINTED = 300_000
@@ -70,6 +73,8 @@ class PlanWorkflow(Clock):
         self._queue: deque[asyncio.Future[None]] = deque()
         self._runaways: list[tuple[Scope, Place]] = []
         self._outcome = b""
+        #: The workflow's time, which stands still while the plan computes, and the real time when it was first seen.
+        self._stretch = 0.0, 0.0
 
     @workflow.run
     async def run(self, request: bytes) -> bytes:
@@ -95,7 +100,9 @@ class PlanWorkflow(Clock):
             workflow.upsert_memo({"title": plan.meta.title[:200]})
         given.update(layers=[self._layer], approver=self._approve, clock=self, output=self, overlap=False)
         try:
-            ctx = await plan.run(store=self, run_id=started["id"], permissions=_JudgedLater("/"), **given, **self.shared)
+            ctx = await plan.run(
+                store=self, run_id=started["id"], permissions=_JudgedLater("/"), **given, **self.shared
+            )
         except PlanFailed as error:
             return self._summary(error.ctx) | {"error": encoded(error)}
         return self._summary(ctx)
@@ -103,7 +110,7 @@ class PlanWorkflow(Clock):
     async def drive(self, plan: Plan, options: Any, execution: Callable[[], Execution]) -> ExecutionContext:
         made = self._execution = execution()
         # The meter goes by the time of day, which must not decide when another task gets a turn.
-        made.meter.breathe = _nothing
+        made.meter.breathe = self._mind_time
         pace = Pace(made.scope, self._breathe)
         with pace.in_place():
             return await made.run()
@@ -113,6 +120,16 @@ class PlanWorkflow(Clock):
             return None
         self._timers = turns // _TURNS_A_TIMER
         return self.wait(0.001)
+
+    async def _mind_time(self) -> None:
+        if self._stretch[0] != workflow.time():
+            self._stretch = workflow.time(), monotonic()
+        if monotonic() - self._stretch[1] > _LONGEST_STRETCH and not workflow.unsafe.is_replaying():
+            raise final(
+                f"on Temporal a plan may compute for {_LONGEST_STRETCH} seconds between two calls: move that work "
+                "into a module, or run the plan with --durable",
+                "computing",
+            )
 
     def _summary(self, ctx: ExecutionContext) -> dict[str, Any]:
         steps = self._execution.step_ids
@@ -291,10 +308,6 @@ class PlanWorkflow(Clock):
     def outcome(self, start: int) -> bytes:
         """A piece of an outcome that is too large for one payload."""
         return self._outcome[start : start + LARGEST]
-
-
-async def _nothing() -> None:
-    pass
 
 
 async def _ready(value: Any) -> Any:

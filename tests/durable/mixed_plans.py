@@ -4,11 +4,13 @@ import asyncio
 import io
 import os
 import random
+import re
 import zlib
 from collections import Counter
 from itertools import count
 
 from qplan import ExecutionContext, ModuleError, ModuleRegistry, PlanWaiting, action, run_qplan
+from qplan.durable.records import handle
 
 RUN = "run"
 
@@ -54,8 +56,6 @@ RACES = (
 
 
 def plan_of(seed, races=False):
-    import re
-
     chance, numbers = random.Random(seed), count(1)
 
     def written(given, wanted, depth):
@@ -107,11 +107,11 @@ class World:
             self.note("seen", event.call_id)
 
 
-_worlds = ModuleRegistry()
+REGISTRY = ModuleRegistry()
 
 
 def _tool(**options):
-    return lambda function: _worlds.register(action(**options)(function))
+    return lambda function: REGISTRY.register(action(**options)(function))
 
 
 @_tool()
@@ -150,9 +150,6 @@ async def refuse(ctx: ExecutionContext):
     raise ModuleError("never", code=3)
 
 
-REGISTRY = _worlds
-
-
 def options_for(world, **more):
     return {"registry": REGISTRY, "env": {"world": world}, "output": io.StringIO(), **more}
 
@@ -170,8 +167,6 @@ async def undisturbed(source, world):
 
 async def to_the_end(source, store, world, **more):
     """Run or resume. At a wait, approve; and for a call in doubt, look in the ledger whether it had its effect."""
-    from qplan.durable.records import handle
-
     running = run_qplan(source, store=store, run_id=RUN, **options_for(world, **more))
     for _ in range(100):
         try:
@@ -189,7 +184,17 @@ async def to_the_end(source, store, world, **more):
     raise AssertionError(f"the run goes on waiting for {waits}")
 
 
-async def finished_calls(store):
-    """The ids of the calls whose outcome is stored."""
-    calls = (await store.show(RUN)).calls if await store.runs() else []
-    return {call.id for call in calls if call.state in ("done", "failed")}
+async def check_resume(source, store, world, expected, **more):
+    """Take a run that was stopped to its end. `expected` is what `undisturbed` gave, or None for a plan with races."""
+    calls = (await store.show(RUN)).calls if store.path.exists() and await store.runs() else []
+    finished, before = {call.id for call in calls if call.state in ("done", "failed")}, len(world.notes("began"))
+    assert {name for name, *_ in world.notes("effect")} <= {call.id for call in calls}, "an effect is unknown"
+    assert {name for (name,) in world.notes("seen")} <= finished, "a finished call was lost"
+    ctx = await to_the_end(source, store, world, **more)
+    assert not finished & {name for (name,) in world.notes("began")[before:]}, "a finished call was repeated"
+    effects, ledger = Counter(world.notes("effect")), world.notes("began")
+    assert len({name for name, _ in effects}) == effects.total(), "an effect was repeated"
+    assert expected is None or (values(ctx), effects) == expected
+    assert values(await to_the_end(source, store, world)) == values(ctx)
+    assert world.notes("began") == ledger
+    return len(finished)
