@@ -5,7 +5,9 @@ from __future__ import annotations
 import logging
 import os
 import re
+from collections import ChainMap
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import reduce
 from pathlib import Path
@@ -123,14 +125,19 @@ class _Reader:
     """Reads a bundle and its includes. Mentions wait until the end, when every bundle's name is known."""
 
     def __init__(self) -> None:
-        self.folders: dict[str, Path] = {}
+        #: By name, the folders of the bundles that were read, and behind them of the bundles around those.
+        self.folders: ChainMap[str, Path] = ChainMap({}, {})
         self.body_mentions: list[Mention] = []
         self.context_mentions: list[Mention] = []
 
     async def read(self, file: Path, including: tuple[Path, ...]) -> Bundle:
         top, body, body_line = _split(file)
         own, chain = _own_part(top, file, body.strip()), (*including, file.resolve())
-        self.folders.setdefault(own.name, file.parent)
+        self.folders.maps[0].setdefault(own.name, file.parent)
+        for folder in file.parents[:3]:  # a part such as behaviors/x.yaml speaks of its repository's bundle by name
+            with suppress(BundleError, MountError):
+                outer = _bundle_file(folder)
+                self.folders.maps[1].setdefault(_name(_split(outer)[0], outer), folder)
         bundle = Bundle()
         for entry in top["includes"].items():
             included = await self._included(entry["bundle"] if isinstance(entry.value, dict) else entry)
@@ -147,13 +154,17 @@ class _Reader:
     async def _included(self, entry: Setting) -> Path:
         source, folder = entry.text(), entry.folder
         name, colon, inner = source.partition(":")
-        if colon and name in self.folders:
-            source, folder = inner, self.folders[name]
-        endings = [ending for ending in ("", ".md", ".yaml") if os.path.exists(folder / (source + ending))]
+        if name in self.folders and (colon or _completed(source, folder) is None):
+            source, folder = inner or ".", self.folders[name]
         try:
-            return _bundle_file(await locate(source + "".join(endings[:1]), folder))
+            return _bundle_file(await locate(_completed(source, folder) or source, folder))
         except MountError as error:
             raise entry.error(str(error)) from None
+
+
+def _completed(source: str, folder: Path) -> str | None:
+    """A path with the ending that it may leave out, if there is such a file or folder."""
+    return next((source + end for end in ("", ".md", ".yaml") if os.path.exists(folder / (source + end))), None)
 
 
 def _bundle_file(path: Path) -> Path:
@@ -194,7 +205,7 @@ def _own_part(top: Setting, file: Path, body: str) -> Bundle:
                 raise entry.error(f"'{name}' is listed twice: merge the two, or give each an `id`")
     servers = _servers(top["mcp"])
     return Bundle(
-        about["name"].optional_text() or (file.parent.name if file.stem == "bundle" else file.stem),
+        _name(top, file),
         str(about["version"].value or ""),
         str(about["description"].value or ""),
         body,
@@ -205,6 +216,10 @@ def _own_part(top: Setting, file: Path, body: str) -> Bundle:
         _limits(top["limits"]),
         (file, *(server.file for server in servers.values() if server and server.file)),
     )
+
+
+def _name(top: Setting, file: Path) -> str:
+    return top["bundle"]["name"].optional_text() or (file.parent.name if file.stem == "bundle" else file.stem)
 
 
 def _module(entry: Setting) -> ModuleSpec:
@@ -231,6 +246,8 @@ def _permissions(setting: Setting) -> dict[str, Any]:
     for key, inner in setting.fields(("root", "read", "write", "net")).items():
         if key == "root":
             found[key] = inner.path()
+            if not found[key].is_dir():
+                raise inner.error(f"{shown(found[key])} is not a folder")
         else:
             found[key] = [each.text() if key == "net" else each.path() for each in inner.items()]
     try:

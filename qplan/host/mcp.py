@@ -85,7 +85,7 @@ async def connected_tools(servers: Iterable[Server]) -> AsyncIterator[list[McpTo
         tools: dict[str, McpTool] = {}
         for connection in connections:
             await connection.opened()
-            for tool in (McpTool(connection, each) for each in connection.tools):
+            for tool in (McpTool(connection, each) for each in connection.tools if connection.server.offers(each.name)):
                 if tools.setdefault(tool.name, tool) is not tool:
                     raise MountError(f"{connection.server.place}: two tools would be named '{tool.name}' in a plan")
         yield list(tools.values())

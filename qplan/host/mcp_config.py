@@ -15,7 +15,10 @@ from .settings import Setting, parse_json, read_text
 McpConfig = str | os.PathLike[str] | Mapping[str, Any]
 
 _TRANSPORTS = ("stdio", "http", "streamable-http", "streamable_http", "streamableHttp", "sse")
-_KEYS = ("command", "args", "env", "cwd", "url", "headers", "disabled", "timeoutSeconds", "startupTimeoutSeconds")
+_KEYS = (
+    *("command", "args", "env", "cwd", "url", "headers", "timeoutSeconds", "startupTimeoutSeconds"),
+    *("disabled", "disabledTools", "excludeTools", "includeTools"),
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,12 @@ class Server:
     url: str | None = field(default=None, repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     sse: bool = False
+    #: The only tools to offer, or None for all, and those to leave out.
+    included: list[str] | None = None
+    excluded: list[str] = field(default_factory=list)
+
+    def offers(self, tool: str) -> bool:
+        return tool not in self.excluded and (self.included is None or tool in self.included)
 
 
 def load_servers(config: McpConfig) -> dict[str, Server | None]:
@@ -56,6 +65,8 @@ def read_servers(setting: Setting) -> dict[str, Server | None]:
 
 
 def _server(name: str, setting: Setting) -> Server:
+    if not name:
+        raise setting.error("a server needs a name")
     for key, inner in setting.fields().items():
         # Other clients keep keys of their own here, so only what looks like a slip for one of ours is refused.
         match = closest(key, _KEYS)
@@ -87,6 +98,8 @@ def _server(name: str, setting: Setting) -> Server:
         url,
         {key: _word(each).strip() for key, each in setting["headers"].fields().items()},
         transport == "sse",
+        None if setting["includeTools"].value is None else [each.text() for each in setting["includeTools"].items()],
+        [each.text() for key in ("disabledTools", "excludeTools") for each in setting[key].items()],
     )
 
 

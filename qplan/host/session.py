@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from traceback import extract_tb
+from traceback import walk_tb
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -236,6 +237,9 @@ def _problem(error: BaseException) -> str:
         return str(error)
     if isinstance(error, ModuleNotFoundError) and error.name == "amplifier_core":
         return "it imports amplifier_core, which is qplan's extra `amplifier`: pip install amplifier-core"
-    frame = extract_tb(error.__traceback__)[-1]
-    is_ours = isinstance(error, SyntaxError) or frame.filename.startswith(("<", os.path.dirname(__file__)))
-    return f"{type(error).__name__}: {error}" + ("" if is_ours else f" ({frame.filename}, line {frame.lineno})")
+    places = [
+        f" ({frame.f_code.co_filename}, line {line})"
+        for frame, line in walk_tb(error.__traceback__)
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in {"qplan", *sys.stdlib_module_names}
+    ]
+    return f"{type(error).__name__}: {error}{''.join(places[-1:])}"

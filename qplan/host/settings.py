@@ -22,6 +22,11 @@ Keys = tuple[Any, ...]
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:env:)?([^{}]*?)(?::-([^{}]*))?\}")
 _KINDS = {dict: "a mapping", list: "a list", str: "text", bool: "true or false", type(None): "nothing"}
 _HINTS: dict[type, str] = {list: ": write [a, b], or start each entry with '- '", str: ": put it in quotes"}
+_YAML_HINTS = {
+    "\t": "; indent with spaces",
+    "\xa0": "; replace the no-break space on this line or the one before",
+    "```": "; remove the Markdown fence",
+}
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,9 @@ class Setting:
             return str(self.value)
         if self.value is None:
             raise self.error("is missing")
-        return _VARIABLE.sub(self._variable, self._of_kind(str, ""))
+        if "\0" in self._of_kind(str, ""):
+            raise self.error("holds a NUL character: remove it")
+        return _VARIABLE.sub(self._variable, self.value)
 
     def optional_text(self) -> str | None:
         return None if self.value is None else self.text()
@@ -98,7 +105,7 @@ class Setting:
 
     def _of_kind(self, kind: type, default: Any) -> Any:
         if self.value is not None and not isinstance(self.value, kind):
-            found = _KINDS.get(type(self.value), "a number or a date")
+            found = _KINDS.get(type(self.value), "a number")
             raise self.error(f"must be {_KINDS[kind]}, not {found}{_HINTS.get(kind, '')}")
         return default if self.value is None else self.value
 
@@ -147,15 +154,35 @@ def read_text(file: Path) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
+class _Loader(yaml.SafeLoader):
+    """Keeps as typed what YAML 1.1 would silently change: the key `on`, `0123`, `12:30`, `version: 1.10`, a date."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        self.flatten_mapping(node)
+        for key, inner in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                key.tag = self.DEFAULT_SCALAR_TAG
+            if key.value == "version" and re.fullmatch(r"\d+\.\d+0", str(inner.value)):
+                inner.tag = self.DEFAULT_SCALAR_TAG
+        return super().construct_mapping(node, deep)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        kind = node.tag.rpartition(":")[2]
+        if kind == "timestamp" or (kind in ("int", "float") and re.search(r"^[-+]?0\d|:", str(node.value))):
+            node.tag = self.DEFAULT_SCALAR_TAG
+        return super().construct_object(node, deep)
+
+
 def parse_yaml(text: str, file: Path) -> Setting:
     try:
         lines = _key_lines(yaml.compose(text, yaml.SafeLoader), file)
-        return Setting(yaml.safe_load(text), file, (), lines)
+        return Setting(yaml.load(text, _Loader), file, (), lines)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        opened = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        hint = "; indent with spaces" if "'\\t'" in str(error.problem) else ""
-        raise BundleError(f"{shown(file)}, line {line}: not valid YAML: {error.problem}{opened}{hint}") from None
+        opened = f"{error.context} from line {error.context_mark.line + 1}, " if error.context_mark else ""
+        near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+        hint = next((hint for mark, hint in _YAML_HINTS.items() if mark in near), "")
+        raise BundleError(f"{shown(file)}, line {line}: not valid YAML: {opened}{error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise BundleError(f"{shown(file)}, line {line}: remove the control character") from None
@@ -169,6 +196,9 @@ def parse_json(text: str, file: Path) -> Setting:
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:
+        if not text.strip() or text.lstrip().startswith("```"):
+            problem = "remove the Markdown fence" if text.strip() else "the file is empty"
+            raise BundleError(f"{shown(file)}, line {error.lineno}: not valid JSON: {problem}") from None
         raise BundleError(
             f"{shown(file)}, line {error.lineno}: not valid JSON: {error.msg} (JSON has no comments and no trailing "
             "commas, takes straight double quotes, and doubles each backslash)"

@@ -82,6 +82,25 @@ async def test_includes_merge_and_paths_start_at_the_file_that_declares_them(wri
                 await session.run(f'file write path="{path}" data=""')
 
 
+async def test_a_part_of_a_repository_knows_the_bundle_around_it_by_name(write, git, tmp_path):
+    write("repo/bundle.md", "---\nbundle: {name: shop}\nlimits: {calls: 4}\n---")
+    write("repo/context/hours.md", "Open at nine.")
+    write("repo/behaviors/hours.yaml", "context: {include: ['shop:context/hours.md']}")
+    write("repo/bundles/quick.yaml", "includes: [{bundle: shop}, 'shop:behaviors/hours']")
+    url = git(tmp_path / "repo")
+    part = await load_bundle(f"{url}@main#subdirectory=behaviors/hours.yaml")
+    whole = await load_bundle(f"{url}@main#subdirectory=bundles/quick.yaml")
+    assert "Open at nine." in part.instruction and part.instruction == whole.instruction
+    assert (part.limits, whole.limits) == ({}, {"calls": 4})
+
+
+async def test_values_stay_as_they_were_typed(write):
+    config = "{pin: 0123, at: 12:30, day: 2026-01-02, on: yes, 1: 0.50, n: 0, <<: {no: -7}}"
+    bundle = await load_bundle(write("b.yaml", f"bundle: {{version: 1.10}}\ntools: [{{module: m, config: {config}}}]"))
+    expected = {"pin": "0123", "at": "12:30", "day": "2026-01-02", "on": True, "1": 0.5, "n": 0, "no": -7}
+    assert (bundle.version, bundle.to_mount_plan()["tools"][0]["config"]) == ("1.10", expected)
+
+
 async def test_variables(write, monkeypatch, tmp_path):
     monkeypatch.setenv("REGION", "north")
     text = """
@@ -123,6 +142,9 @@ async def test_a_bundle_as_windows_saves_it(tmp_path, encoding, line_end):
         ("---\ntools: [a, a]\n---", "tools[1]: 'a' is listed twice"),
         ("---\ntools:\n\t- a\n---", "line 3: not valid YAML"),
         ("---\ntools: !!python/name:os.getcwd\n---", "line 2: not valid YAML"),
+        ("---\nlimits:\n  calls:\xa01\n  timeout: 2\n---", "replace the no-break space"),
+        ('---\npermissions: {read: ["a\\0"]}\n---', "permissions.read[0]: holds a NUL"),
+        ("---\npermissions: {root: none}\n---", "permissions.root: app/none is not a folder"),
         ("---\ntools: &a [*a]\n---", "an alias of itself"),
         ("---\nsession:\n  orchestator: a\n---", "line 3, session.orchestator: unknown key: did you mean"),
         ("---\nlimits:\n  calls: -1\n---", "line 3, limits.calls: the limit calls must be"),

@@ -186,6 +186,12 @@ async def test_a_server_that_does_not_start_ends_the_others_and_the_modules(star
         Path("cleaned").unlink()
 
 
+async def test_tools_that_the_config_leaves_out_cannot_be_called(faulty):
+    servers = {"f": faulty(includeTools=["say", "die", "lie"], excludeTools=["lie"], disabledTools=["die"])}
+    async with connect_mcp(servers, ModuleRegistry(stdlib=False)) as registry:
+        assert registry.ids() == ["f.say"]
+
+
 async def test_a_tool_may_not_take_a_name_that_is_in_use(faulty):
     with pytest.raises(MountError, match=r"two tools are named 'f\.say'"):
         async with connect_mcp({"f": faulty()}, ModuleRegistry([action(id="f.say")(lambda: 1)])):
