@@ -1,61 +1,17 @@
-"""Read, filter, group and write a CSV file, as a plan and in plain Python.
+"""Read, filter, group and write a CSV file: workloads/orders. The plan and Python must write the same bytes."""
 
-    python benchmarks/csv_job.py [ROWS]
-
-Both jobs hold the table as a list of objects with numbers converted, and must write the same files. Time is the best
-of five runs in this process, taken in turns, after a warm-up; the plan's includes checking and compiling it. Memory is
-the peak that tracemalloc sees in one more run.
-"""
-
-import contextlib
 import csv
-import gc
 import random
-import sys
-import tempfile
-import time
-import tracemalloc
-from collections.abc import Callable
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-from qplan import ModuleRegistry, run_qplan_sync
+from measuring import Case, Sizes
+from parts import WORKLOADS, in_python, plan
 
-PLAN = """
-csv read path="orders.csv" -> rows
-set paid = [row for row in rows if row.status == "paid" and row.amount > 100]
-list group items=paid by="region" -> regions
-set totals = [
-  {region: name, orders: len(orders), units: sum([order.units for order in orders])} for name, orders in regions
-]
-csv write path="plan-paid.csv" rows=paid
-csv write path="plan-totals.csv" rows=totals
-"""
+from qplan import ModuleRegistry
 
-
-def as_plan() -> None:
-    run_qplan_sync(PLAN, registry=ModuleRegistry())
-
-
-def in_python() -> None:
-    rows: list[dict[str, Any]] = []
-    with open("orders.csv", newline="") as stream:
-        for row in csv.DictReader(stream):
-            row["id"], row["units"], row["amount"] = int(row["id"]), int(row["units"]), float(row["amount"])
-            rows.append(row)
-    paid = [row for row in rows if row["status"] == "paid" and row["amount"] > 100]
-    regions: dict[str, list[dict[str, Any]]] = {}
-    for row in paid:
-        regions.setdefault(row["region"], []).append(row)
-    totals = [
-        {"region": name, "orders": len(orders), "units": sum(order["units"] for order in orders)}
-        for name, orders in regions.items()
-    ]
-    for name, table in (("paid", paid), ("totals", totals)):
-        with open(f"python-{name}.csv", "w", newline="") as stream:
-            writer = csv.DictWriter(stream, list(table[0]), lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(table)
+PLAN, PROGRAM = WORKLOADS / "orders.qp", WORKLOADS / "orders.py"
 
 
 def write_orders(count: int) -> None:
@@ -69,40 +25,22 @@ def write_orders(count: int) -> None:
             writer.writerow([number, customer, region, chance.choice(["paid", "open"]), chance.randint(1, 20), amount])
 
 
-def seconds(job: Callable[[], None]) -> float:
-    gc.collect()
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
+def taken(name: str) -> bytes:
+    """The file is removed, so that no job can pass with what another wrote."""
+    content = Path(name).read_bytes()
+    Path(name).unlink()
+    return content
 
 
-def megabytes(job: Callable[[], None]) -> float:
-    gc.collect()
-    tracemalloc.start()
-    job()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
+async def cases(sizes: Sizes) -> AsyncIterator[Case]:
+    job, program = plan(PLAN.read_text() + "return total", ModuleRegistry(), fresh=True), PROGRAM.read_text()
 
+    def python() -> Any:
+        return in_python(program)["main"](), taken("paid.csv"), taken("totals.csv")
 
-def measure(count: int) -> float:
-    """Prints one line of the table, and gives the plan's time."""
-    write_orders(count)
-    as_plan()
-    in_python()
-    for name in ("paid", "totals"):
-        if Path(f"plan-{name}.csv").read_bytes() != Path(f"python-{name}.csv").read_bytes():
-            sys.exit(f"the two jobs wrote different {name} files")
-    plan, python = map(min, zip(*((seconds(as_plan), seconds(in_python)) for _ in range(5))))
-    plan_peak, python_peak = megabytes(as_plan), megabytes(in_python)
-    times = f"{plan:8.3f} {python:8.3f} {plan / python:6.2f}"
-    print(f"{count:8} {times} {plan_peak:8.1f} {python_peak:9.1f} {plan_peak / python_peak:6.2f}")
-    return float(plan)
+    async def ours() -> Any:
+        return await job(), taken("paid.csv"), taken("totals.csv")
 
-
-if __name__ == "__main__":
-    most = int(sys.argv[1]) if sys.argv[1:] else 200_000
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        print("    rows   plan s python s  ratio  plan MB python MB  ratio")
-        small, large = measure(most // 10), measure(most)
-        print(f"10 times the rows take the plan {large / small:.1f} times as long")
+    for size in sizes(200_000):
+        write_orders(size)
+        yield Case("read, filter, group, write", size, python, ours, target=3, most_memory_ratio=2)

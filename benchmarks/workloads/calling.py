@@ -1,5 +1,5 @@
 def main(size, rows, inc):
     total = 0
-    for i in range(size // 10):
+    for i in range(size):
         total += inc(n=i)
     return total

@@ -1,6 +1,6 @@
 def main(size, rows, inc):
     total = 0
-    for i in range(size // 10):
+    for i in range(size):
         work = {}
         for _ in range(3):
             try:

@@ -1,0 +1,58 @@
+"""The language itself. A workload is NAME.qp, which leaves its answer in `total`, and NAME.py, the same in Python."""
+
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from measuring import Case, Job, Sizes
+from parts import WORKLOADS, async_inc, in_python, inc, plan, records, unseen
+from peers import INSTALLED, on_monty, on_smolagents, steps_on_langgraph
+
+from qplan import ModuleRegistry
+
+#: The larger size, and the target at that size.
+JOBS = {
+    "counting": (200_000, 1.3),
+    "dividing": (200_000, 1.3),
+    "filtering": (50_000, 6),
+    "comprehending": (50_000, 6),
+    "grouping": (50_000, 6),
+    "text": (50_000, 6),
+    "stepping": (10_000, 6),
+    "retrying": (20_000, 6),
+    "calling": (20_000, 11),
+    "fresh": (30, 20),
+}
+
+
+async def cases(sizes: Sizes) -> AsyncIterator[Case]:
+    with ExitStack() as stack:
+        pool = None
+        if "Monty" in INSTALLED:
+            from pydantic_monty import Monty
+
+            pool = stack.enter_context(Monty())
+        for name, (larger, target) in JOBS.items():
+            for size in sizes(larger):
+                yield _case(name, size, target if size == larger else None, pool)
+
+
+def _case(name: str, size: int, target: float | None, pool: Any) -> Case:
+    source, twin = ((WORKLOADS / f"{name}.{suffix}").read_text() for suffix in ("qp", "py"))
+    rows = records(size) if "rows" in source else []
+    inputs, called = {"size": size, "rows": rows}, twin + "main(size, rows, inc)"
+    peers: dict[str, Job] = {
+        "Monty": lambda: on_monty(pool, unseen(called), inputs, {"inc": inc}),
+        "smolagents": lambda: on_smolagents(unseen(called), inputs, {"inc": inc}),
+    }
+    if name == "stepping":
+        peers["LangGraph"] = partial(steps_on_langgraph, size, inc)
+    return Case(
+        name,
+        size,
+        lambda: in_python(twin)["main"](size, rows, inc),
+        plan(source + "return total", ModuleRegistry([async_inc]), fresh=True, params=inputs),
+        {peer: job for peer, job in peers.items() if peer in INSTALLED},
+        target,
+    )
