@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ModuleError, PlanFailed
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from mcp import types
 
     from .mcp_connection import Connection
+
+_SDK = ">=2.4,<3"
 
 
 class McpTool:
@@ -92,8 +94,10 @@ async def connected_tools(servers: Iterable[Server]) -> AsyncIterator[list[McpTo
 
 
 def require_sdk() -> None:
-    if find_spec("mcp") is None:
-        raise MountError("MCP needs the official SDK, which is qplan's extra `mcp`: pip install mcp")
+    from packaging.specifiers import SpecifierSet
+
+    if not any(each.version in SpecifierSet(_SDK, prereleases=True) for each in distributions(name="mcp")):
+        raise MountError(f"MCP needs the official SDK, which is qplan's extra `mcp`: pip install 'mcp{_SDK}'")
 
 
 def _plan_name(server: str, tool: str) -> str:

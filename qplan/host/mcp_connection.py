@@ -19,6 +19,7 @@ from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
+from pydantic_core import to_json
 
 from ..errors import ModuleError
 from .errors import MountError
@@ -64,6 +65,10 @@ class Connection:
         who = f"the MCP server '{self.server.name}'"
         if self._client is None:
             raise ModuleError(f"{who} is no longer connected", code="closed", retry=False)
+        try:
+            to_json(arguments)  # the SDK would find out in its writer, and close the connection for every caller
+        except ValueError as error:
+            raise ModuleError(f"the arguments cannot be sent: {error}", code="protocol", retry=False) from None
         if os.fstat(self._log.fileno()).st_size > _LARGEST_LOG:
             self._log.truncate(0)
         try:

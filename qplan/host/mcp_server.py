@@ -62,8 +62,10 @@ def plan_server(registry: ModuleRegistry, **options: Any) -> Server[Any]:
         if request.name == "plan_guide":
             return types.CallToolResult(content=[types.TextContent(text=guide)])
         answer = await _answer(request.name, request.arguments or {}, registry, options)
-        text = types.TextContent(text=json.dumps(answer, ensure_ascii=False))
-        return types.CallToolResult(content=[text], structured_content=answer, is_error="error" in answer)
+        # Half of a surrogate pair cannot be written, and the SDK would end the connection over it.
+        text = json.dumps(answer, ensure_ascii=False).encode(errors="replace").decode()
+        content: list[types.ContentBlock] = [types.TextContent(text=text)]
+        return types.CallToolResult(content=content, structured_content=json.loads(text), is_error="error" in answer)
 
     return Server("qplan", version=version("qplan"), on_list_tools=list_tools, on_call_tool=call_tool)
 

@@ -167,6 +167,21 @@ async def test_a_failing_call_is_an_error_that_a_step_can_handle(faulty, tool, c
         assert (await handled(registry, "f.say") is None) == goes_on
 
 
+async def test_text_that_cannot_be_sent_fails_only_its_own_call(faulty):
+    async with connect_mcp({"f": faulty()}) as registry:
+        with pytest.raises(PlanFailed, match="cannot be sent"):
+            await run_qplan("f.say text=half", registry=registry, params={"half": "\ud83d"})
+        assert await handled(registry, "f.say") is None
+
+
+async def test_an_old_sdk_names_the_one_to_install(write, faulty, monkeypatch, tmp_path):
+    write("site/mcp-1.9.dist-info/METADATA", "Name: mcp\nVersion: 1.9")
+    with monkeypatch.context() as patch, pytest.raises(MountError, match="pip install 'mcp>=2"):
+        patch.setattr(sys, "path", [str(tmp_path / "site"), *(each for each in sys.path if "-packages" not in each)])
+        async with connect_mcp({"f": faulty()}):
+            pass
+
+
 async def test_a_steps_timeout_leaves_the_server_usable(faulty):
     async with connect_mcp({"f": faulty()}) as registry:
         plan = 'step id="s" timeout=50 onError="continue" { f.ignore }\nf.say -> x\nreturn [s.error.code, x]'

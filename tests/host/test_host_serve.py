@@ -24,6 +24,7 @@ TOOLS = """
         return 2 * n
 
     async def mount(coordinator, config):
+        await coordinator.mount("tools", action(id="half", pure=True)(lambda: chr(0xD83D)))
         await coordinator.mount("tools", double)
         return lambda: print("and as it ends") or open("cleaned", "w").close()
 """
@@ -48,6 +49,7 @@ async def test_the_sdks_client_runs_plans_through_qplan_serve(write, faulty, cap
         assert "f.say" in (await client.call_tool("plan_guide", {})).content[0].text
         answer = await run('double n=n -> d; f.say text="got ${d}" -> said; print said; return d', n=21)
         assert answer == {"status": "completed", "result": 42, "output": "got 42\n"}
+        assert (await run("half -> text; return text"))["result"] == "?"
         for plan, status, message in [
             ("doubel n=1", "invalid", "did you mean 'double'"),
             ('file write path="servers.json" data=""', "invalid", "loaded from"),
