@@ -35,6 +35,8 @@ def command(run_ids: tuple[str, ...], older_than: float | None, where: Where) ->
         if older_than is not None:
             count = len(await store.prune(older_than * 24 * 3600))
             complain(f"deleted {count} run{'s' * (count != 1)}")
+        for run_id in run_ids[1:]:
+            await store.started_with(run_id)  # so that none is deleted if one is misspelled
         for run_id in dict.fromkeys(run_ids):
             await store.delete(run_id)
             complain(f"deleted {run_id}")

@@ -14,8 +14,8 @@ from ..errors import PlanFailed, QPlanError
 from ..runtime.context import ExecutionContext
 from ..values.text import from_json
 from .outcome import watched
-from .stores import Where, advised, printing_to, refuse_workers_options, with_store
 from .setup import Setup, with_modules_and_grants
+from .stores import Where, advised, printing_to, refuse_workers_options, with_store
 
 
 @click.command("resume")

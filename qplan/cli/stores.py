@@ -79,7 +79,7 @@ def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
 async def advised(
     running: Awaitable[ExecutionContext], name: str, source: str, where: Where, setup: Setup, as_json: bool
 ) -> int:
-    """`concluded` for a durable run, followed by the commands that go on from a wait or a failure."""
+    """`concluded` for a durable run, followed by the commands that go on from a wait, a failure or Ctrl-C."""
     advice: list[str] = []
 
     async def noted() -> ExecutionContext:
@@ -89,9 +89,13 @@ async def advised(
             advice.extend([str(waiting)] * as_json + _ways_on(waiting, where, setup))
             raise
         except PlanFailed as failed:
-            if where.temporal is None and failed.module:
+            if where.temporal is None and failed.module and failed.code != "rejected":
                 resume = where.command("resume", failed.ctx.run_id, setup=setup)
                 advice.append(f"Once the cause is fixed, `{resume}` carries on at that call.")
+            raise
+        except asyncio.CancelledError:
+            state = "can be resumed" if where.temporal is None else "goes on"
+            complain(f"the run {state}; `{where.command('runs')}` lists it")
             raise
 
     code = await concluded(noted(), name, source, as_json)
@@ -116,7 +120,7 @@ async def on_workers(
 ) -> ExecutionContext:
     """Run a plan on Temporal. A worker checks it, so the modules need not be here."""
     refuse_workers_options(setup)
-    given = {name: options.get(name) for name in ("params", "limits", "run_id")}
+    given = {name: options.get(name) for name in ("params", "limits", "run_id", "layers")}
     return await where.on_temporal().run(source, inject_quoted=quoted, output=printing_to(as_json), **given)
 
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 import click
 
 from .report import complain
-from .stores import Where, with_store
 from .setup import Setup, with_modules_and_grants
+from .stores import Where, with_store
 
 
 @click.command("worker")

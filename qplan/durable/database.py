@@ -19,6 +19,7 @@ from .records import StoreError, Wait
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"qpln")
 _PATIENCE_SECONDS = 30
+_STATUSES = ("running", "waiting", "failed", "completed", "stopped")
 _SCHEMA = (
     """create table runs (
         key integer primary key autoincrement, id text not null unique, title text not null,
@@ -29,7 +30,7 @@ _SCHEMA = (
         started real not null, ended real, facts text not null, value text, checksum integer not null,
         primary key (run, number)) without rowid""",
     """create table answers (
-        run integer not null, id text not null, approved integer not null, time real not null,
+        run integer not null, id text not null, answer text not null, time real not null,
         primary key (run, id)) without rowid""",
     f"pragma application_id = {_APPLICATION}",
     f"pragma user_version = {FORMAT}",
@@ -185,7 +186,10 @@ class Database:
             waits = [Wait(**each) for each in json.loads(text)]
             answers = self.answers(key) if waits else {}
             waits = [each for each in waits if each.id not in answers]
-            rows.append(Row(key, name, json.loads(title), created, updated, status, json.loads(error), waits))
+            failure = json.loads(error)
+            if status not in _STATUSES or (failure is not None and "message" not in dict(failure)):
+                raise self._damaged(f"the run {name} has no known status")
+            rows.append(Row(key, name, json.loads(title), created, updated, status, failure, waits))
         return rows
 
     def row(self, run_id: str) -> Row:
@@ -223,17 +227,18 @@ class Database:
         return entries
 
     def answers(self, key: int) -> dict[str, tuple[bool, float]]:
-        found = self._sql.execute("select id, approved, time from answers where run = ?", [key])
-        return {name: (approved == 1, when) for name, approved, when in found}
+        found = self._sql.execute("select id, answer, time from answers where run = ?", [key]).fetchall()
+        if any(answer not in ("approved", "rejected") for _, answer, _ in found):
+            raise self._damaged("an answer is neither yes nor no")
+        return {name: (answer == "approved", when) for name, answer, when in found}
 
     def answer(self, key: int, wait_id: str, approved: bool) -> None:
-        self._sql.execute("insert into answers values (?, ?, ?, ?)", (key, wait_id, approved, time.time()))
+        answer = "approved" if approved else "rejected"
+        self._sql.execute("insert into answers values (?, ?, ?, ?)", (key, wait_id, answer, time.time()))
 
     def remove(self, key: int) -> None:
-        self.write([(f"delete from {rows} = ?", [key]) for rows in _ROWS_OF_A_RUN])
-
-
-_ROWS_OF_A_RUN = ("entries where run", "answers where run", "runs where key")
+        tables = ("entries where run", "answers where run", "runs where key")
+        self.write([(f"delete from {rows} = ?", [key]) for rows in tables])
 
 
 def entry_change(key: int, entry: Entry) -> Change:

@@ -19,7 +19,7 @@ from .database import Database, Entry, Row
 from .failures import encoded
 from .journal import Journal
 from .locks import RunLock
-from .records import Decisions, RunWaiting, StoreError, Wait, checked_id, choose, handle, refuse_changes
+from .records import Decisions, RunWaiting, StoreError, Wait, checked_id, handle, refuse_changes
 from .replay import Replay
 
 if TYPE_CHECKING:
@@ -138,15 +138,13 @@ def _reopen(journal: Journal, decisions: Decisions | None) -> Callable[[str], bo
             journal.stage(entry)
     if decisions is None:
         return lambda _: False
-    run_id, waits = journal.row.id, undecided(journal.row, journal.past.values())
-    retried = {choose(run_id, waits, "call", wanted).id for wanted in decisions.retried()}
-    for wanted, value in decisions.results.items():
-        chosen = choose(run_id, waits, "call", wanted).id
-        entry = next(each for each in journal.past.values() if handle(each.id) == chosen)
-        entry.state, entry.ended, entry.facts["given"] = "done", time.time(), True
-        entry.value = json.dumps(plain_copy(value, "the result"))
-        journal.stage(entry)
-    return lambda name: decisions.retry is True or name in retried
+    answers = decisions.answers(journal.row.id, undecided(journal.row, journal.past.values()))
+    for entry in journal.past.values() if decisions.results else ():
+        if type(given := answers.get(handle(entry.id))) is dict:
+            entry.state, entry.ended, entry.value = "done", time.time(), json.dumps(given["value"])
+            entry.facts.update(given=True, future=entry.facts.get("future") or given["future"])
+            journal.stage(entry)
+    return lambda name: decisions.retry is True or name in answers
 
 
 def undecided(row: Row, entries: Iterable[Entry]) -> list[Wait]:

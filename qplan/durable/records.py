@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import PlanWaiting, QPlanError
+from ..values.plain import plain_copy
 
 _LONGEST_ID = 200
 _LONGEST_PREVIEW = 400
@@ -33,7 +34,8 @@ class Wait(NamedTuple):
         if self.kind == "call":
             return f"call {self.id}, line {self.line}: `{self.message}` {self.data} may or may not have had its effect"
         data = "" if self.data is None else " " + json.dumps(self.data, ensure_ascii=False)
-        return f"approval {self.id}, line {self.line}: {self.message}{data}"
+        # On one line, so that a question cannot pose as a further one.
+        return " ".join(f"approval {self.id}, line {self.line}: {self.message}{data}".splitlines())
 
 
 class RunWaiting(PlanWaiting):
@@ -53,9 +55,16 @@ class Decisions(NamedTuple):
     retry: bool | Collection[str]
     results: Mapping[str | None, Any]
 
-    def retried(self) -> list[str]:
-        """The ids that were named."""
-        return [] if isinstance(self.retry, bool) else [self.retry] if isinstance(self.retry, str) else [*self.retry]
+    def answers(self, run_id: str, waits: Sequence[Wait]) -> dict[str, Any]:
+        """By the id of a wait: "retry", or the call's `value` and whether it came as a `future`."""
+        retried = [self.retry] if isinstance(self.retry, str) else self.retry or []
+        retried = [each.id for each in waits if each.kind == "call"] if retried is True else retried
+        answers: dict[str, Any] = {choose(run_id, waits, "call", name).id: "retry" for name in retried}
+        for name, value in self.results.items():
+            is_future = type(value) is dict and [*value] == ["__future"]
+            value = plain_copy(value["__future"] if is_future else value, "the result")
+            answers[choose(run_id, waits, "call", name).id] = {"value": value, "future": is_future}
+        return answers
 
 
 class CallInfo(NamedTuple):

@@ -97,8 +97,8 @@ class TemporalStore:
         async def resumed(execution: Execution) -> ExecutionContext:
             async with self._run(run_id) as run:
                 if retry or results:
-                    waits = await self._waits(run)
-                    for name, answer in _answers(run_id, waits, Decisions(retry, results or {})).items():
+                    answers = Decisions(retry, results or {}).answers(run_id, await self._waits(run))
+                    for name, answer in answers.items():
                         await self._answer(run, name, answer)
                 return await self._follow(run, execution, None)
 
@@ -133,7 +133,7 @@ class TemporalStore:
 
     async def delete(self, run_id: str) -> None:
         """Remove a run that has ended or waits. The server does so within a few seconds."""
-        async with self._run(run_id) as run, self._connected() as client:
+        async with self._connected() as client, self._run(run_id) as run:
             if (await _info(await run.describe())).status == "running":
                 raise StoreError(f"the run {run_id} is going on: let it end, or cancel its workflow {run.id} first")
             execution = WorkflowExecution(workflow_id=run.id)
@@ -200,7 +200,7 @@ class TemporalStore:
             await asyncio.sleep(0.05)
 
     async def _follow(self, run: Handle, execution: Execution, since: int | None) -> ExecutionContext:
-        """Show what the run prints until it ends or waits. If this is cancelled the run goes on, unless it is aborted."""
+        """Show what the run prints until it ends or waits. Cancelling this leaves the run going; an abort ends it."""
         ending, pause = asyncio.ensure_future(run.result()), 0.1
         try:
             while not (await asyncio.wait([ending], timeout=pause))[0]:
@@ -340,15 +340,8 @@ def _refuse_what_workers_decide(options: Mapping[str, Any]) -> None:
     )
     named = [name for name in ("layers", "env", "metadata") if options.get(name)] + ["permissions"] * (not is_usual)
     if named:
-        raise StoreError(f"on Temporal the workers make the calls, so give the {named[0]} to them and not to the run")
-
-
-def _answers(run_id: str, waits: list[Wait], decisions: Decisions) -> dict[str, Any]:
-    retried = [each.id for each in waits if each.kind == "call"] if decisions.retry is True else decisions.retried()
-    answers: dict[str, Any] = {choose(run_id, waits, "call", name).id: "retry" for name in retried}
-    for name, value in decisions.results.items():
-        answers[choose(run_id, waits, "call", name).id] = {"value": plain_copy(value, "the result")}
-    return answers
+        what = named[0].replace("layers", "hooks and layers")
+        raise StoreError(f"on Temporal the workers make the calls, so give the {what} to them and not to the run")
 
 
 def _concluded(execution: Execution, outcome: dict[str, Any], since: int | None) -> ExecutionContext:

@@ -194,8 +194,11 @@ class PlanWorkflow(Clock):
             raise final(too_large("the call was not made: its arguments take", data), "payload")
         self._busy += 1
         try:
-            while (
-                self._pending >= min(gate.size, _MOST_PENDING) or self._pending_bytes + len(data) > _MOST_PENDING_BYTES
+            # With a full history too, so that the calls in flight end before the run does.
+            while self._pending and (
+                self._pending >= min(gate.size, _MOST_PENDING)
+                or self._pending_bytes + len(data) > _MOST_PENDING_BYTES
+                or self._is_history_full()
             ):
                 self._queue.append(turn := asyncio.get_running_loop().create_future())
                 await turn
@@ -243,11 +246,16 @@ class PlanWorkflow(Clock):
             raise asyncio.CancelledError
         return reply
 
+    def _is_history_full(self) -> bool:
+        info = workflow.info()
+        events = info.get_current_history_length() + (self._pending + 1) * _EVENTS_A_CALL
+        size = info.get_current_history_size() + self._pending_bytes
+        return events > self._terms["history"] or size > _MOST_HISTORY_BYTES
+
     def _mind_history(self) -> None:
         """Past its limit the server would end the run with no word of where it stood."""
-        info, most = workflow.info(), self._terms["history"]
-        events = info.get_current_history_length() + (self._pending + 1) * _EVENTS_A_CALL
-        if events > most or info.get_current_history_size() + self._pending_bytes > _MOST_HISTORY_BYTES:
+        if self._is_history_full():
+            most = self._terms["history"]
             raise final(
                 f"the run's history on Temporal is full ({most:,} events or {_MOST_HISTORY_BYTES:,} bytes), so this "
                 "call was not made: split the work into several runs, or run it with --durable",

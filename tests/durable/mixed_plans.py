@@ -178,7 +178,11 @@ async def to_the_end(source, store, world, **more):
             if wait.kind == "approval":
                 await store.approve(RUN, wait.id)
         doubts = {wait.id for wait in waits if wait.kind == "call"}
-        results = {name: effects[name] for name in doubts & effects.keys()}
+        results = {
+            wait.id: {"__future": effects[wait.id]} if wait.message == "later" else effects[wait.id]
+            for wait in waits
+            if wait.id in effects
+        }
         running = store.resume(RUN, retry=doubts - results.keys(), results=results, **options_for(world, **more))
     running.close()
     raise AssertionError(f"the run goes on waiting for {waits}")

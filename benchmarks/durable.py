@@ -1,0 +1,157 @@
+"""What a durable call costs, against a bare synced SQLite commit and a step in LangGraph, and how long a resume takes.
+
+    pip install langgraph langgraph-checkpoint-sqlite
+    python benchmarks/durable.py [FOLDER]
+
+The files go below FOLDER, by default the working folder: in a temporary one, which may be memory, a sync is free.
+Each figure is the best of five turns, which take turns with the others. The exit code is 1 if a target is missed.
+"""
+
+import asyncio
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing, suppress
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from time import perf_counter
+from typing import TypedDict
+
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.graph import END, START, StateGraph
+
+from qplan import ModuleRegistry, Plan, PlanWaiting, RunStore, action
+
+SIZES, RESUMED_SIZES, TURNS = (200, 2000), (1000, 10_000), 5
+
+
+@action
+async def effect(n: int) -> int:
+    return n + 1
+
+
+@action(read_only=True)
+async def read(n: int) -> int:
+    return n + 1
+
+
+REGISTRY = ModuleRegistry().register_all([effect, read])
+SERIAL = "var 0 -> n\nwhile n < size {{ {} n=n -> n }}\n"
+PARALLEL = "parallel each i in range(size) -> all { effect n=i -> m; yield m }\nvar max(all) -> n\n"
+
+
+def commits(path, size):
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.executescript("pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on")
+        database.execute("create table numbers (n)")
+        started = perf_counter()
+        for n in range(size):
+            database.execute("insert into numbers values (?)", [n])
+        return perf_counter() - started
+
+
+class State(TypedDict):
+    n: int
+
+
+def looping(step, size):
+    """A graph that takes one step again and again, and the config for its run."""
+    graph = StateGraph(State).add_node("step", step).add_edge(START, "step")
+    graph.add_conditional_edges("step", lambda state: "step" if state["n"] < size else END)
+    return graph, {"configurable": {"thread_id": "run"}, "recursion_limit": size + 1}
+
+
+def steps(path, size):
+    graph, config = looping(lambda state: {"n": state["n"] + 1}, size)
+    with SqliteSaver.from_conn_string(str(path)) as saver:
+        compiled, started = graph.compile(saver), perf_counter()
+        assert compiled.invoke({"n": 0}, config, durability="sync") == {"n": size}
+    return perf_counter() - started
+
+
+async def async_steps(path, size):
+    async def step(state):
+        return {"n": state["n"] + 1}
+
+    graph, config = looping(step, size)
+    async with AsyncSqliteSaver.from_conn_string(str(path)) as saver:
+        compiled, started = graph.compile(saver), perf_counter()
+        assert await compiled.ainvoke({"n": 0}, config, durability="sync") == {"n": size}
+    return perf_counter() - started
+
+
+def calls(source, path, size):
+    """The whole run, with making and closing its store."""
+    plan = Plan(source + "return n", registry=REGISTRY, params=["size"])
+    started = perf_counter()
+    assert asyncio.run(plan.run(params={"size": size}, store=RunStore(path))).result == size
+    return perf_counter() - started
+
+
+def resume(source, path, size):
+    """From the stored calls to the end of a run that waited for an approval after them."""
+    plan, store = Plan(source + 'approve message="Go?"\nreturn n', registry=REGISTRY, params=["size"]), RunStore(path)
+    with suppress(PlanWaiting):
+        asyncio.run(plan.run(params={"size": size}, store=store, run_id="run"))
+    asyncio.run(store.approve("run"))
+    started = perf_counter()
+    assert asyncio.run(store.resume("run", registry=REGISTRY)).result == size
+    return perf_counter() - started
+
+
+def best(jobs, size):
+    """The least milliseconds that each job takes."""
+    times = {name: [] for name in jobs}
+    for _ in range(TURNS):
+        for name, job in jobs.items():
+            with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else ".") as folder:
+                times[name].append(job(Path(folder, "runs.db"), size) * 1000)
+    return {name: min(each) for name, each in times.items()}
+
+
+COMMIT, CALL, WIDE = "bare synced commit", "durable call", "durable call, 100 at once"
+PEER, ASYNC_PEER = "LangGraph step, SqliteSaver", "LangGraph step, AsyncSqliteSaver"
+PER_CALL = {
+    COMMIT: commits,
+    CALL: partial(calls, SERIAL.format("effect")),
+    "durable read-only call": partial(calls, SERIAL.format("read")),
+    WIDE: partial(calls, PARALLEL),
+    PEER: steps,
+    ASYNC_PEER: lambda path, size: asyncio.run(async_steps(path, size)),
+}
+RESUMES = {
+    "resume after serial calls": partial(resume, SERIAL.format("effect")),
+    "resume after parallel calls": partial(resume, PARALLEL),
+}
+
+
+def table(heading, columns, digits):
+    print(f"\n| {heading} | {' | '.join(f'{size:,} calls' for size in columns)} |\n|---|{'---:|' * len(columns)}")
+    for name in next(iter(columns.values())):
+        print(f"| {name} | {' | '.join(f'{column[name]:.{digits}f}' for column in columns.values())} |")
+
+
+def main():
+    print(f"SQLite {sqlite3.sqlite_version}, langgraph {version('langgraph')}")
+    each = {size: {name: total / size for name, total in best(PER_CALL, size).items()} for size in SIZES}
+    table("ms each", each, 3)
+    resumes = {size: best(RESUMES, size) for size in RESUMED_SIZES}
+    table("ms in all", resumes, 0)
+    shares = {
+        size: {
+            "call / (2 commits + 0.2 ms)": ms[CALL] / (2 * ms[COMMIT] + 0.2),
+            **{f"call / a third of a {peer}": ms[CALL] / (ms[peer] / 3) for peer in (PEER, ASYNC_PEER)},
+            "call among 100 / call alone": ms[WIDE] / ms[CALL],
+        }
+        for size, ms in each.items()
+    }
+    table("target: below 1", shares, 2)
+    slowest = max(resumes[RESUMED_SIZES[-1]].values()) / 1000
+    print(f"\nA resume after {RESUMED_SIZES[-1]:,} calls takes at most {slowest:.2f} s (target: below 1).")
+    return max(slowest, *(share for column in shares.values() for share in column.values())) >= 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
