@@ -16,13 +16,12 @@ _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "un
 
 async def read_text(ctx: ExecutionContext, path: str, encoding: str) -> str:
     """The text of a file, without its byte-order mark."""
-    import aiofiles
+    import aiofiles.os
 
     target, codec = ctx.permissions.check_read(path), charset(encoding)
     with explained("read", path):
         reserve(_regular(target.stat(), path).st_size, 2)
-        async with aiofiles.open(target, "rb") as stream:
-            data = await stream.read()
+        data: bytes = await aiofiles.os.wrap(target.read_bytes)()  # one trip to a thread, not three
     try:
         return data.decode(codec).removeprefix("\ufeff")
     except UnicodeDecodeError as error:

@@ -126,11 +126,13 @@ def _codes(format: str) -> set[str]:
 
 
 def write(moment: Moment, format: str) -> str:
-    """One code at a time, so that `%-d` and `%s` mean the same on every system."""
+    """A format with `%-d`, `%s` or unusual text is written one code at a time, to mean the same on every system."""
     if format.lower() == "iso":
         return moment.iso()
     _codes(format)
     reserve(len(format) + 24 * format.count("%"), 8)
+    if format.isascii() and format.isprintable() and "%-" not in format and "%s" not in format:
+        return moment.at.strftime(format)
 
     def expand(code: re.Match[str]) -> str:
         if code[2] == "s":

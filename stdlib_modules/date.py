@@ -25,16 +25,16 @@ class Date:
     read_only = borrows = True
 
     @action(default=True)
-    def current(self, format: DateFormat = "date", zone: str | None = None) -> Any:
+    async def current(self, format: DateFormat = "date", zone: str | None = None) -> Any:
         """Today or now, in the local zone or `zone`."""
         return clock(format, zone, with_date=True)
 
     @action
-    def now(self, format: DateFormat = "date", zone: str | None = None) -> Any:
-        return self.current(format, zone)
+    async def now(self, format: DateFormat = "date", zone: str | None = None) -> Any:
+        return await self.current(format, zone)
 
     @action
-    def iso(self) -> str:
+    async def iso(self) -> str:
         """Now, in UTC."""
         return str(clock("iso", None, with_date=True))
 

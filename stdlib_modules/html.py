@@ -88,7 +88,7 @@ def _parse(html: str) -> Any:
 
     tags = html.count("<")
     reserve(tags, 500)
-    spend(len(html))
+    spend(len(html) + 16 * tags)
     if tags * tags * _COPY_WORK > _NESTING_WORK:
         _refuse_deep_nesting(html)
     html = html.removeprefix("\ufeff")
@@ -105,12 +105,13 @@ def _refuse_deep_nesting(html: str) -> None:
     formatting: set[str] = set()
     depth = work = 0
     for tag in re.finditer(r"<!--.*?(?:-->|\Z)|<(/?)([a-zA-Z][^\s/>]*)[^<>]*", html, re.S):
-        spend(16)
-        name = (tag[2] or "br").lower()
-        if tag[1] and opened[name]:
+        closes, name = tag.groups("br")
+        if (name := name.lower()) in _UNNESTED:
+            pass
+        elif closes and opened[name]:
             formatting.discard(opened[name].pop())
             depth -= 1
-        elif not tag[1] and name not in _UNNESTED:
+        elif not closes:
             opened[name].append(tag[0])
             depth += 1
             if name in _FORMATTING:
@@ -168,28 +169,40 @@ def _joined(base: str, node: Any) -> str:
 
 def _text(root: Any) -> str:
     """As a browser lays it out: white space collapsed outside <pre>, a line for a block, a tab between cells."""
-    if root.tag in _UNSEEN or root.tag in ("pre", "textarea"):
+    if (tag := root.tag) in _UNSEEN or tag in ("pre", "textarea"):
         return str(root.text()).strip()
+    if (only := root.first_child) is not None and only.is_text_node and only.next is None:
+        spend(16)
+        return _collapsed(only).strip()
     pieces: list[str] = []
     gap = ""  # the strongest separator since the last piece
     pending: list[Any] = [root]
     while pending:
         node = pending.pop()
-        spend(16)
-        if isinstance(node, str):
-            gap = max(gap, node, key=" \t\n".rfind) if gap else node
-        elif node.is_text_node or node.tag == "pre":
-            text = node.text().strip("\n") if node.tag == "pre" else _SPACES.sub(" ", node.text_content or "")
-            words = text if node.tag == "pre" else text.strip(" ")
-            edge = "\n" if node.tag == "pre" else ""
-            gap = edge or gap or (" " if text.startswith(" ") else "")
-            if words:
+        if type(node) is str:
+            gap = "\n" if gap == "\n" else node
+        elif node.is_text_node:
+            text = _collapsed(node)
+            gap = gap or (" " if text[:1] == " " else "")
+            if words := text.strip(" "):
                 pieces += [gap, words]
-                gap = edge or (" " if text.endswith(" ") else "")
-        elif node.is_element_node and node.tag not in _UNSEEN:
-            around = ["\n"] if node.tag in _BLOCKS else ["\t"] if node.tag in ("td", "th") else []
-            pending += [*around, *reversed(list(node.iter(include_text=True))), *around]
+                gap = " " if text[-1] == " " else ""
+        elif (tag := node.tag) == "pre":
+            gap = "\n"
+            if words := node.text().strip("\n"):
+                pieces += [gap, words]
+        elif node.is_element_node and tag not in _UNSEEN:
+            children = list(node.iter(include_text=True))
+            spend(16 + 16 * len(children))
+            children.reverse()
+            around = "\n" if tag in _BLOCKS else "\t" if tag in ("td", "th") else ""
+            pending += [around, *children, around] if around else children
     return "".join(pieces).strip()
+
+
+def _collapsed(node: Any) -> str:
+    text: str = node.text_content or ""
+    return text if text.isprintable() and "  " not in text else _SPACES.sub(" ", text)
 
 
 MODULE = Html()

@@ -2,12 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
-from itertools import chain
-from operator import itemgetter
+from contextlib import suppress
+from itertools import chain, repeat
+from operator import contains, itemgetter
+from types import NoneType
 from typing import Any, Literal
 
 from qplan import ModuleError, action
 from qplan.values import MISSING, describe, equal, functions, lookup, measure, reserve, spend, split_path, to_text
+from qplan.values.kinds import EXACT
 from qplan.values.operators import fingerprint, sort_key, to_key
 from qplan.values.paths import cut, missing
 
@@ -37,15 +40,23 @@ class List:
         order = list(range(len(items)))
         for path, descending in reversed(list(zip(paths, directions))):
             keys = _sort_keys(_column(items, path), path)
-            filled = [index for index in order if keys[index] is not None]
+            nulls = [index for index in order if keys[index] is None]
+            filled = [index for index in order if keys[index] is not None] if nulls else order
             filled.sort(key=keys.__getitem__, reverse=descending)
-            order = filled + [index for index in order if keys[index] is None]
+            order = filled + nulls
         return [items[index] for index in order]
 
     @action(result_like="items")
     def unique(self, items: list[Any], by: str | list[str] = "") -> list[Any]:
         """The first of each set of equal items."""
-        return functions.unique(items, _marks(items, by) if by else None)
+        marks = _marks(items, by)
+        if not _equal_as_keys(marks):
+            return functions.unique(items, marks)
+        reserve(len(items), 100)
+        first: dict[Hashable, Any] = {}
+        for mark, item in zip(marks, items):
+            first.setdefault(mark, item)
+        return list(first.values())
 
     @action
     def group(self, items: list[Any], by: str = "") -> dict[str, list[Any]]:
@@ -95,20 +106,22 @@ class List:
         on, other = _paths(on), _paths(rightOn or on)
         if len(on) != len(other):
             raise ModuleError(f"'on' has {len(on)} paths, but 'rightOn' has {len(other)}", retry=False)
-        index: dict[Hashable, list[tuple[Any, dict[str, Any]]]] = {}
-        for mark, row in zip(_marks(right, other, "right"), right):
+        theirs, marks = _marks(right, other, "right"), _marks(left, on, "left")
+        exact = _equal_as_keys(theirs + marks)
+        index: dict[Hashable, list[int]] = {}
+        for position, mark in enumerate(theirs):
             if not (mark is None or (len(on) > 1 and None in mark)):
-                index.setdefault(fingerprint(mark), []).append((mark, row))
-        marks = _marks(left, on, "left")
-        candidates = [index.get(fingerprint(mark), ()) for mark in marks]
+                index.setdefault(mark if exact else fingerprint(mark), []).append(position)
+        candidates = [index.get(mark if exact else fingerprint(mark), ()) for mark in marks]
         reserve(sum(len(row) * len(found) for row, found in zip(left, candidates)), 100)
         joined: list[dict[str, Any]] = []
         tally = Tally()
         for mark, row, found in zip(marks, left, candidates):
             before = len(joined)
-            for theirs, partner in found:
+            for position in found:
+                partner = right[position]
                 tally.add(len(row) + len(partner))
-                if equal(mark, theirs):
+                if exact or equal(mark, theirs[position]):
                     joined.append({**row, **partner, **row})  # the left row's fields come first, and win
             if how == "left" and len(joined) == before:
                 joined.append(row)
@@ -129,6 +142,12 @@ def _column(items: list[Any], path: str, name: str = "items") -> list[Any]:
     except (KeyError, TypeError):
         keys = split_path(path)
     # A column may be called "No." or "price.net", so a whole key comes before a path.
+    with suppress(KeyError, TypeError):
+        column = items
+        for key in keys:
+            column = list(map(itemgetter(key), column))
+        if keys and not any(map(contains, items, repeat(path))):
+            return column
     found = [item[path] if type(item) is dict and path in item else lookup(item, keys) for item in items]
     if all(value is MISSING for value in found):
         depth = next(depth for depth in range(len(keys)) if lookup(items[0], keys[: depth + 1]) is MISSING)
@@ -143,6 +162,12 @@ def _marks(items: list[Any], by: str | list[str], name: str = "items") -> list[A
     marks = columns[0] if len(columns) == 1 else functions.zipped(*columns)
     measure(marks)
     return marks
+
+
+def _equal_as_keys(marks: list[Any]) -> bool:
+    """Whether a dict tells these apart just as `==` does. Large integers can be chosen so that their hashes collide."""
+    kinds = set(map(type, marks)) - {NoneType}
+    return kinds <= {str} or (kinds == {int} and max(map(abs, filter(None, marks)), default=0) < EXACT)
 
 
 def _sort_keys(column: list[Any], path: str) -> list[Any]:
@@ -163,6 +188,8 @@ def _group_keys(items: list[Any], path: str) -> list[str]:
         odd = next(value for value in column if type(value) in (list, dict))
         raise ModuleError(f"{describe(odd)} cannot name a group: give 'by' a field of text or numbers", retry=False)
     spend(len(items))
+    if kinds == {int}:
+        return list(map(str, column))
     return [to_text(None) if value is None else to_key(value) for value in column]
 
 

@@ -6,7 +6,7 @@ from qplan import ModuleError, action
 from qplan.values import describe, from_json, functions, reserve, spend
 
 from ._limits import Tally
-from ._patterns import matches, replacement
+from ._patterns import compiled, matches, replacement
 
 _GROUP = {"type": ["string", "null"]}
 _MATCH = {
@@ -89,12 +89,15 @@ class String:
     @action(id="findAll")
     def find_all(self, text: str, pattern: str) -> list[Any]:
         """The matched texts; with one group its texts; with several, a list for each match."""
-        results, tally = [], Tally()
+        results: list[Any] = []
+        tally, groups = Tally(), compiled(pattern).groups
         for found in matches(pattern, text):
-            spans = found.regs[1:] or found.regs
-            tally.add(sum(end - start + 1 for start, end in spans))
-            texts = [text[start:end] for start, end in spans]
-            results.append(texts if len(texts) > 1 else texts[0])
+            if groups > 1:
+                tally.add(sum(end - start + 1 for start, end in found.regs[1:]))
+                results.append(list(found.groups("")))
+            else:
+                results.append(piece := found[groups] or "")
+                tally.add(len(piece) + 1)
         return results
 
     @action
