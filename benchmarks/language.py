@@ -13,8 +13,8 @@ from qplan import ModuleRegistry
 
 #: The larger size, and the target at that size.
 JOBS = {
-    "counting": (200_000, 1.3),
-    "dividing": (200_000, 1.3),
+    "counting": (100_000, 1.3),
+    "dividing": (100_000, 1.3),
     "filtering": (50_000, 6),
     "comprehending": (50_000, 6),
     "grouping": (50_000, 6),

@@ -8,6 +8,7 @@ import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from inspect import isawaitable
+from itertools import chain
 from typing import Any, NamedTuple
 
 #: Does the work once and gives its answer, or something to await for it.
@@ -43,6 +44,8 @@ class Case:
     most_memory_ratio: float | None = None
     #: A time known by arithmetic, which takes the place of the baseline's in the ratios.
     ideal_seconds: float | None = None
+    #: tracemalloc looks up a line number at every allocation, which takes minutes in very long code.
+    traces_memory: bool = True
 
 
 class Result(NamedTuple):
@@ -87,7 +90,7 @@ async def measure(case: Case, quick: bool) -> Result:
                 del answer
                 if time.perf_counter() > end:
                     break
-    peaks = {name: await _peak_bytes(jobs[name]) / 1e6 for name in ("baseline", "qplan")}
+    peaks = {name: await _peak_bytes(jobs[name]) / 1e6 for name in ("baseline", "qplan") if case.traces_memory}
     return Result(case, {name: min(each) for name, each in times.items()}, peaks)
 
 
@@ -114,27 +117,28 @@ def table(results: list[Result], baseline: str) -> str:
     rows, earlier = [], dict[str, float]()
     for case, seconds, megabytes in results:
         base, ours = case.ideal_seconds or seconds["baseline"], seconds["qplan"]
-        rows.append(
-            {
-                "job": case.name,
-                "size": f"{case.size:,}",
-                "critical path ms" if case.ideal_seconds else f"{baseline} ms": _figure(base * 1000),
-                "qplan ms": _figure(ours * 1000),
-                "qplan ×": f"**{_figure(ours / base)}**",
-                "target ×": _verdict(ours / base, case.target),
-                f"{baseline} ×": _figure(seconds["baseline"] / base) if case.ideal_seconds else "",
-                **{f"{name} ×": _figure(seconds[name] / base) if name in seconds else "" for name in peers},
-                "growth": _figure(ours / earlier[case.name]) if case.name in earlier else "",
-                f"{baseline} MB": f"{megabytes['baseline']:.2f}",
-                "qplan MB": f"{megabytes['qplan']:.2f}",
-                "target MB": _verdict(megabytes["qplan"], case.most_megabytes),
-                "memory target ×": _verdict(megabytes["qplan"] / (megabytes["baseline"] or 1), case.most_memory_ratio),
-            }
-        )
+        row = {
+            "job": case.name,
+            "size": f"{case.size:,}",
+            "critical path ms" if case.ideal_seconds else f"{baseline} ms": _figure(base * 1000),
+            "qplan ms": _figure(ours * 1000),
+            "qplan ×": f"**{_figure(ours / base)}**",
+            "target ×": _verdict(ours / base, case.target),
+            f"{baseline} ×": _figure(seconds["baseline"] / base) if case.ideal_seconds else "",
+            **{f"{name} ×": _figure(seconds[name] / base) if name in seconds else "" for name in peers},
+            "growth": _figure(ours / earlier[case.name]) if case.name in earlier else "",
+            f"{baseline} MB": f"{megabytes['baseline']:.2f}" if megabytes else "",
+            "qplan MB": f"{megabytes['qplan']:.2f}" if megabytes else "",
+        }
+        if case.most_megabytes:
+            row["target MB"] = _verdict(megabytes["qplan"], case.most_megabytes)
+        if case.most_memory_ratio:
+            row["memory target ×"] = _verdict(megabytes["qplan"] / megabytes["baseline"], case.most_memory_ratio)
+        rows.append(row)
         earlier[case.name] = ours
-    columns = [name for name in rows[0] if any(row[name] for row in rows)]
-    lines = [columns, ["---"] + ["--:"] * (len(columns) - 1), *([row[name] for name in columns] for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    columns = [name for name in dict.fromkeys(chain(*rows)) if any(row.get(name) for row in rows)]
+    body = ([row.get(name, "") for name in columns] for row in rows)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (columns, ["---"] + ["--:"] * (len(columns) - 1), *body))
 
 
 def _figure(number: float) -> str:

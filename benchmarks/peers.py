@@ -25,7 +25,7 @@ async def on_async_monty(pool: Any, code: str, inputs: dict[str, Any], functions
 
 
 def on_smolagents(code: str, inputs: dict[str, Any], functions: Functions) -> Any:
-    from smolagents.local_python_executor import LocalPythonExecutor
+    from smolagents.local_python_executor import LocalPythonExecutor  # type: ignore[import-untyped]
 
     executor = LocalPythonExecutor([], timeout_seconds=None)
     executor.send_tools({})

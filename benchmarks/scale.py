@@ -44,12 +44,18 @@ def checking(steps: int) -> Case:
         steps,
         lambda: len(ast.parse(program).body) // 2,  # two statements a step
         lambda: len(Plan(unseen(source), registry=registry).steps),
+        traces_memory=False,
     )
 
 
 def running(steps: int) -> Case:
-    program, ours = long_program(steps), plan(long_plan(steps) + "return total", ModuleRegistry([async_inc]), fresh=True)
-    return Case("long plan: check, compile and run", steps, lambda: in_python(program)["total"], ours)
+    program, ours = (
+        long_program(steps),
+        plan(long_plan(steps) + "return total", ModuleRegistry([async_inc]), fresh=True),
+    )
+    return Case(
+        "long plan: check, compile and run", steps, lambda: in_python(program)["total"], ours, traces_memory=False
+    )
 
 
 def registering(size: int) -> Case:

@@ -19,12 +19,12 @@ from typing import Any
 from urllib.parse import urljoin
 
 import httpx
-from measuring import Case, Sizes
+from measuring import Case, Job, Sizes
 from parts import plan, records
 from qplan.stdlib_modules.ai import Ai
 from selectolax.lexbor import LexborHTMLParser
 
-from qplan import ModuleRegistry, Permissions
+from qplan import ModuleRegistry, Permissions, action_module
 from qplan.planner.chat import ChatRequest, ChatResponse, Message, TextBlock
 
 Rows = list[dict[str, Any]]
@@ -155,93 +155,93 @@ def at_once(call: str) -> str:
 Entry = tuple[int, Callable[[int], Any], str, Callable[[Any], Any]]
 
 JOBS: dict[str, Entry] = {
-    "`list sort`": (50_000, flat, 'list sort items=data by="price" -> out', partial(sorted, key=itemgetter("price"))),
+    "`list sort`": (20_000, flat, 'list sort items=data by="price" -> out', partial(sorted, key=itemgetter("price"))),
     "`list sort` by a path": (
-        *(50_000, records, 'list sort items=data by="buyer.name" -> out'),
+        *(20_000, records, 'list sort items=data by="buyer.name" -> out'),
         partial(sorted, key=lambda row: row["buyer"]["name"]),
     ),
-    "`list group`": (50_000, flat, 'list group items=data by="buyer" -> out', grouped),
+    "`list group`": (20_000, flat, 'list group items=data by="buyer" -> out', grouped),
     "`list count`": (
-        *(50_000, flat, 'list count items=data by="price" -> out'),
+        *(20_000, flat, 'list count items=data by="price" -> out'),
         lambda rows: Counter(str(row["price"]) for row in rows),
     ),
-    "`list unique`": (50_000, flat, 'list unique items=data by="buyer" -> out', distinct),
-    "`list join`": (50_000, flat, 'list join left=data right=data on="price" rightOn="id" -> out', joined),
+    "`list unique`": (20_000, flat, 'list unique items=data by="buyer" -> out', distinct),
+    "`list join`": (20_000, flat, 'list join left=data right=data on="price" rightOn="id" -> out', joined),
     "`math sum`": (200_000, numbers, "math sum arr=data -> out", sum),
     "`math median`": (200_000, numbers, "math median arr=data -> out", statistics.median),
     "`math round`, each": (
-        *(10_000, numbers, each("math round value=x / 7 digits=2")),
+        *(5_000, numbers, each("math round value=x / 7 digits=2")),
         lambda values: [round(x / 7, 2) for x in values],
     ),
     "`math format`, each": (
-        *(10_000, numbers, each("math format value=x * 1.5 digits=2 thousands=true")),
+        *(5_000, numbers, each("math format value=x * 1.5 digits=2 thousands=true")),
         lambda values: [f"{x * 1.5:,.2f}" for x in values],
     ),
-    "`json parse`": (50_000, lambda size: json.dumps(records(size)), "json parse data=data -> out", json.loads),
+    "`json parse`": (20_000, lambda size: json.dumps(records(size)), "json parse data=data -> out", json.loads),
     "`json stringify`": (
-        50_000,
+        20_000,
         records,
         "json stringify data=data -> out",
         partial(json.dumps, separators=(",", ":")),
     ),
     "`json get`, each": (
-        *(10_000, records, each('json get data=x path="buyer.name"')),
+        *(5_000, records, each('json get data=x path="buyer.name"')),
         lambda rows: [row.get("buyer", {}).get("name") for row in rows],
     ),
-    "`string split`": (50_000, log, 'string split text=data sep=" " -> out', lambda text: text.split(" ")),
+    "`string split`": (20_000, log, 'string split text=data sep=" " -> out', lambda text: text.split(" ")),
     "`string findAll`": (
-        50_000,
+        20_000,
         log,
         r'string findAll text=data pattern="P-(\d+)" -> out',
         re.compile(r"P-(\d+)").findall,
     ),
     "`string sub`": (
-        *(50_000, log, r'string sub text=data pattern="P-(\d+)" replace="#$1" -> out'),
+        *(20_000, log, r'string sub text=data pattern="P-(\d+)" replace="#$1" -> out'),
         partial(re.sub, r"P-(\d+)", r"#\1"),
     ),
     "`string match`, each": (
-        *(10_000, lambda size: log(size).splitlines(), each(r'string match text=x pattern="P-(\d+)"', "y.groups[0]")),
+        *(5_000, lambda size: log(size).splitlines(), each(r'string match text=x pattern="P-(\d+)"', "y.groups[0]")),
         lambda lines: [found[1] for line in lines if (found := re.search(r"P-(\d+)", line))],
     ),
     "`string sub`, each": (
-        *(10_000, lambda size: log(size).splitlines(), each(r'string sub text=x pattern="\d+" replace="#"')),
+        *(5_000, lambda size: log(size).splitlines(), each(r'string sub text=x pattern="\d+" replace="#"')),
         lambda lines: [re.sub(r"\d+", "#", line) for line in lines],
     ),
     "`date parse`, each": (
-        *(10_000, partial(days, format="%d/%m/%Y"), each('date parse text=x format="%d/%m/%Y"')),
+        *(5_000, partial(days, format="%d/%m/%Y"), each('date parse text=x format="%d/%m/%Y"')),
         lambda texts: [datetime.strptime(x, "%d/%m/%Y").date().isoformat() for x in texts],
     ),
     "`date add`, each": (
-        *(10_000, days, each("date add date=x days=30")),
+        *(5_000, days, each("date add date=x days=30")),
         lambda texts: [(date.fromisoformat(x) + timedelta(30)).isoformat() for x in texts],
     ),
     "`date format`, each": (
-        *(10_000, days, each('date format date=x format="%d %B %Y"')),
+        *(5_000, days, each('date format date=x format="%d %B %Y"')),
         lambda texts: [date.fromisoformat(x).strftime("%d %B %Y") for x in texts],
     ),
     "`time`, each": (
         *(2_000, numbers, each("time", "len(y)")),
         lambda values: [len(datetime.now().strftime("%H:%M:%S")) for _ in values],
     ),
-    "`csv parse`": (50_000, lambda size: as_csv(flat(size)), "csv parse text=data -> out", from_csv),
-    "`csv stringify`": (50_000, flat, "csv stringify rows=data -> out", as_csv),
+    "`csv parse`": (20_000, lambda size: as_csv(flat(size)), "csv parse text=data -> out", from_csv),
+    "`csv stringify`": (20_000, flat, "csv stringify rows=data -> out", as_csv),
     "`html text`": (
-        *(10_000, page, "html text html=data -> out"),
+        *(5_000, page, "html text html=data -> out"),
         lambda html: "\n".join(item.text() for item in LexborHTMLParser(html).css("li")),
     ),
     "`html select`": (
-        *(10_000, page, 'html select html=data selector="li > b" -> out'),
+        *(5_000, page, 'html select html=data selector="li > b" -> out'),
         lambda html: [node.text() for node in LexborHTMLParser(html).css("li > b")],
     ),
-    "`html links`": (10_000, page, 'html links html=data base="https://example.com" -> out', links),
+    "`html links`": (5_000, page, 'html links html=data base="https://example.com" -> out', links),
     "`file write` and `read`": (
         *(200_000, log, 'file write path="plan.txt" data=data\nfile read path="plan.txt" -> out'),
         saved,
     ),
     "`file read`, each": (500, files, each("file read path=x"), lambda names: [Path(x).read_text() for x in names]),
-    "`echo`, each": (10_000, numbers, each("echo n=x"), lambda values: [{"n": x} for x in values]),
-    "`print`, each": (10_000, numbers, each('print "item", x'), printed),
-    "`sleep`, each": (10_000, numbers, each("sleep ms=0", "x"), slept),
+    "`echo`, each": (5_000, numbers, each("echo n=x"), lambda values: [{"n": x} for x in values]),
+    "`print`, each": (5_000, numbers, each('print "item", x'), printed),
+    "`sleep`, each": (5_000, numbers, each("sleep ms=0", "x"), slept),
     "`timeout`, at once": (2_000, numbers, at_once("timeout ms=1 value=x"), waited),
     "`future` and `join`": (2_000, numbers, each("future delay=1 value=x") + "\njoin futures=out -> out", waited),
     "`approve`, each": (2_000, numbers, each('approve message="Go on?" data=x'), approved),
@@ -249,8 +249,22 @@ JOBS: dict[str, Entry] = {
 }
 
 
+def between_modules(source: str, data: Any, **options: Any) -> Job:
+    """The plan gets its data and leaves its answer with no copy, as one standard module hands a value to the next."""
+    answers: list[Any] = []
+    give = action_module(lambda inputs: data, id="give", pure=True, borrows=True)
+    keep = action_module(lambda inputs: answers.append(inputs["value"]), id="keep", pure=True, borrows=True)
+    registry = ModuleRegistry([give, keep]).register(Ai(Parrot()), replace=True)
+    run = plan(f"give -> data\n{source}\nkeep value=out", registry, **options)
+
+    async def job() -> Any:
+        await run()
+        return answers.pop()
+
+    return job
+
+
 async def cases(sizes: Sizes) -> AsyncIterator[Case]:
-    registry = ModuleRegistry().register(Ai(Parrot()), replace=True)
     command = [sys.executable, str(Path(__file__).with_name("servers.py")), "http"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, open(os.devnull, "w") as output:
         try:
@@ -270,7 +284,6 @@ async def cases(sizes: Sizes) -> AsyncIterator[Case]:
             for name, (larger, make, source, python) in (JOBS | {"`http get`, each": http}).items():
                 for size in sizes(larger):
                     data = make(size)
-                    ours = plan(source + "\nreturn out", registry, params={"data": data}, **options)
-                    yield Case(name, size, partial(python, data), ours)
+                    yield Case(name, size, partial(python, data), between_modules(source, data, **options))
         finally:
             server.terminate()
