@@ -243,7 +243,8 @@ async def test_a_frozen_server_ends_when_qplan_is_killed(write, faulty, until):
     write("plan.qp", "f.spawn detached=false; f.freeze")
     with subprocess.Popen([sys.executable, "-m", "qplan", "run", "plan.qp", "--mcp", "servers.json"]) as process:
         try:
-            await until(Path("frozen").exists)
+            await until(lambda: Path("frozen").exists() or process.poll() is not None)
+            assert process.poll() is None
         finally:
             process.kill()
     assert len(Path("pids").read_text().split()) == 2
