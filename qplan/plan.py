@@ -98,10 +98,16 @@ def _collector_held(length: int) -> Iterator[None]:
             gc.enable()
 
 
+def _names(params: Collection[str]) -> frozenset[str]:
+    if not all(isinstance(name, str) for name in params):
+        raise TypeError('params are given by name, as in params={"city": "Oslo"}')
+    return frozenset(map(identifier, [params] if isinstance(params, str) else params))
+
+
 def _prepare(source: str, registry: ModuleRegistry, params: Collection[str], limits: Limits, quoted: bool) -> _Prepared:
     if not isinstance(source, str):
         raise TypeError(f"a plan is given as its text, not as {type(source).__name__}")
-    names = frozenset(map(identifier, [params] if isinstance(params, str) else params))
+    names = _names(params)
     kept, key = registry.compiled, (source, names, limits.source_bytes, limits.depth, quoted)
     prepared: _Prepared | None = kept.pop(key, None)
     if prepared is None:
@@ -164,7 +170,7 @@ class Plan:
         self.source, self.registry, self.inject_quoted = source, registry or ModuleRegistry(), inject_quoted
         self.limits, self.permissions = limits or _DEFAULT_LIMITS, permissions
         self._prepared = _prepare(source, self.registry, params or (), self.limits, inject_quoted)
-        self._params = frozenset(map(identifier, [params] if isinstance(params, str) else params or ()))
+        self._params = _names(params or ())
         #: The warnings.
         self.diagnostics = self._prepared.diagnostics(permissions)
         _refuse_errors(self.diagnostics)
@@ -239,6 +245,8 @@ class Plan:
 
     def _values(self, params: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
         """The params as a plan holds them. Plain ones are shared with the host until the plan changes them."""
+        if not isinstance(params, Mapping):
+            raise TypeError('params are given with their values, as in params={"city": "Oslo"}')
         values, problems = dict.fromkeys(self.meta.optional_params), []
         token = current.set(Budget(limits.value_size))
         try:

@@ -315,7 +315,9 @@ def holds(node, target):
 
 def origin(node):
     node = n.ungrouped(node)
-    node = n.ungrouped(node.operands[0]) if type(node) is n.Logic and node.operator == "??" else node
+    if type(node) in (n.Logic, n.Choice):
+        origins = [origin(each) for each in node[-1]]
+        return ops.RIGHT_FIELD if ops.RIGHT_FIELD in origins else ops.RIGHT_LITERAL * all(origins)
     is_text = type(node) in (n.Const, n.Template) or getattr(node, "function", "") in ("str", "fixed")
     return ops.RIGHT_FIELD if type(node) is n.Path else ops.RIGHT_LITERAL * is_text
 

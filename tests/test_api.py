@@ -226,7 +226,8 @@ def test_a_repeated_source_is_checked_once_and_the_cache_is_bounded():
 
 
 def test_names_in_a_plan_reach_no_python():
-    plan = "var 1 -> scope; var 2 -> fuel; var 3 -> __builtins__; var {} -> o\neach t1 in [1] { var o.__class__ ?? 4 -> type }"
+    plan = "var 1 -> scope; var 2 -> fuel; var 3 -> __builtins__; var {} -> o\n"
+    plan += "each t1 in [1] { var o.__class__ ?? 4 -> type }"
     assert run_qplan_sync(plan).to_dict() == {"scope": 1, "fuel": 2, "__builtins__": 3, "o": {}, "t1": 1, "type": 4}
 
 

@@ -221,3 +221,19 @@ def test_a_terminal_shows_the_steps_and_the_result(tmp_path):
 def test_a_terminal_asks_for_an_approval(tmp_path, typed, code):
     ended, shown = in_a_terminal(tmp_path, 'approve message="Send it?" data={n: 3}', typed)
     assert (ended, "Send it?" in shown) == (code, True)
+
+
+def test_json_is_all_that_standard_output_holds(tmp_path):
+    noisy = "import os, qplan\nprint('loading')\n@qplan.action\ndef child(): os.system('echo child')"
+    (tmp_path / "noisy.py").write_text(noisy)
+    for plan, status in (("-", "completed"), ("absent.qp", "invalid")):
+        command = [*QPLAN, "run", plan, "--json", "-m", "noisy.py"]
+        done = subprocess.run(command, input="child", capture_output=True, text=True, cwd=tmp_path)
+        assert json.loads(done.stdout)["status"] == status
+        assert "loading" in done.stderr
+
+
+def test_a_full_disk_is_an_error_without_a_traceback():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*QPLAN, "run", "-"], input="print 1", stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode and "No space left" in done.stderr and "Traceback" not in done.stderr

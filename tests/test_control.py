@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import threading
 
 import pytest
 
@@ -74,6 +75,26 @@ async def test_pause_holds_the_next_step():
     run.resume()
     assert ((await run).get("x"), run.state) == (1, "completed")
     assert [event.type async for event in run.events() if event.type in ("pause", "resume")] == ["pause", "resume"]
+
+
+async def test_pause_holds_the_calls_that_wait_for_a_place():
+    door, run = started("each i in range(3) { async door }", limits=qplan.Limits(concurrency=1))
+    await turns()
+    run.pause()
+    door.reached.clear()
+    door.opened.set()
+    await turns()
+    assert not door.reached.is_set()
+    run.resume()
+    assert (await run).status == "completed"
+
+
+async def test_another_thread_may_abort():
+    door, run = started("door")
+    await door.reached.wait()
+    threading.Timer(0.01, run.abort).start()
+    with pytest.raises(qplan.PlanAborted):
+        await run
 
 
 async def test_a_run_that_is_paused_at_once_does_nothing(capsys):

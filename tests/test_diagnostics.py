@@ -13,8 +13,11 @@ from qplan import Limits, ModuleRegistry, PlanFailed, PlanInvalid, action, run_q
 
 PAGE = read("docs/diagnostics.md")
 CHECK_CODES = rows(PAGE, "Severity")
-#: The one plan that the page can only sketch.
-IN_FULL = {"`print [[[…1…]]]`, 65 deep": "print " + "[" * 65 + "1" + "]" * 65}
+#: The plans that the page can only sketch.
+IN_FULL = {
+    "`print [[[…1…]]]`, 65 deep": "print " + "[" * 65 + "1" + "]" * 65,
+    "`set n = 0; echo`, and below it `n=n+1`": "set n = 0; echo\nn=n+1",
+}
 
 
 def section(text, heading):
@@ -40,7 +43,7 @@ def test_each_plan_on_the_page_gives_its_code_and_no_other(row):
         assert run_qplan_sync(source).status == "completed"
     assert (found.code, found.severity) == (row["Code"], row["Severity"])
     assert found.hint or "--allow-" in found.message
-    assert found.line == 1 and 1 <= found.column <= len(source)
+    assert found.line == len(source.splitlines()) and 1 <= found.column <= len(source)
 
 
 def codes_in_the_source():

@@ -40,7 +40,7 @@ from qplan.planner.signatures import module_entry
 from qplan.values.functions import FUNCTIONS
 
 ROOT = Path(__file__).parent.parent
-TOPICS = "language embedding command-line diagnostics from-typescript modules permissions architecture"
+TOPICS = "language embedding command-line diagnostics from-typescript modules permissions architecture tooling"
 PAGES = ["README.md", "CONTRIBUTING.md", *(f"docs/{topic}.md" for topic in TOPICS.split())]
 MARKDOWN = sorted(
     path.relative_to(ROOT).as_posix()

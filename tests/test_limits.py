@@ -91,7 +91,8 @@ def test_iterations_are_counted_exactly(loop, most):
     "growth", ["set xs += [1]", 'set s += "x"', "set o[i] = 1", 'set o.k += "x"', 'var "${s}${i}" -> s', "yield i"]
 )
 def test_a_value_that_grows_in_place_keeps_to_a_small_limit(growth):
-    plan = f'var [] -> xs; var "" -> s; var {{k: ""}} -> o\neach i in range(500) -> ys {{ {growth}; if false {{ yield 0 }} }}'
+    plan = 'var [] -> xs; var "" -> s; var {k: ""} -> o\n'
+    plan += f"each i in range(500) -> ys {{ {growth}; if false {{ yield 0 }} }}"
     with pytest.raises(qplan.LimitExceeded, match="value_size"):
         qplan.run_qplan_sync(plan, limits=qplan.Limits(value_size=100))
 
@@ -194,7 +195,7 @@ async def test_calls_in_flight(plan, most):
         ("".join(f"each i{i} in [n] {{ " for i in range(60)) + "var i59 -> x; break" + " }" * 60, 1),
         ("".join(f'step id="s{i}" onError="retry=1,continue" {{ ' for i in range(60)) + "var n -> x" + " }" * 60, 1),
         ("".join(f'step id="s{i}" timeout=9999 {{ ' for i in range(60)) + "var n -> x" + " }" * 60, 1),
-        ("while true { " + "if n { while true { " * 30 + 'jump to="z"' + " } }" * 30 + ' }\nstep id="z" { var 3 -> x }', 3),
+        ("while true { " + "if n { while true { " * 30 + "jump to=z" + " } }" * 30 + " }; step id=z { var 3 -> x }", 3),
         ("parallel { " * 60 + "var n -> x" + " }" * 60, 1),
         ("var " + "[" * 60 + "n" + " for k in [1]]" * 60 + " -> y; var len(y) -> x", 1),
         ("each i in [1] { var " + "(n + " * 60 + "n" + ")" * 60 + " -> x }", 61),

@@ -223,3 +223,88 @@ def test_an_operation_with_a_params_object():
 def test_compiled_code_does_not_trust_an_output_schema():
     liar = action_module(lambda inputs: {"n": "7"}, id="liar", output_schema={"properties": {"n": {"type": "integer"}}})
     assert run("liar -> r\neach i in [1] { var r.n * 2 -> x }", liar).get("x") == 14
+
+
+class Folder(pydantic.BaseModel):
+    path: qplan.ReadPath
+    inner: list["Folder"] = []
+
+
+@action
+def reach(paths: list[qplan.ReadPath] = (), folder: Folder | None = None, **more: qplan.WritePath):
+    return "reached"
+
+
+@pytest.mark.parametrize(
+    "arguments", ['paths=["a", %s]', 'folder={path: "a", inner: [{path: "b", inner: [{path: %s}]}]}', "other=%s"]
+)
+def test_paths_are_held_to_the_permissions_at_any_depth(arguments):
+    assert run(f"reach {arguments % 'p'} -> x", reach, p="a.txt").get("x") == "reached"
+    assert "--allow-" in errors("reach " + arguments % '".env"', reach)
+    with pytest.raises(qplan.PermissionDenied):
+        run("reach " + arguments % "p", reach, p=".env")
+    plan = qplan.Plan("reach " + arguments % "p", registry=ModuleRegistry([reach]), params=["p"])
+    assert plan.effects.files == ("*",)
+
+
+def test_the_operation_word_fills_a_typed_parameter():
+    @action
+    def calc(operation: Literal["double", "halve"], n: int):
+        return n * 2 if operation == "double" else n / 2
+
+    assert run("calc halve n=4 -> x", calc).get("x") == 2
+    assert "did you mean 'halve'" in errors("calc halv n=4", calc)
+
+
+def test_aliases():
+    @pydantic.dataclasses.dataclass
+    class Sender:
+        user_id: Annotated[str, pydantic.Field(alias="userId")]
+
+    @action
+    def who(sender: str = pydantic.Field(alias="from")) -> Sender:
+        return Sender(userId=sender)
+
+    assert run('who from="a" -> x; return x.user_id', who).result == "a"
+
+
+def test_what_one_action_gives_another_takes():
+    class Stay(pydantic.BaseModel, strict=True):
+        start: datetime.date
+        length: datetime.timedelta
+
+        @pydantic.computed_field
+        def nights(self) -> int:
+            return self.length.days
+
+    @action
+    def book() -> Stay:
+        return Stay(start=datetime.date(2026, 3, 1), length=datetime.timedelta(days=2))
+
+    @action
+    def end(stay: Stay) -> datetime.date:
+        return stay.start + stay.length
+
+    assert run("book -> b; end stay=b -> e; return [b.nights, e]", book, end).result == [2, "2026-03-03"]
+
+
+def test_the_listing_spells_out_nested_choices():
+    class Size(enum.Enum):
+        S = "small"
+
+    @action
+    def order(sizes: list[Size]):
+        pass
+
+    assert 'sizes=["small"]' in qplan.module_listing(ModuleRegistry([order], stdlib=False))
+
+
+def test_a_success_without_output_keeps_its_fields():
+    tool = Tool({})
+    tool.execute = lambda _: {"success": True, "id": 5}
+    assert run("tool -> x", tool).get("x.id") == 5
+
+
+def test_a_misspelled_option_is_refused():
+    with pytest.raises(TypeError, match="read_only"):
+        action_module(readonly=True)

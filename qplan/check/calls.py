@@ -141,7 +141,7 @@ class Calls:
                 )
             return module.operations.get(None, MISSING)
         value = given.value
-        bare = type(value) is n.Name and value.name in module.words and not self.names.is_variable(value.name)
+        bare = type(value) is n.Name and value.name in module.words and not self.names.is_earlier_variable(value.name)
         word = value[1] if bare else constant(value)
         if word is MISSING or (self.inject_quoted and type(value) is n.Const and self.names.is_variable(str(word))):
             return None
@@ -165,6 +165,8 @@ class Calls:
     ) -> list[Passed]:
         passed, meant = [], set()
         for name, (at, _, value) in given.items():
+            if operation and operation.extra and name not in operation.parameters:
+                self._warn_if_assignment(node, given[name])
             parameter = (operation.parameters.get(name) or operation.extra) if operation else self._in_any(module, name)
             if parameter is None:
                 known = [
@@ -200,6 +202,15 @@ class Calls:
                     self.report.error(node.at, "missing-argument", message, f"add {name}=… ({kinds})")
         return passed
 
+    def _warn_if_assignment(self, node: n.Action, argument: n.Argument) -> None:
+        """`n=n+1` on the line below a module that takes any arguments."""
+        source, name = self.report.source, argument.name
+        if node.target is None and self.names.is_variable(name) and source.line(argument.at) > source.line(node.at):
+            own, first = (source.text.rfind("\n", 0, at) - at for at in (argument.at, node.at))
+            if own >= first:
+                message = f"this is an argument of '{node.module}', and does not change the variable '{name}'"
+                self.report.warn(argument.at, "missing-set", message, f"write `set {name} = …`, or indent it")
+
     def _in_any(self, module: Module, name: str) -> Parameter | None:
         """A parameter of an operation that only the run can tell: as declared if all agree on it, else untyped."""
         found = [parameter for op in module.operations.values() if (parameter := op.parameters.get(name) or op.extra)]
@@ -210,7 +221,7 @@ class Calls:
         return _ANYTHING if found else None
 
     def _argument(self, name: str, value: n.Expr, parameter: Parameter, operation: Operation | None) -> Passed | None:
-        if type(value) is n.Name and value.name in parameter.choices and not self.names.is_variable(value.name):
+        if type(value) is n.Name and value.name in parameter.choices and not self.names.is_earlier_variable(value.name):
             value = n.Const(value.at, value.name)
         elif type(value) is n.Const and type(value.value) is str:
             value = (

@@ -7,8 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..errors import Diagnostic, PermissionDenied, QPlanError
+from ..modules.arguments import targets
 from ..permissions import Permissions
 from ..syntax import nodes as n
+from ..values.paths import MISSING
+from .calls import constant
 from .facts import CallFacts, Checked
 
 #: These change nothing outside the run, though they are not safe to start early or to discard.
@@ -56,21 +59,20 @@ def effects_of(checked: Checked) -> Effects:
 
 
 def reaches_of(checked: Checked) -> list[Reach]:
-    return [reach for call in checked.facts.calls.values() for reach in _reaches(call)]
+    return [*dict.fromkeys(reach for call in checked.facts.calls.values() for reach in _reaches(call))]
 
 
 def _reaches(call: CallFacts) -> Iterator[Reach]:
-    for name, value, _ in call.arguments:
-        operations = [call.operation] if call.operation else call.module.operations.values()
-        for access in {each.parameters[name].access for each in operations if name in each.parameters}:
-            if access:
-                is_literal = type(n.ungrouped(value)) is n.Const and call.operation is not None
-                yield Reach(
-                    value.at,
-                    access,
-                    re.sub(r"\*+", "*", _pattern(value)) if not is_literal else _pattern(value),
-                    is_literal,
-                )
+    for operation in [call.operation] if call.operation else call.module.operations.values():
+        for name, value, _ in call.arguments:
+            parameter = operation.parameters.get(name, operation.extra)
+            if parameter is None or not parameter.access:
+                continue
+            if call.operation and (known := constant(value)) is not MISSING:
+                yield from (Reach(value.at, *target, True) for target in targets(parameter, known))
+            else:
+                pattern = re.sub(r"\*+", "*", _pattern(value))
+                yield from (Reach(value.at, access, pattern, False) for access in sorted(parameter.access))
 
 
 def _pattern(expr: n.Expr) -> str:

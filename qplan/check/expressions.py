@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import slots
-from ..spelling import closest, listed, suggest
+from ..spelling import closest, suggest
 from ..syntax import nodes as n
 from ..syntax.hints import function_hint
 from ..values import shapes as s
@@ -42,6 +42,8 @@ def spelled(expr: n.Expr) -> str:
 class Expressions:
     def __init__(self, names: Names) -> None:
         self.names, self.report, self.flow, self.shapes = names, names.report, names.flow, names.facts.shapes
+        #: The fields that EXISTS or `in` has tested for, each after its holder. A later read may be behind that test.
+        self._tested: set[tuple[str, Any]] = set()
 
     def shape(self, expr: n.Expr, guarded: bool = False) -> Shape:
         """`guarded` is true under `??` and `EXISTS`, where a name may be unset and a field missing."""
@@ -168,7 +170,8 @@ class Expressions:
             hint = "join it first: `join futures=[f] -> results`" if holder.kinds & s.FUTURE else None
             if holder.kinds & s.LIST:
                 hint = f"write .length, [0].{name} for the first item, or [x.{name} for x in …] for all"
-        (self.report.warn if guarded else self.report.error)(at, "unknown-field", message, hint)
+        is_tested = guarded or (spelled(parent), name) in self._tested
+        (self.report.warn if is_tested else self.report.error)(at, "unknown-field", message, hint)
 
     def slice_of(self, node: n.Slice, guarded: bool) -> Shape:
         shape = self.shape(node.value, True) if guarded else self.needs(node.value, s.LIST | s.TEXT, "a slice")
@@ -207,7 +210,10 @@ class Expressions:
         if node.operator == "not":
             self.value(node.operand)
         else:
-            self.shape(node.operand, True)
+            self.shape(path := node.operand, True)
+            if type(path) is n.Path:
+                for depth, key in enumerate(path.keys[:8]):
+                    self._tested.add((spelled(path._replace(keys=path.keys[:depth])), constant_key(key)))
         return s.A_BOOL
 
     def number(self, expr: n.Expr, user: str) -> Shape:
@@ -221,9 +227,10 @@ class Expressions:
             self.value(node.left), self.value(node.right)
         elif node.operator.endswith("in"):
             self.value(node.left), self.needs(node.right, s.LIST | s.TEXT | s.OBJECT, "'in'")
+            self._tested.add((spelled(node.right), constant_key(node.left)))
         else:
             for side in (node.left, node.right):
-                self.needs(side, rules.NUMERIC, f"'{node.operator}'", "for the size of a list, write len(xs)")
+                self.needs(side, rules.NUMERIC, f"'{node.operator}'", "it orders numbers or texts; len(x) is a size")
         return s.A_BOOL
 
     def arithmetic(self, node: n.Arithmetic, _: bool) -> Shape:
@@ -281,7 +288,7 @@ class Expressions:
 
 def _field_hint(name: str, holder: Shape) -> str:
     if name in ("length", "count", "size"):
-        return f"write len(…) for an object's size; its fields are {listed(holder.fields)}"
+        return f"write len(…) for an object's size; {suggest(name, holder.fields, 'fields')}"
     for outer, inner in holder.fields.items():
         if name in inner.fields and not closest(name, holder.fields):
             return f"did you mean '{outer}.{name}'?"

@@ -13,6 +13,10 @@ from ..values.functions import FUNCTIONS
 from .report import Report
 
 _KNOWN = ("title", "summary", "version", "since", "params")
+_OPERAND = rf"[-(\s]*+(?:{tokens.WORD}\()*+(?:[0-9.]++|{tokens.WORD}(?:\.\w++)*+)[)\s]*+"
+_OPERATOR = r"//|[-+*%]|/(?!\*)|,(?=[^()]*+\))"
+#: Arithmetic, and then what could follow it in a statement.
+_DIVISOR = rf"//({_OPERAND}(?:(?:{_OPERATOR}){_OPERAND})*+)(?:[,\]{{}}\s]*+|->\s*\w+\s*|\w+=\S.*)(?:;\s*|(?:#|/\*).*)?"
 
 
 class Meta(NamedTuple):
@@ -50,15 +54,8 @@ def check_comments(tree: Tree, known: Collection[str], report: Report) -> None:
     """`total // 50` is `total` and a comment, which is never what its author meant."""
     for at, text, after_value in tree.comments:
         if after_value and text.startswith("//") and len(text) < 200:
-            operand = rf"[-(\s]*+(?:{tokens.WORD}\()?(?:[0-9.]++|{tokens.WORD}(?:\.\w++)*+)[)\s]*+"
-            found = re.fullmatch(
-                rf"//({operand}(?:(?://|[-+*/%]){operand})*+)(?:[,\]}}\s]*+|(?:->\s*\w+|\w+=\S.*)\s*)", text
-            )
+            found = re.fullmatch(_DIVISOR, re.sub(r"(?<=\w)\[[^\]]*+\]", "", text))
             names = re.findall(rf"(?<![.\w])({tokens.WORD})(\()?", found[1]) if found else ()
             if found and all(name in (FUNCTIONS if call else known) for name, call in names):
-                report.error(
-                    at,
-                    "floor-division",
-                    "// starts a comment and does not divide",
-                    "write floor(a / b), or use # for a comment",
-                )
+                hint = "write floor(a / b), or use # for a comment"
+                report.error(at, "floor-division", "// starts a comment and does not divide", hint)

@@ -15,6 +15,7 @@ from .facts import Facts, Read
 from .flow import CLASH, EXCUSED, SET, UNSET, Binding, Flow
 from .outline import Outline
 from .report import Report
+from .rules import can_hold
 
 STEP_ERROR = object_shape({"message": A_TEXT, "code": ANY, "module": union(A_TEXT, A_NULL), "line": AN_INT})
 _UNKNOWN = Binding(ANY, SET | EXCUSED)
@@ -32,6 +33,8 @@ class Names:
         self.risky: list[tuple[str, n.Name]] = []
         #: Set while an action's argument is checked, where a bare word is often text without its quotes.
         self.quote_hint: str | None = None
+        #: The names that `set x += …` has been refused for. Later reads need no error of their own.
+        self.given_up: set[str] = set()
         self._warned: set[str] = set()
 
     def binding(self, slot: str) -> Binding:
@@ -39,6 +42,11 @@ class Names:
 
     def is_variable(self, name: str) -> bool:
         return bool(self.binding(slots.variable(name)).state & SET)
+
+    def is_earlier_variable(self, name: str) -> bool:
+        """Whether it is one by more than a later statement of the same loop, which no first turn has seen."""
+        state = self.binding(slots.variable(name)).state
+        return state == SET or (bool(state & SET) and name in self.facts.variables)
 
     def has_run(self, name: str) -> bool:
         step = self.outline.by_name.get(name)
@@ -57,6 +65,7 @@ class Names:
         if step is None or (binding.state & SET and not self.has_run(name)):
             read = Read(slot, None, bool(binding.state & (UNSET | EXCUSED)))
         else:
+            self._warn_if_hidden(node, step.id, key, binding)
             read, binding, slot = self._read_step(step.id, name, key, binding)
         self.facts.reads[id(node)] = read
         if binding.state != SET:
@@ -64,6 +73,12 @@ class Names:
         if name in self.outline.doubtful:
             return ANY
         return union(binding.shape, A_NULL) if guarded and read.may_be_unset else binding.shape
+
+    def _warn_if_hidden(self, node: n.Name, step: str, key: Any, variable: Binding) -> None:
+        is_steps = key != node.name and key in self.binding(slots.result(step)).shape.fields
+        if is_steps and variable.shape.kinds & OBJECT and can_hold(variable.shape, key):
+            message = f"{node.name}.{key} reads the result of the step, not the variable of the same name"
+            self.report.warn(node.at, "shadowed", message, "rename the step or the variable")
 
     def _read_step(self, step: str, name: str, key: Any, variable: Binding) -> tuple[Read, Binding, str]:
         result, error = self.binding(slots.result(step)), self.binding(slots.error(step))
@@ -86,7 +101,7 @@ class Names:
 
     def _judge(self, node: n.Name, slot: str, state: int, guarded: bool) -> None:
         at, name = node
-        if name in self.outline.doubtful:
+        if name in self.outline.doubtful or name in self.given_up:
             return
         if state & CLASH:
             hint = "give each branch its own variable, and combine them after the parallel"
@@ -123,7 +138,7 @@ class Names:
 
     def _hint(self, name: str, quote_hint: str | None) -> str:
         if name in self.outline.by_name:
-            return "a step has a result once it has ended, outside any parallel each that it is in"
+            return "a step has one after its `return` or its }, not after a jump, and not outside its parallel each"
         if name in self.facts.variables:
             return f"give it a first value with `set {name} = …`; out of a parallel each, only `yield` brings one"
         if hyphenated := next((each for each in self.outline.by_name if each.startswith(f"{name}-")), None):

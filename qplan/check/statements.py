@@ -6,11 +6,13 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from .. import slots
+from ..errors import PlanFailed
 from ..limits import MAX_CONCURRENCY
 from ..modules.registry import ModuleRegistry
 from ..syntax import nodes as n
 from ..syntax.parser import Tree
 from ..values import shapes as s
+from ..values.kinds import seconds
 from ..values.shapes import ANY, NOTHING, Shape
 from . import rules
 from .calls import Calls, constant
@@ -105,7 +107,17 @@ class _Walk:
 
     # Simple statements
 
+    def is_outer(self, name: str) -> bool:
+        return self.own is not None and name not in self.own and self.names.is_earlier_variable(name)
+
+    def warn_if_total(self, target: n.Name | None, sources: tuple[Any, ...]) -> None:
+        """`math add a=total b=x -> total` cannot add up across the iterations of a parallel each."""
+        if target and self.is_outer(target.name) and any(n.alike(part, target) for part in n.walk(sources)):
+            message = f"each iteration binds a '{target.name}' of its own; the one outside the loop does not change"
+            self.report.warn(target.at, "parallel-set", message, "`yield` a value, or bind another name")
+
     def action(self, node: n.Action) -> None:
+        self.warn_if_total(node.target, node.arguments)
         self.bind(node.target, self.calls.result(node))
 
     def print_(self, node: n.Print) -> None:
@@ -117,21 +129,25 @@ class _Walk:
         if shape.only(s.NUMBER) and not node.keys:
             shape = self.running_total(node, shape)
         if node.binds:
+            self.warn_if_total(node.target, (value,))
             return self.bind(node.target, shape)
-        if self.own is not None and name not in self.own and self.names.is_variable(name):
+        if self.is_outer(name):
             message = f"the iterations of a parallel each cannot set '{name}', which is outside the loop"
             self.report.error(
                 node.at, "parallel-set", message, "`yield` a value, and combine the results after the loop"
             )
             return None
+        if not self.names.is_variable(name) and self.names.has_run(name):
+            if node.keys:
+                message = f"the result of the step '{name}' cannot be changed"
+                return self.report.error(node.at, "type", message, f"copy it first: set copy = {name}")
+        elif not self.names.is_variable(name) and (node.keys or _changes_itself(node)):
+            # It can only fail, so it must not count as what sets the name for a loop's next turn.
+            if node.keys:
+                self.expressions.shape(node.target)
+            self.facts.variables[name] = None
+            return self.names.given_up.add(name)
         if node.keys:
-            if not self.names.is_variable(name) and self.names.has_run(name):
-                self.report.error(
-                    node.at,
-                    "type",
-                    f"the result of the step '{name}' cannot be changed",
-                    f"copy it first: set copy = {name}",
-                )
             target = n.Name(*node.target)
             self.facts.shapes[id(node)] = whole = self.expressions.needs(target, s.LIST | s.OBJECT, "setting a part")
             self.facts.reads[id(node)] = self.facts.reads.pop(id(target))
@@ -142,12 +158,8 @@ class _Walk:
 
     def running_total(self, node: n.Assign, shape: Shape) -> Shape:
         """`set n = n + small` does not grow by a bit a turn, as adding two numbers in general does."""
-        value = node.value
-        if (
-            type(value) is not n.Arithmetic
-            or value.operators[0] not in "+-"
-            or not n.alike(value.operands[0], node.target)
-        ):
+        value: Any = node.value
+        if not _changes_itself(node) or value.operators[0] not in "+-":
             return shape
         total, *addends = (rules.bits(self.facts.shapes[id(operand)]) for operand in value.operands)
         return shape._replace(bits=min(max(total, max(addends) + _ADDITIONS), s.UNBOUNDED))
@@ -346,7 +358,7 @@ class _Walk:
             self.heads[id(node)] = self.edges.enter(self.flow, id(node))
         for option, name in ((step.timeout, "timeout"), (step.backoff, "backoff")):
             if option:
-                self.expressions.needs(option, rules.NUMERIC, name, "write a number of milliseconds")
+                self.milliseconds(option, name)
         head = self.edges.enter(self.flow, (id(node), "retry"))
         self.clear(step)
         self.steps.append(opened := _OpenStep(step))
@@ -367,6 +379,14 @@ class _Walk:
         for slot in (slots.last(step.id), *(slots.bound(step.id, name) for name in opened.bound)):
             if slot in self.flow.names:
                 self.flow[slot] = ABSENT
+
+    def milliseconds(self, option: n.Expr, name: str) -> None:
+        self.expressions.needs(option, rules.NUMERIC, name, "write a number of milliseconds")
+        if type(known := constant(option)) in (int, float, str):
+            try:
+                seconds(known, name)
+            except PlanFailed as error:
+                self.report.error(option.at, "option", error.message, "write milliseconds, such as 5000")
 
     def clear(self, step: Step) -> None:
         self.store(slots.result(step.id), ABSENT)
@@ -402,6 +422,10 @@ class _Walk:
             self.edges.carry(self.flow, target, self.heads[target], [mark])
         else:
             self.arrivals.setdefault(target, []).append(mark)
+
+
+def _changes_itself(node: n.Assign) -> bool:
+    return type(node.value) is n.Arithmetic and n.alike(node.value.operands[0], node.target)
 
 
 _RULES: dict[type, Callable[[_Walk, Any], None]] = {

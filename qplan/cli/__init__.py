@@ -33,12 +33,17 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """A user's mistake never shows a traceback."""
         try:
-            return super().invoke(ctx)
-        except QPlanError as error:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (QPlanError, OSError) as error:
             from .report import complain
 
             complain(f"error: {error}")
-            ctx.exit(INVALID)
+            ctx.exit(FAILED if isinstance(error, OSError) else INVALID)
         except KeyboardInterrupt:
             click.echo("interrupted", file=sys.stderr)
             ctx.exit(INTERRUPTED)

@@ -10,7 +10,6 @@ from types import ModuleType
 from typing import Any
 
 from ..errors import PlanFailed, QPlanError
-from ..modules.forms import is_module
 from ..values.text import from_json, to_json
 
 
@@ -67,18 +66,10 @@ def import_modules(name: str) -> ModuleType:
         spec: Any = spec_from_file_location(f"qplan_modules_{len(sys.modules)}", name)
         module = sys.modules[spec.name] = module_from_spec(spec)
         spec.loader.exec_module(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         from traceback import extract_tb
 
         lines = [frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == os.path.abspath(name)]
         where = f" on line {lines[-1]}" if lines else ""
         raise QPlanError(f"-m {name} could not be imported: {type(error).__name__}{where}: {error}") from None
     return module
-
-
-def modules_in(imported: ModuleType) -> list[Any]:
-    """The modules that a Python file defines or imports. A class counts only if the file has no instance of it."""
-    found = {id(each): each for name, each in vars(imported).items() if not name.startswith("_") and is_module(each)}
-    instantiated = {base for each in found.values() for base in type(each).__mro__}
-    inherited = {base for each in found.values() if isinstance(each, type) for base in each.__mro__[1:]}
-    return [each for each in found.values() if not (isinstance(each, type) and each in instantiated | inherited)]

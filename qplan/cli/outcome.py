@@ -16,7 +16,7 @@ from ..runtime.context import Approval, ExecutionContext
 from ..runtime.threads import Job
 from ..values.text import to_json, visible
 from . import FAILED, INVALID, WAITING
-from .report import complain, diagnostics_text, plan_name, write_json
+from .report import complain, diagnostics_text, plan_name, summary, write_json
 
 
 async def watched(plan: Plan, as_json: bool, **options: Any) -> ExecutionContext:
@@ -71,19 +71,7 @@ async def concluded(running: Awaitable[ExecutionContext], name: str, source: str
     except PlanWaiting as waiting:
         status, code, ctx, text = "waiting", WAITING, waiting.ctx, str(waiting)
     if as_json:
-        write_json(_summary(status, ctx) | {"error": error} | more)
+        write_json(summary(status, ctx) | {"error": error} | more)
     elif code:
         complain(text)
     return code
-
-
-def _summary(status: str, ctx: ExecutionContext | None) -> dict[str, Any]:
-    if ctx is None:
-        return {"status": status, "run_id": None, "variables": {}, "steps": {}, "result": None}
-    return {
-        "status": status,
-        "run_id": ctx.run_id,
-        "variables": ctx.to_dict(),
-        "steps": ctx.steps,
-        "result": ctx.result,
-    }

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import io
 import json
+import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import Diagnostic
+from ..errors import Diagnostic, QPlanError
 from ..values.text import visible
 
 if TYPE_CHECKING:
     from ..check.effects import Effects
+    from ..runtime.context import ExecutionContext
 
 _WIDEST = 100
+_KEPT = "qplan.json"
 
 
 def complain(text: str) -> None:
@@ -25,7 +30,38 @@ def complain(text: str) -> None:
 
 def write_json(value: Any) -> None:
     """In ASCII, so that neither a terminal nor an encoding can change it."""
-    click.echo(json.dumps(value))
+    click.echo(json.dumps(value), file=click.get_current_context().meta.get(_KEPT))
+
+
+@contextmanager
+def only_json() -> Iterator[None]:
+    """Keep standard output for `write_json`. What modules and their child processes print goes to standard error."""
+    kept = click.get_current_context().meta[_KEPT] = io.StringIO()
+    output = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except QPlanError as error:
+        write_json(summary("invalid", None) | {"ok": False, "error": {"message": str(error)}, "diagnostics": []})
+        raise
+    finally:
+        sys.stdout.flush()
+        os.dup2(output, 1)
+        os.close(output)
+        click.echo(kept.getvalue(), nl=False)
+
+
+def summary(status: str, ctx: ExecutionContext | None) -> dict[str, Any]:
+    if ctx is None:
+        return {"status": status, "run_id": None, "variables": {}, "steps": {}, "result": None}
+    return {
+        "status": status,
+        "run_id": ctx.run_id,
+        "variables": ctx.to_dict(),
+        "steps": ctx.steps,
+        "result": ctx.result,
+    }
 
 
 def plan_name(path: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, wraps
 from types import ModuleType
@@ -13,11 +13,13 @@ import click
 
 from ..errors import QPlanError
 from ..limits import Limits
+from ..modules.forms import describe_module, modules_in
 from ..modules.registry import ModuleRegistry
 from ..permissions import Permissions
 from ..spelling import suggest
 from ..values.kinds import parse_number
-from .inputs import import_modules, modules_in
+from .inputs import import_modules
+from .report import only_json
 
 T = TypeVar("T")
 
@@ -105,8 +107,6 @@ class Setup:
 
 
 def _register(registry: ModuleRegistry, name: str, imported: ModuleType) -> None:
-    from ..modules.forms import describe_module
-
     found = modules_in(imported)
     if not found:
         raise QPlanError(
@@ -136,7 +136,8 @@ def _with(options: tuple[Callable[[Any], Any], ...]) -> Callable[[Callable[..., 
         @wraps(command)
         def with_setup(**given: Any) -> Any:
             own = {each.name: given.pop(each.name) for each in fields(Setup) if each.name in given}
-            return command(setup=Setup(**own), **given)
+            with only_json() if given.get("as_json") else nullcontext():
+                return command(setup=Setup(**own), **given)
 
         for option in reversed(options):
             option(with_setup)

@@ -6,9 +6,11 @@ import ast
 from collections.abc import Sequence
 
 from .. import slots
+from ..check.facts import Read
 from ..syntax import nodes as n
 from ..values import shapes as s
 from ..values.changes import SOLE
+from ..values.operators import RIGHT_LITERAL
 from ..values.paths import NOT_NULL
 from . import operators as ops
 from .expressions import GUARDED, Expressions
@@ -32,6 +34,9 @@ class Assignment:
         total = n.ungrouped(node.value)
         if w.hot and type(total) is n.Arithmetic and (place := self.growing_place(total)):
             code += self.add_to(place, total)
+        elif w.hot and type(total) is n.Template and self.continues_text(total):
+            rest = Typed(self.expressions.value(total._replace(parts=total.parts[2:])), s.A_TEXT)
+            code += self.grow(s.A_TEXT, [Term("+", rest, RIGHT_LITERAL)])
         else:
             code += self.put(self.expressions.value(node.value))
         if w.hot and _embeds(node.value, node.target.name):
@@ -89,6 +94,13 @@ class Assignment:
         if facts.reads[id(place.root if type(place) is n.Path else place)].step is not None:
             return None
         return None if shape.only(s.NUMBER | s.NULL) or (counts and not shape.only(s.TEXT)) else place
+
+    def continues_text(self, text: n.Template) -> bool:
+        """Whether this is `set s = "${s}…"`, where s is sure to be text."""
+        facts, (before, first, *_) = self.expressions.facts, text.parts
+        if self.node.keys or before[1] != "" or not n.alike(first, self.node.target):
+            return False
+        return facts.shapes[id(first)].only(s.TEXT) and facts.reads[id(first)] == Read(self.slot)
 
     def add_to(self, place: n.Expr, total: n.Arithmetic) -> Code:
         w, expressions = self.w, self.expressions

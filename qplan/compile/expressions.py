@@ -219,8 +219,10 @@ def _within(mode: int) -> int:
 def _origin(node: n.Expr) -> int:
     """Where the right side of a `+` comes from."""
     node = n.ungrouped(node)
-    if type(node) is n.Logic and node.operator == "??":
-        node = n.ungrouped(node.operands[0])
+    picks = node.operands if type(node) is n.Logic else node.values if type(node) is n.Choice else ()
+    if picks:
+        origins = set(map(_origin, picks))
+        return RIGHT_FIELD if RIGHT_FIELD in origins else min(origins)
     if type(node) is n.Path:
         return RIGHT_FIELD
     is_text = type(node) in (n.Const, n.Template) or (type(node) is n.Call and node.function in ("str", "fixed"))

@@ -86,9 +86,7 @@ class Statements:
     def site(self, call: CallFacts) -> Site:
         node, module, operation, passed = call
         checks = tuple((name, types_that_fit(each), each) for name, _, each in passed if each and operation)
-        guarded = operation is None or bool(
-            operation.validate or any(each.access for each in operation.parameters.values())
-        )
+        guarded = operation is None or operation.validate is not None or operation.needs_access
         return Site(self.key(node.at), self.w.places[self.w.line], module, operation, checks, guarded)
 
     def print_(self, node: n.Print) -> Code:

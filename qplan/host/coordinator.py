@@ -9,6 +9,7 @@ from typing import Any
 from uuid import uuid4
 
 from ..modules.forms import describe_module
+from ..redaction import Redactor, secrets_in
 from ..spelling import suggest
 from .approvals import ask, ask_system
 from .awaiting import settled
@@ -16,7 +17,6 @@ from .cancellation import Cancellation
 from .errors import MountError
 from .hooks import HookRegistry
 from .protocols import HookResult
-from .redaction import Redactor, secrets_in
 
 logger = logging.getLogger("qplan.host")
 

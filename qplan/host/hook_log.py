@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 from typing import Any, TextIO
 
+from ..redaction import Redactor, secrets_in
 from ..spelling import closest
 from .layer import CALL_EVENTS, RUN_EVENTS
-from .redaction import Redactor, secrets_in
 from .settings import read_config
 from .wiring import protect
 

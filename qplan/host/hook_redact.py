@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ..redaction import Redactor, secrets_in
 from .protocols import HookResult
-from .redaction import Redactor, secrets_in
 from .settings import read_config
 
 #: Before the usual hooks, so that they see no credentials either.

@@ -9,9 +9,9 @@ from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from ..redaction import Redactor
 from .awaiting import settled
 from .protocols import Hook, HookResult
-from .redaction import Redactor
 
 logger = logging.getLogger("qplan.hooks")
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from ..modules.forms import is_module
+from ..modules.forms import modules_in
 from ..spelling import closest
 from .errors import MountError
 from .settings import read_text, shown
@@ -27,7 +27,7 @@ BUILT_IN = {
     "hooks-approve": "qplan.host.hook_approve:mount",
     "hooks-log": "qplan.host.hook_log:mount",
     "hooks-redact": "qplan.host.hook_redact:mount",
-    "loop-qplan": "qplan.planner.orchestrator:mount",
+    "loop-qplan": "qplan.host.orchestrator:mount",
     "provider-anthropic-chat": "qplan.host.standard:mount_anthropic",
     "provider-openai-chat": "qplan.host.standard:mount_openai",
     "tool-http": "qplan.host.standard:mount_http",
@@ -72,9 +72,7 @@ def mountable(module: ModuleType, attribute: str = "") -> Mountable:
     if callable(mount):
         home = inspect.getmodule(mount)
         return Mountable(mount, getattr(module, "on_session_ready", getattr(home, "on_session_ready", None)))
-    own = [each for each in vars(module).values() if getattr(each, "__module__", None) == module.__name__]
-    # A class that the file makes an instance of is mounted as that instance.
-    tools = [each for each in own if is_module(each) and not any(type(other) is each for other in own)]
+    tools = modules_in(module)
     if not tools:
         raise MountError(f"{module.__file__} defines neither `async def mount(coordinator, config)` nor an @action")
 

@@ -22,10 +22,10 @@ from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 from pydantic_core import to_json
 
 from ..errors import ModuleError
+from ..redaction import Redactor, secrets_in
 from .errors import MountError
 from .mcp_config import Server
 from .mcp_process import server_process
-from .redaction import Redactor, secrets_in
 
 # Without a handler, Python would print the SDK's tracebacks for faults that we report ourselves.
 logging.getLogger("mcp").addHandler(logging.NullHandler())

@@ -15,8 +15,8 @@ from ..errors import PlanFailed, PlanInvalid, QPlanError
 from ..modules.registry import ModuleRegistry
 from ..plan import Plan
 from ..planner.prompt import build_plan_prompt
+from ..redaction import Redactor
 from ..runtime.context import ExecutionContext
-from .redaction import Redactor
 
 #: An answer goes into a model's context, so each part of it has at most this many characters.
 _LARGEST_PART = 50_000

@@ -17,6 +17,7 @@ from ..limits import Limits
 from ..modules.registry import ModuleRegistry
 from ..permissions import PathName, Permissions
 from ..plan import run_qplan
+from ..redaction import Redactor, secrets_in
 from .approvals import APPROVER, answer_approval_hook
 from .awaiting import settled
 from .bundle import LISTED, SINGLE, Bundle, ModuleSpec, load_bundle
@@ -25,7 +26,6 @@ from .errors import MountError
 from .loader import Loader, Mountable, mountable
 from .mcp import connected_tools
 from .mcp_config import load_servers
-from .redaction import Redactor, secrets_in
 from .sources import locate
 from .wiring import LIMITS, PERMISSIONS, registry_for, run_options_for
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 from urllib.request import url2pathname
 
+from ..redaction import HIDDEN
 from .cache import cached, run_command
 from .errors import MountError
-from .redaction import HIDDEN
 from .settings import shown
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from ..errors import PlanFailed
@@ -14,6 +15,7 @@ from ..values.plain import plain_copy
 from ..values.shapes import ANY, KIND_OF, Shape
 from ..values.text import to_text
 from .description import Module, Operation, Parameter
+from .schemas import Schemas
 
 
 def select(module: Module, word: Any) -> Operation:
@@ -46,6 +48,11 @@ def fit_all(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
         if parameter.required and name not in fitted:
             raise PlanFailed(f"'{operation.label}' needs the argument '{name}'")
     return fitted
+
+
+def targets(parameter: Parameter | None, value: Any) -> Iterable[tuple[str, str]]:
+    """The paths and URLs in an argument, each after the permission that it needs."""
+    return Schemas(parameter.root).targets(parameter.schema, value) if parameter and parameter.access else ()
 
 
 def types_that_fit(parameter: Parameter) -> frozenset[type]:

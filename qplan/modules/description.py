@@ -17,10 +17,12 @@ class Parameter(NamedTuple):
     required: bool = False
     #: The values that it may take, if the schema lists them.
     choices: tuple[Any, ...] = ()
-    #: "read" or "write" for a path, "net" for a URL: the permission that the argument needs.
-    access: str | None = None
+    #: The permissions that it or its parts need: "read" or "write" for a path, "net" for a URL.
+    access: frozenset[str] = frozenset()
     #: Raises if a value of the right kind breaks the rest of the schema. None if the kind is all that it asks.
     validate: Callable[[Any], None] | None = None
+    #: The document at which the schema's `$ref`s start.
+    root: Schema = {}
 
 
 class Operation(NamedTuple):
@@ -48,6 +50,10 @@ class Operation(NamedTuple):
     waits: bool = False
     #: It changes and keeps none of its arguments and gives plain values that it does not keep, so nothing is copied.
     borrows: bool = False
+
+    @property
+    def needs_access(self) -> bool:
+        return any(each and each.access for each in (*self.parameters.values(), self.extra))
 
     @property
     def label(self) -> str:
@@ -85,6 +91,7 @@ class Module(NamedTuple):
                     "name": operation.name,
                     "description": operation.description,
                     "arguments": {name: parameter.schema for name, parameter in operation.parameters.items()},
+                    "$defs": next((each.root.get("$defs", {}) for each in operation.parameters.values()), {}),
                     "required": [name for name, parameter in operation.parameters.items() if parameter.required],
                     "output_schema": operation.output_schema,
                     "read_only": operation.read_only,

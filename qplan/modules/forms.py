@@ -5,13 +5,14 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any, TypeVar, overload
 
 from ..errors import ModuleError
 from ..values.text import to_text
 from .description import Module, Operation, Schema
 from .schemas import Schemas, properties, required_names
-from .typed import MARK, typed_operation
+from .typed import COMMON_OPTIONS, MARK, refuse_unknown, typed_operation
 
 F = TypeVar("F", bound=Callable[..., Any])
 Runner = Callable[[dict[str, Any], Any], Any]
@@ -34,6 +35,7 @@ def action_module(function: F | None = None, /, **attributes: Any) -> Any:
     >>> run_qplan_sync('greet name="Ada" -> x', registry=ModuleRegistry([greet])).get("x")
     'Hello, Ada'
     """
+    refuse_unknown("@action_module", attributes, {*COMMON_OPTIONS, "inputs", "input_schema"})
 
     def mark(target: F) -> F:
         vars(target).update({"id": target.__name__, "description": inspect.getdoc(target) or ""} | attributes)
@@ -51,6 +53,14 @@ def is_module(candidate: Any) -> bool:
     return (named and (runs or inspect.isfunction(candidate))) or (runs and hasattr(candidate, "name"))
 
 
+def modules_in(imported: ModuleType) -> list[Any]:
+    """The modules that a Python file defines or imports. A class counts only if the file has no instance of it."""
+    found = {id(each): each for name, each in vars(imported).items() if not name.startswith("_") and is_module(each)}
+    instantiated = {base for each in found.values() for base in type(each).__mro__}
+    inherited = {base for each in found.values() if isinstance(each, type) for base in each.__mro__[1:]}
+    return [each for each in found.values() if not (isinstance(each, type) and each in instantiated | inherited)]
+
+
 def describe_module(source: Any) -> Module:
     """Raises `ValueError` for a missing or unusable id, and `TypeError` for something that is no module."""
     if inspect.isclass(source):
@@ -64,8 +74,9 @@ def describe_module(source: Any) -> Module:
     operations: dict[str | None, Operation]
     op_key: str | None
     if options is not None:
-        name, op_key = get("id", source.__name__), None
+        name = get("id", source.__name__)
         operations = {None: _flagged(typed_operation(name, None, source), get)}
+        op_key = next((key for key in _OP_KEYS if key in operations[None].parameters), None)
     elif methods := _action_methods(source):
         name, op_key = get("id") or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(source).__name__).lower(), "op"
         operations = dict(_method_operation(name, method, getattr(source, method), get) for method in methods)
@@ -108,6 +119,8 @@ def _schema_operations(name: str, source: Any, get: Callable[..., Any]) -> tuple
         raise TypeError(f"{source!r} is no module: use @action, or give it an id and execute(inputs, ctx)")
     run, is_async = _runner(function, is_tool=get("id") is None)
     names = get("inputs")
+    if isinstance(names, str):
+        raise TypeError(f"the inputs of '{name}' must be a list of names, such as [{names!r}]")
     root = get("input_schema") or ({} if names is None else {"properties": {key: {} for key in names}})
     schemas, output = Schemas(root), get("output_schema")
     variants = schemas.variants(root)
@@ -205,7 +218,8 @@ def tool_output(result: Any) -> Any:
     if not isinstance(success, bool):
         return result
     if success:
-        return output
+        has_own_fields = isinstance(result, Mapping) and "output" not in result and result.keys() - {"success", "error"}
+        return result if has_own_fields else output
     details = error if isinstance(error, Mapping) else {"message": error}
     message = details.get("message") or details.get("msg") or error or output or "the tool failed and gave no reason"
     raise ModuleError(to_text(message) if isinstance(message, dict | list) else str(message), code=details.get("code"))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import chain, repeat
 from typing import Any
 
 from ..errors import PlanFailed
@@ -114,10 +115,33 @@ class Schemas:
         return tuple(value for values in lists for value in values) if all(lists) else ()
 
     def parameter(self, name: str, schema: Any, required: bool = False) -> Parameter:
-        variants = self.variants(schema)
-        access = next((variant[ACCESS] for variant in variants if ACCESS in variant), None)
         check = None if self._kinds_say_all(schema) else self.validator(schema, name)
-        return Parameter(name, self.flatten(schema), self.shape(schema), required, self.choices(schema), access, check)
+        shape, choices, access = self.shape(schema), self.choices(schema), frozenset(self._accesses(schema, set()))
+        return Parameter(name, self.flatten(schema), shape, required, choices, access, check, self.root)
+
+    def _accesses(self, schema: Any, followed: set[str]) -> Iterator[str]:
+        if isinstance(schema, dict):
+            if schema.get(ACCESS) in ("read", "write", "net"):
+                yield schema[ACCESS]
+            if isinstance(reference := schema.get("$ref"), str) and reference not in followed:
+                followed.add(reference)
+                yield from self._accesses(self._resolve(reference), followed)
+            schema = list(schema.values())
+        for inner in schema if isinstance(schema, list) else ():
+            yield from self._accesses(inner, followed)
+
+    def targets(self, schema: Any, value: Any) -> Iterator[tuple[str, str]]:
+        """The paths and URLs at any depth of a value, each after the permission that it needs."""
+        for variant in self.variants(schema) if isinstance(schema, dict) else ():
+            if type(value) is str and ACCESS in variant:
+                yield variant[ACCESS], value
+            elif type(value) is list:
+                for inner, item in zip(chain(variant.get("prefixItems", ()), repeat(variant.get("items"))), value):
+                    yield from self.targets(inner, item)
+            elif type(value) is dict:
+                for key, item in value.items():
+                    yield from self.targets(variant.get("propertyNames"), key)
+                    yield from self.targets(properties(variant).get(key, variant.get("additionalProperties")), item)
 
     def _kinds_say_all(self, schema: Any, depth: int = 0) -> bool:
         """Whether a value that fits the schema's shape and choices fits the schema."""

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, overload
 
 from ..errors import ModuleError
+from ..spelling import suggest
 from ..values.paths import spell
 from .description import Operation, Schema
 from .schemas import ACCESS, Schemas, properties
@@ -20,8 +21,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 MARK = "__qplan_action__"
 
 _SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
-_OPTIONS = {
-    *("id", "description", "usage", "default", "exclude_in_prompt", "output_schema", "result_like"),
+COMMON_OPTIONS = {
+    *("id", "description", "usage", "exclude_in_prompt", "output_schema"),
     *("read_only", "pure", "idempotent", "waits", "borrows"),
 }
 
@@ -58,14 +59,20 @@ def action(function: Any = None, /, **options: Any) -> Any:
     >>> run_qplan_sync("double n=21 -> x", registry=ModuleRegistry([double])).get("x")
     42
     """
-    if unknown := options.keys() - _OPTIONS:
-        raise TypeError(f"@action has no option {min(unknown)!r}; it takes {', '.join(sorted(_OPTIONS))}")
+    refuse_unknown("@action", options, {*COMMON_OPTIONS, "default", "result_like"})
 
     def mark(target: F) -> F:
         setattr(target, MARK, options)
         return target
 
     return mark if function is None else mark(function)
+
+
+def refuse_unknown(decorator: str, options: dict[str, Any], known: set[str]) -> None:
+    if unknown := options.keys() - known:
+        raise TypeError(
+            f"{decorator} has no option {min(unknown)!r}: {suggest(min(unknown), sorted(known), 'options')}"
+        )
 
 
 class _NeedsPydantic(Exception):
@@ -85,6 +92,7 @@ def typed_operation(module: str, name: str | None, function: Any) -> Operation:
     }
     annotations = {spelled: hints.get(each.name, Any) for spelled, each in declared.items()}
     defaults = {spelled: each.default for spelled, each in declared.items() if each.default is not each.empty}
+    rest = next((hints.get(each.name, Any) for each in signature if each.kind == each.VAR_KEYWORD), None)
     load = None
     try:
         if any(type(default).__name__ == "FieldInfo" for default in defaults.values()):
@@ -112,7 +120,7 @@ def typed_operation(module: str, name: str | None, function: Any) -> Operation:
         name,
         options.get("description") or inspect.getdoc(function) or "",
         parameters,
-        schemas.parameter("", {}) if any(each.kind == each.VAR_KEYWORD for each in signature) else None,
+        None if rest is None else schemas.parameter("", _rest_schema(rest)),
         run,
         inspect.iscoroutinefunction(function),
         Schemas(output).shape(output),
@@ -140,6 +148,14 @@ def _plain_inputs(annotations: dict[str, Any], defaults: dict[str, Any]) -> Sche
     return {"type": "object", "properties": fields, "required": [name for name in fields if name not in defaults]}
 
 
+def _rest_schema(annotation: Any) -> Schema:
+    """For `**rest`, whose values are never converted."""
+    try:
+        return _plain_schema(annotation)
+    except _NeedsPydantic:
+        return {}
+
+
 def _plain_schema(annotation: Any) -> Schema:
     """The schema of JSON's own types. These need no conversion, which spares most plans pydantic's slow import."""
     origin, inner = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
@@ -163,6 +179,7 @@ def _plain_schema(annotation: Any) -> Schema:
 def _pydantic_inputs(annotations: dict[str, Any], defaults: dict[str, Any]) -> tuple[Schema, Callable[[Any], Any]]:
     """The schema of the arguments, and a function that turns plain arguments into the annotated types."""
     import pydantic
+    from pydantic.json_schema import GenerateJsonSchema
 
     # Aliases, because pydantic reserves names such as `schema` and `_id`.
     names = {f"field{index}": name for index, name in enumerate(annotations)}
@@ -172,15 +189,30 @@ def _pydantic_inputs(annotations: dict[str, Any], defaults: dict[str, Any]) -> t
     }
     model = pydantic.create_model("Arguments", **fields)
 
+    class FromPlanValues(GenerateJsonSchema):
+        """Whatever an action has given fits a parameter of the same type."""
+
+        def timedelta_schema(self, schema: Any) -> Any:
+            return {"anyOf": [{"type": "number"}, super().timedelta_schema(schema)]}
+
+        def model_schema(self, schema: Any) -> Any:
+            found = super().model_schema(schema)
+            for name, field in schema["cls"].model_computed_fields.items():
+                found.setdefault("properties", {})[field.alias or name] = {"description": "Computed; it is ignored."}
+            return found
+
+    schema = model.model_json_schema(schema_generator=FromPlanValues)
+
     def load(arguments: dict[str, Any]) -> dict[str, Any]:
         try:
-            loaded = vars(model.model_validate(arguments))
+            loaded = vars(model.model_validate(arguments, strict=False))  # a plan has no dates or tuples
         except pydantic.ValidationError as error:
             problems = (f"{spell(str(each['loc'][0]), each['loc'][1:])}: {each['msg']}" for each in error.errors()[:5])
             raise ModuleError("; ".join(problems), retry=False) from None
-        return arguments | {name: loaded[field] for field, name in names.items()}
+        rest = {name: value for name, value in arguments.items() if name not in properties(schema)}
+        return rest | {name: loaded[field] for field, name in names.items()}
 
-    return model.model_json_schema(), load
+    return schema, load
 
 
 def _output_schema(annotation: Any) -> Schema:
@@ -195,6 +227,11 @@ def _output_schema(annotation: Any) -> Schema:
             return {"type": "number"}
 
         timedelta_schema = decimal_schema
+
+        def dataclass_args_schema(self, schema: Any) -> Any:
+            """A dataclass has its aliases inside a model and not on its own, so there the run decides."""
+            has_alias = any(field.get("serialization_alias") for field in schema["fields"])
+            return {"type": "object"} if has_alias else super().dataclass_args_schema(schema)
 
     try:
         return pydantic.TypeAdapter(annotation).json_schema(mode="serialization", schema_generator=AsPlanValues)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from ..errors import ModuleError, QPlanError
+from ..redaction import Redactor
 from ..values import visible
 
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "incomplete", "pause_turn"}
@@ -84,8 +85,6 @@ async def ask(provider: Provider, request: ChatRequest, **options: Any) -> Reply
     except QPlanError:
         raise
     except Exception as error:
-        from ..host.redaction import Redactor
-
         name = getattr(provider, "name", type(provider).__name__)
         message = f"the provider '{name}' failed with {type(error).__name__}: {excerpt(Redactor().text(str(error)))}"
         raise ProviderError(message, code=getattr(error, "status_code", None)) from None

@@ -35,12 +35,10 @@ def module_entry(module: Module) -> str:
     repeat text=text times?=int(2) -> [text]
     """
     about = prose(module.description)
-    root = getattr(module.source, "input_schema", None)
-    inputs = Schemas(root if isinstance(root, dict) else {})
     alike: dict[tuple[str, ...], list[str]] = {}
     for word, operation in module.operations.items():
         # Operations that differ in nothing but their word share a line.
-        lines = _lines(operation, inputs, about)
+        lines = _lines(operation, about)
         alike.setdefault((str(word is None), *lines), []).extend([] if word is None else [word])
     entry = [f"## {module.id}", about]
     for (_, signature, *notes), words in alike.items():
@@ -84,8 +82,8 @@ def shape_type(shape: Shape | None, depth: int = _DEEPEST) -> str:
     return "|".join([*parts, *_scalar_types(shape.kinds)])
 
 
-def _lines(operation: Operation, inputs: Schemas, about: str) -> list[str]:
-    words = [_argument(parameter, inputs) for parameter in operation.parameters.values()]
+def _lines(operation: Operation, about: str) -> list[str]:
+    words = [_argument(parameter) for parameter in operation.parameters.values()]
     if operation.extra is not None:
         words.append("(any other arguments)" if words else "(any arguments)")
     output = operation.output_schema or {}
@@ -113,8 +111,8 @@ def _field_notes(schemas: Schemas, schema: Any, depth: int = 2) -> list[str]:
     return list(dict.fromkeys(notes))[:_MOST_CHOICES]
 
 
-def _argument(parameter: Parameter, schemas: Schemas) -> str:
-    kind = _choices(parameter.choices) or _type(schemas, parameter.schema, parameter.shape)
+def _argument(parameter: Parameter) -> str:
+    kind = _choices(parameter.choices) or _type(Schemas(parameter.root), parameter.schema, parameter.shape)
     if parameter.required:
         return f"{spell_name(parameter.name)}={kind}"
     default = parameter.schema.get("default")

@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterable
 from dataclasses import dataclass
+from functools import wraps
+from threading import get_ident
 from time import monotonic
 from typing import Any
 
@@ -35,8 +37,19 @@ class StepState:
     since: float = 0
 
 
+def _from_any_thread(control: Callable[[Run], None]) -> Callable[[Run], None]:
+    @wraps(control)
+    def on_its_loop(run: Run) -> None:
+        if get_ident() == run._thread:
+            control(run)
+        elif not run._task.done():
+            run._task.get_loop().call_soon_threadsafe(control, run)
+
+    return on_its_loop
+
+
 class Run:
-    """What `Plan.start` gives. Await it for the `ExecutionContext`.
+    """What `Plan.start` gives. Await it for the `ExecutionContext`. Any thread may pause, resume or abort it.
 
     >>> import asyncio, qplan
     >>> async def main():
@@ -54,7 +67,7 @@ class Run:
         self.steps = {step: StepState() for step in step_ids}
         self.tracer = Tracer([self._note, *listeners])
         self._execution: Execution | None = None
-        self._is_aborted = False
+        self._is_aborted, self._thread = False, get_ident()
         self._past: list[events.Event] | None = []
         self._streams: list[asyncio.Queue[events.Event | None]] = []
         self._task: asyncio.Future[ExecutionContext] = asyncio.ensure_future(drive(self))
@@ -85,17 +98,20 @@ class Run:
         """How many items the latest outermost `each` of a step, or of the plan, has taken up, and of how many."""
         return self.tracer.progress(step)
 
+    @_from_any_thread
     def pause(self) -> None:
         """Start no further step or call, and hold any loop. Calls in flight go on, and so do timeouts."""
         if self.state == "running":
             self.tracer.unpaused.clear()
             self._emit(events.Pause)
 
+    @_from_any_thread
     def resume(self) -> None:
         if self.state == "paused":
             self.tracer.unpaused.set()
             self._emit(events.Resume)
 
+    @_from_any_thread
     def abort(self) -> None:
         """Cancel what is in flight. Awaiting the run then raises `PlanAborted`."""
         if not self._is_aborted and not self._task.done():

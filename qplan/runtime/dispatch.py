@@ -9,7 +9,7 @@ from types import CoroutineType
 from typing import Any
 
 from ..errors import LimitExceeded, PlanWaiting
-from ..modules.arguments import fit, fit_all, select
+from ..modules.arguments import fit, fit_all, select, targets
 from ..modules.description import Operation
 from ..program import Site
 from ..values.kinds import Future
@@ -88,9 +88,10 @@ def start(scope: Scope, site: Site, arguments: dict[str, Any]) -> Future:
 def _guard(scope: Scope, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
     if operation.validate:
         operation.validate(arguments)
-    for name, parameter in operation.parameters.items():
-        if parameter.access and type(target := arguments.get(name, parameter.schema.get("default"))) is str:
-            scope.run.permissions.check(parameter.access, target)
+    defaults = {name: each.schema.get("default") for name, each in operation.parameters.items() if each.access}
+    for name, value in (defaults | arguments).items():
+        for access, target in targets(operation.parameters.get(name, operation.extra), value):
+            scope.run.permissions.check(access, target)
     return arguments
 
 

@@ -19,7 +19,7 @@ from ..permissions import Permissions
 from ..program import Place, Program
 from ..values.budget import current, spend
 from ..values.kinds import Future
-from ..values.plain import measure
+from ..values.plain import measure, plain_copy
 from ..values.text import to_text, visible
 from .context import Approval, ExecutionContext
 from .dispatch import Layer, stacked
@@ -127,6 +127,8 @@ class Execution:
                 except Ending as ending:
                     status, self.result = ending.status, ending.result
                     measure(self.result)
+                    if self.has_futures:
+                        plain_copy(self.result)  # which refuses one
                 if status == "completed":
                     await finish(self.futures)
                 if self.tracer:

@@ -51,17 +51,23 @@ async def _in_turn(
     scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any], ctx: ExecutionContext
 ) -> Any:
     await scope.gate.enter()
-    # The place that was handed over is given back for a moment, to be taken the usual way.
-    scope.gate.free += 1
-    waits = False
     try:
-        result = invoke(scope, site, operation, arguments, ctx)
-        waits = type(result) is CoroutineType
-    finally:
-        if not waits:
+        if scope.run.tracer:
+            await scope.run.tracer.settle()
+        # The place that was handed over is given back for a moment, to be taken the usual way.
+        scope.gate.free += 1
+        try:
+            result = invoke(scope, site, operation, arguments, ctx)
+        finally:
             scope.gate.free -= 1
-            scope.gate.leave()
-    return await result if waits else result
+    except BaseException:
+        scope.gate.leave()
+        raise
+    if type(result) is not CoroutineType:
+        scope.gate.leave()
+        return result
+    scope.gate.free += 1
+    return await result
 
 
 async def _awaited(scope: Scope, site: Site, operation: Operation, work: Any, awaited: Any, box: list[Any]) -> Any:

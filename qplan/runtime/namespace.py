@@ -11,6 +11,7 @@ from ..program import Program
 from ..values import changes, operators, paths
 from ..values.budget import reserve
 from ..values.functions import FUNCTIONS, entries_of, span
+from ..values.kinds import seconds
 from ..values.plain import measure
 from ..values.text import concat, to_text
 from . import names, policies
@@ -41,7 +42,7 @@ _BY_OWN_NAME: list[Any] = [
     *(operators.compare, operators.contains, operators.equal, operators.exists, operators.to_key),
     *(paths.cut, paths.items_of, paths.pairs_of, paths.read, changes.extend, changes.put),
     *(concat, entries_of, insert, measure, sized, span, names.bound_only, names.resolve, names.unset),
-    *(policies.handle, policies.jump, policies.retry, policies.seconds, policies.within),
+    *(policies.handle, policies.jump, policies.retry, seconds, policies.within),
     *(dispatch, start, fail, Ending, Fan),
 ]
 _NAMES = {

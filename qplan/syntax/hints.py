@@ -170,6 +170,8 @@ def _habit(text: str, statement: list[Token], index: int) -> tuple[str, str] | N
         return "a comprehension needs its square brackets", "write [x for x in xs]"
     if kind == "COMMA" and "LPAR" in kinds and kinds.count("LPAR") + kinds.count("FUNCTION") > kinds.count("RPAR"):
         return "parentheses hold one value", "write `print a, b`" if first.type == "PRINT" else "write a list as [a, b]"
+    if kind in ("ARGUMENT", "NAME") and kinds[-2:] == ["ARROW", "NAME"] and t.NAMED.match(text, token.at):
+        return "options stand before the ->", "move `-> name` to the end of the header"
     if kind in ("FIELD", "INDEX", "MINUS") and "ARROW" in kinds:
         return "-> takes a plain name", "bind a name such as my_result, then write `set o.field = my_result`"
     return None

@@ -66,7 +66,7 @@ def _grow(holder: Any, key: Any, addends: Addends) -> None:
     value = holder[key]
     kind = type(value)
     if sole and kind is str:
-        pieces = [addend(value, other, origin) for other, origin in addends]
+        pieces = [addend(holder[key], other, origin) for other, origin in addends]  # `value` must not be a cell
         more = sum(map(len, pieces))
         _grew(len(value) + more, more)
         holder[key] = None  # CPython appends in place to text that only a local holds

@@ -97,6 +97,14 @@ def to_integer(value: Any, user: str) -> int:
     return int(number)
 
 
+def seconds(milliseconds: Any, option: str) -> float:
+    """A step's `timeout` or `backoff`."""
+    number = to_number(milliseconds, option)
+    if number < 0 or (number == 0 and option == "timeout"):
+        raise PlanFailed(f"{option} cannot be {number}: write a number of milliseconds above 0")
+    return number / 1000
+
+
 def in_range(number: Number) -> Number:
     """The result of arithmetic, if a double can hold it."""
     if -LARGEST <= number <= LARGEST:

@@ -89,7 +89,7 @@ def _divisor(number: Number) -> Number:
 def equal(a: Any, b: Any) -> bool:
     """`a == b`: by value, and a number equals numeric text of the same value."""
     kind = type(a)
-    if kind is type(b) and (kind is list or kind is dict):
+    if kind is type(b) and (kind is list or kind is dict) and len(a) == len(b):
         measure(a)
     return _equal(a, b)
 
@@ -100,7 +100,7 @@ def _equal(a: Any, b: Any) -> bool:
         if left is list:
             return len(a) == len(b) and all(map(_equal, a, b))
         if left is dict:
-            return a.keys() == b.keys() and all(map(_equal, a.values(), map(b.__getitem__, a)))
+            return len(a) == len(b) and a.keys() == b.keys() and all(map(_equal, a.values(), map(b.__getitem__, a)))
     elif left is bool or right is bool:
         return a == b and False  # the comparison refuses a future
     elif left is str and right in _NUMBERS:

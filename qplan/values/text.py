@@ -46,7 +46,7 @@ def to_json(value: Any, indent: int = 0) -> str:
     if not indent:
         text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
         reserve(len(text), 0)
-        return text
+        return _respelled(text)
     pieces, size = [], 0
     for piece in json.JSONEncoder(ensure_ascii=False, indent=min(indent, 10)).iterencode(value):
         pieces.append(piece)
@@ -54,7 +54,15 @@ def to_json(value: Any, indent: int = 0) -> str:
         if len(pieces) % 4096 == 0:  # indentation can be thousands of times the size of the value
             reserve(size, 0)
     reserve(size, 1)
-    return "".join(pieces)
+    return _respelled("".join(pieces))
+
+
+def _respelled(text: str) -> str:
+    """JSON text with its exponents as `to_text` writes them."""
+    if "e-0" not in text and "e+" not in text:
+        return text
+    tokens = r'"(?:[^"\\]++|\\.)*+"|(?<![\d.])(\d[\d.]*+e[-+]\d++)'
+    return re.sub(tokens, lambda found: _double(float(found[1])) if found[1] else found[0], text)
 
 
 def from_json(text: str) -> Any:

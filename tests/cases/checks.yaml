@@ -174,3 +174,71 @@
   params: {city: Riga}
   expect:
     status: invalid
+
+- name: invalid/floor-division-in-other-forms
+  plan: |
+    set t = 7; set o = {n: 2}
+    set a = (t + 9) // 10 # pages
+    set b = t // 2;
+    set c = t // o["n"]
+    set d = t // max(t, 1)
+    set e = t // t, as it was
+    set f = t // t > 5
+  expect:
+    status: invalid
+    lines: [2, 3, 4, 5]
+    mentions: [floor]
+
+- name: invalid/total-without-a-first-value
+  plan: |
+    each i in [1, 2] { set total += i }
+    print total
+  expect:
+    status: invalid
+    lines: [1]
+    mentions: [set total]
+
+- name: invalid/literal-timeouts
+  plan: |
+    step id="a" timeout="5s" { }
+    step id="b" timeout=0 { }
+  expect:
+    status: invalid
+    lines: [1, 2]
+    mentions: [milliseconds]
+
+- name: invalid/options-after-the-arrow
+  plan: |
+    step id="a" -> b onError="continue" { }
+  expect:
+    status: invalid
+    mentions: [before the]
+
+- name: checks/a-later-branch-gives-the-first-value
+  plan: |
+    each i in [0, 1] { if i { set t += 1 } else { set t = 5 } }
+  expect:
+    status: completed
+    values: {t: 6}
+
+- name: checks/a-field-behind-its-test
+  plan: |
+    var {a: 1} -> o
+    if o.b EXISTS { var o.b -> r } else if "c" in o { var o.c -> r } else { var 0 -> r }
+  expect:
+    status: completed
+    values: {r: 0}
+
+- name: checks/a-word-that-the-loop-binds-later
+  plan: |
+    each d in [1, 2] { math op=sum arr=[d] -> sum; string pad text="a" width=2 side=left -> left }
+  expect:
+    status: completed
+    values: {sum: 2, left: " a"}
+
+- name: checks/a-name-that-the-loop-sets-after-a-parallel-each
+  plan: |
+    each d in [1, 2] { parallel each x in [1] -> r { set n = x + d; yield n }; set n = len(r) }
+  expect:
+    status: completed
+    values: {r: [3], n: 1}

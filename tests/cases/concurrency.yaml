@@ -330,3 +330,11 @@
   expect:
     status: completed
     calls: {src: 1, look: 0}
+
+- name: future/returned-unjoined
+  plan: |
+    async sleep ms=1 -> f
+    return [f]
+  expect:
+    status: failed
+    mentions: [join]

@@ -326,3 +326,25 @@
   expect:
     status: completed
     values: {sum: [1, 2], len: 2, max: 3}
+
+- name: expr/numeric-text-through-or
+  plan: |
+    set row = {a: "12", b: "3"}
+    set r = (row.a || 0) + (row.b || 0)
+  expect:
+    status: failed
+    mentions: [number()]
+
+- name: expr/comprehension-as-the-only-argument
+  plan: |
+    set r = sum(x * x for x in [1, 2, 3] if x > 1)
+  expect:
+    status: completed
+    values: {r: 13}
+
+- name: expr/exponents-in-json
+  plan: |
+    set r = str([0.00005, 1e16, 1e-7, 1e22, "1e-05"])
+  expect:
+    status: completed
+    values: {r: '[0.00005,10000000000000000,1e-7,1e+22,"1e-05"]'}

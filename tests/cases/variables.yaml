@@ -203,3 +203,11 @@
   expect:
     status: completed
     values: {a: 3, b: end}
+
+- name: set/text-that-starts-with-itself
+  plan: |
+    set s = ""
+    each i in range(3) { set before = s; set s = "${s}${i}(${s})" }
+  expect:
+    status: completed
+    values: {before: "0()1(0())", s: "0()1(0())2(0()1(0()))"}

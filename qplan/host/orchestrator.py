@@ -8,15 +8,15 @@ from functools import partial
 from typing import Any
 
 from ..errors import PermissionDenied, QPlanError
-from ..host import approvals
-from ..host.wiring import registry_for, run_options_for
 from ..plan import Plan
+from ..planner.chat import Message
+from ..planner.conversation import PLAN, answer_text, history_of
+from ..planner.planner import NotApproved, Planner
 from ..runtime.dispatch import Call, Proceed
 from ..spelling import suggest
 from ..values import visible
-from .chat import Message
-from .conversation import PLAN, answer_text, history_of
-from .planner import NotApproved, Planner
+from . import approvals
+from .wiring import registry_for, run_options_for
 
 __amplifier_module_type__ = "orchestrator"
 
