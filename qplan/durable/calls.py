@@ -156,6 +156,9 @@ class Calls:
 
     async def _outcome(self, made: Attempt, entry: Entry, proceed: Proceed) -> Any:
         if entry.state == "done":
+            if entry in self.journal.staged:  # a person has just given this result
+                self.journal.put(entry)
+                await self.journal.synced()
             spend(len(entry.value or ""))
             return json.loads(entry.value or "null")
         if entry.state == "failed":

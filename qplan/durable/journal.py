@@ -30,6 +30,8 @@ class Journal:
         self.answers = database.answers(row.key)
         #: What keeps the run from making any further call.
         self.fault: StoreError | None = None
+        #: The entries that were staged and have not been put since.
+        self.staged: set[Entry] = set()
         self._count = len(self.past)
         #: What is not on the disk yet. What could not be written stays, as a call's outcome is worth saving late.
         self._changes: list[Change] = []
@@ -43,11 +45,13 @@ class Journal:
         if not entry.number:
             entry.number = self._count = self._count + 1
         self._changes.append(entry_change(self.row.key, entry))
+        self.staged.add(entry)
 
     def put(self, entry: Entry) -> None:
         """Save the entry soon. Entries reach the disk in the order in which they were put."""
         if not self._is_closed:
             self.stage(entry)
+            self.staged.remove(entry)
             if not self._has_written:
                 self.row.status, self.row.error = "running", None
                 self.row.waits = [each for each in self.row.waits if each.kind == "approval"]

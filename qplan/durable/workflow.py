@@ -282,7 +282,8 @@ class PlanWorkflow(Clock):
             return self._answers.pop(wait.id)
         finally:
             self._waits.pop(wait.id, None)
-            if not self._waits:
+            # Once its worker has stopped, the garbage collector ends a workflow, perhaps while another is running.
+            if not self._waits and workflow.in_workflow() and workflow.instance() is self:
                 workflow.upsert_memo({"status": "running"})
 
     @workflow.update

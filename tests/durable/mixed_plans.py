@@ -40,6 +40,7 @@ BRANCHES = (
     "var sum(xs1) -> OUT",
     "async pay n=IN -> f1; later n=IN -> g1; future delay=1 value=IN -> h1; async pay n=1 -> u1; var IN -> a1\n<a1>\n"
     "join futures=[f1, g1, h1] -> xs1; var sum(xs1) + a1_ -> OUT",
+    # Not beside races: if one cut this short of its join, the failed future would fail the run.
     'async flaky n=IN -> f1; var IN -> a1\n<a1>\nstep id="s1" onError="continue" { join futures=[f1] -> xs1 }\n'
     "var a1_ + sum(xs1 ?? []) -> OUT",
 )
@@ -57,9 +58,10 @@ RACES = (
 
 def plan_of(seed, races=False):
     chance, numbers = random.Random(seed), count(1)
+    forms = BRANCHES[:-1] + RACES * 2 if races else BRANCHES
 
     def written(given, wanted, depth):
-        form, number = chance.choice(BRANCHES + RACES * 2 * races if depth else LEAVES), next(numbers)
+        form, number = chance.choice(forms if depth else LEAVES), next(numbers)
         form = re.sub(r"(?<=[a-z])1", str(number), form).replace("IN", given).replace("OUT", wanted)
         return re.sub(r"<(\w+)>", lambda name: written(name[1], f"{name[1]}_", chance.randrange(depth)), form)
 

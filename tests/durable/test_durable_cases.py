@@ -1,5 +1,7 @@
-"""The conformance cases give the same values in a durable run, and again when that is replayed."""
+"""The conformance cases give the same values in a durable run, again when that is replayed, and on Temporal."""
 
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from uuid import uuid4
 
 import pytest
@@ -33,6 +35,23 @@ class Served:
             return await self.store.drive(plan, options, execution)
 
 
+def printed_on_temporal(case, address):
+    return check_case(case, store=Served(address)).printed
+
+
+@pytest.fixture(scope="module")
+def on_temporal(temporal, request):
+    """The selected cases, several at a time: each mostly waits for the server, and needs its own working folder."""
+    cases = [
+        item.callspec.params["case"]
+        for item in request.session.items
+        if "on_temporal" in getattr(item, "fixturenames", ())
+    ]
+    with ProcessPoolExecutor(4, multiprocessing.get_context("spawn")) as pool:
+        yield {case.name: pool.submit(printed_on_temporal, case, temporal) for case in cases}
+        pool.shutdown(cancel_futures=True)
+
+
 @pytest.mark.parametrize("case", RUNNABLE, ids=str)
-def test_case_on_temporal(case, temporal):
-    assert check_case(case, store=Served(temporal)).printed == run_case(case).printed
+def test_case_on_temporal(case, on_temporal):
+    assert on_temporal[case.name].result() == run_case(case).printed

@@ -20,7 +20,8 @@ async def test_its_runs_are_listed_and_new_ones_added(old, bank):
     await bank.run("pay n=1", old, "new")
     assert {run.id: run.status for run in await old.runs()} == {
         **{status: status for status in ("waiting", "completed", "failed", "interrupted")},
-        "approved": "waiting", "new": "completed",
+        "approved": "waiting",
+        "new": "completed",
     }
 
 

@@ -27,6 +27,11 @@ from qplan.durable.database import Database
 THREE = "pay n=1 -> a; pay n=2 -> b; pay n=3 -> c; return [a, b, c]"
 
 
+def stored_states(store):
+    with closing(sqlite3.connect(store.path)) as database:
+        return [state for (state,) in database.execute("select state from entries order by number")]
+
+
 async def test_a_finished_run_gives_its_outcome_and_calls_nothing(bank, store):
     for running in (bank.run(THREE, store), bank.run(THREE, store), bank.resume(store)):
         assert (await running).result == [10, 20, 30]
@@ -65,7 +70,14 @@ async def test_any_other_call_in_flight_waits_for_a_person(bank, store):
 @pytest.mark.parametrize("given", [7, None])
 async def test_a_person_may_give_its_result(given, bank, store):
     await bank.interrupt(THREE, store, 2)
-    assert (await bank.resume(store, results={None: given})).result == [10, given, 30]
+    states = []
+
+    def listener(event):
+        if event.type == "call_end":
+            states.append(stored_states(store)[len(states)])
+
+    assert (await bank.resume(store, results={None: given}, on_event=listener)).result == [10, given, 30]
+    assert states == ["done"] * 3
     assert bank.calls == [1, 2, 3]
 
 
@@ -201,8 +213,7 @@ async def test_nothing_learns_of_an_outcome_before_the_disk(witness, is_slow, ba
     seen = []
 
     def look(*_):
-        with closing(sqlite3.connect(store.path)) as database:
-            seen.extend(database.execute("select state from entries where number = 1"))
+        seen.append(stored_states(store)[0])
 
     async def layer(call, proceed):
         if call.operation.module == "put":
@@ -218,7 +229,7 @@ async def test_nothing_learns_of_an_outcome_before_the_disk(witness, is_slow, ba
         "layer": {"layers": [layer]},
     }.get(witness, {})
     await bank.run(f"pay n=1; {'put n=2' if options else witness}", store, output=output, **options)
-    assert seen[0] == ("done",)
+    assert seen[0] == "done"
 
 
 @pytest.mark.parametrize(("loop", "most"), [("parallel each", 10), ("each", 110)])

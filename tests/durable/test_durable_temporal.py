@@ -1,5 +1,6 @@
 """Runs on a Temporal server: waits, lost workers, and what the server cannot carry."""
 
+import gc
 import json
 import random
 import signal
@@ -13,7 +14,7 @@ import pytest
 from mixed_plans import REGISTRY, RUN, World, plan_of, undisturbed, values
 from test_durable_approvals import asking_hook
 
-from qplan import ExecutionContext, Permissions, Plan, PlanAborted, PlanFailed, PlanInvalid, action
+from qplan import ExecutionContext, Limits, Permissions, Plan, PlanAborted, PlanFailed, PlanInvalid, action
 from qplan.durable import StoreError
 from qplan.durable.temporal import TemporalStore
 
@@ -70,6 +71,18 @@ async def test_approvals_outlast_their_worker(served, bank, capsys):
         with pytest.raises(StoreError, match="started with another plan"):
             await bank.run("pay n=5", store)
     assert bank.calls == [9, 2]
+
+
+async def test_a_stopped_worker_drops_its_runs_quietly(served, bank):
+    source = """
+        async sleep ms=60000 -> f
+        parallel { step id="s" timeout=60000 onError="continue" { approve message="Pay?" }; sleep ms=60000 }
+        pay n=1
+    """
+    async with served() as store:
+        await bank.waits(bank.run(source, store, limits=Limits(timeout=600)))
+    gc.collect()  # an error in a finalizer is a warning, and so fails the test
+    assert not bank.calls
 
 
 @pytest.mark.parametrize(("event", "made"), [("tool:pre", []), ("tool:post", [1])])
