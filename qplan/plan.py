@@ -199,9 +199,11 @@ class Plan:
         self, *, on_event: Callable[[Any], Any] | None = None, store: Any = None, **options: Any
     ) -> ExecutionContext:
         """Run to the end. The options are those of `run_qplan`."""
+        if on_event is None:
+            return await self._drive(None, None, store, options)
         from .runtime.trace import Tracer
 
-        return await self._drive(Tracer([on_event]) if on_event else None, None, store, options)
+        return await self._drive(Tracer([on_event]), None, store, options)
 
     def start(self, *, on_event: Callable[[Any], Any] | None = None, store: Any = None, **options: Any) -> Run:
         """Start a run in a task of its own, and give its controls. The options are those of `run_qplan`."""

@@ -33,7 +33,9 @@ class Unit:
 
     @cached_property
     def code(self) -> CodeType:
-        return self._build()
+        code = self._build()
+        self._build = lambda: code  # which frees the syntax tree
+        return code
 
 
 @dataclass(slots=True)

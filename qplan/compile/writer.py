@@ -134,13 +134,12 @@ class Writer:
 
 def unit_of(body: Code, used: Iterable[str], written: Iterable[str]) -> Unit:
     slots, writes = [*dict.fromkeys(used), *_METERED], tuple(dict.fromkeys(written))
-    pending = [body]
 
     def build() -> CodeType:
         # Only a function inside another has free variables, so the unit is written inside one that never runs.
         shared = [ast.Nonlocal(slots, lineno=1, col_offset=0)]
         snippet = "def outer():\n async def unit(scope):\n  SHARED\n  go = 0\n  BODY"
-        (outer,) = builder(snippet, "exec")(1, SHARED=shared, BODY=pending[0])
+        (outer,) = builder(snippet, "exec")(1, SHARED=shared, BODY=body)
         outer.args.args = [ast.arg(slot, lineno=1, col_offset=0) for slot in slots]
         code = compile(ast.Module([outer], []), "<plan>", "exec", dont_inherit=True)
         for _ in range(2):

@@ -73,8 +73,9 @@ class HookRegistry:
                 return replace(verdict, reason=verdict.reason or f"the hook '{handler.name}' gave no reason")
             if verdict.action == "modify":
                 payload = {**payload, **(verdict.data or {})}
-            verdicts.append(verdict)
-        return _combined(verdicts, payload)
+            if verdict.action in ("ask_user", "inject_context") or verdict.user_message:
+                verdicts.append(verdict)
+        return _combined(verdicts, payload) if verdicts else HookResult(data=payload)
 
     async def emit_and_collect(self, event: str, data: Mapping[str, Any], timeout: float | None = None) -> list[Any]:
         """The `data` of each hook that answers within `timeout` seconds."""
@@ -120,7 +121,7 @@ def _combined(verdicts: list[HookResult], payload: dict[str, Any]) -> HookResult
     injecting = [each for each in verdicts if each.action == "inject_context"]
     telling = [replace(each, action="continue") for each in verdicts if each.user_message]
     return replace(
-        next(iter(asking or injecting or telling), HookResult()),
+        (asking or injecting or telling)[0],
         data=payload,
         approval_prompt="\n".join(each.approval_prompt or "" for each in asking).strip() or None,
         context_injection="\n\n".join(each.context_injection or "" for each in injecting) or None,

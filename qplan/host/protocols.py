@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, get_args, runtime_checkable
 
 Message = dict[str, Any]
 Action = Literal["continue", "deny", "modify", "inject_context", "ask_user"]
+_ACTIONS = get_args(Action)
 
 
 @dataclass
@@ -59,8 +60,8 @@ class HookResult:
     user_message_source: str | None = None
 
     def __post_init__(self) -> None:
-        if self.action not in get_args(Action):
-            raise ValueError(f"a hook's action is one of {', '.join(get_args(Action))}, not {self.action!r}")
+        if self.action not in _ACTIONS:
+            raise ValueError(f"a hook's action is one of {', '.join(_ACTIONS)}, not {self.action!r}")
         if self.action == "modify" and not isinstance(self.data, Mapping):
             raise ValueError("a hook that modifies must give the new payload as `data`")
 

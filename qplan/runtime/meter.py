@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import cache
 from time import monotonic
 from types import CellType
@@ -58,9 +58,11 @@ class Meter(Budget):
         self.fuel.cell_contents -= turns
         return self.fuel.cell_contents < 0  # type: ignore[no-any-return]
 
-    def batches(self, items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    def batches(self, items: Sequence[Any]) -> Iterable[Sequence[Any]]:
         """The items of a loop whose turns are quick."""
         size = self._most * 8
+        if len(items) <= size:
+            return (items,)
         return (items[start : start + size] for start in range(0, len(items), size))
 
     async def refuel(self) -> None:

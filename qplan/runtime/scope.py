@@ -48,7 +48,9 @@ class Scope:
         return cell
 
     def value(self, slot: str) -> Any:
-        return next((scope.cells[slot].cell_contents for scope in self.lineage() if slot in scope.cells), UNSET)
+        if slot in self.cells:
+            return self.cells[slot].cell_contents
+        return self.parent.value(slot) if self.parent else UNSET
 
     def enter(self, unit: Unit) -> Coroutine[Any, Any, int | None]:
         code = unit.code

@@ -61,7 +61,8 @@ class Tracer:
 
     async def settle(self) -> None:
         """Wait until the listeners have caught up and the run is not paused."""
-        await self.delivered()
+        if self._delivery:
+            await self.delivered()
         while not self.unpaused.is_set():
             await self.unpaused.wait()
 

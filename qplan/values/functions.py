@@ -77,8 +77,8 @@ def rounded(value: Any, digits: Any = 0) -> Number:
     number, places = to_number(value, "round()"), to_integer(digits, "round()")
     if type(number) is int and places >= 0:
         return number
-    if 0 <= places <= 8 and abs(abs(scaled := number * 10**places) % 1 - 0.5) > 1e-4 and abs(scaled) < 1e10:
-        return round(number) if places == 0 else round(number, places)  # far from a tie, so the two rules agree
+    if _is_far_from_a_tie(number, places):
+        return round(number) if places == 0 else round(number, places)
     result = _quantize(number, places)
     return in_range(int(result) if places <= 0 else tidy(float(result)))
 
@@ -88,8 +88,13 @@ def fixed(value: Any, digits: Any) -> str:
     places = to_integer(digits, "fixed()")
     if not 0 <= places <= 100:
         raise PlanFailed(f"fixed() takes 0 to 100 digits, not {places}")
-    result = _quantize(to_number(value, "fixed()"), places)
-    return format(result or abs(result), "f")
+    number = to_number(value, "fixed()")
+    return format(number if _is_far_from_a_tie(number, places) else _quantize(number, places), f"z.{places}f")
+
+
+def _is_far_from_a_tie(number: Number, places: int) -> bool:
+    """Then Python's own rounding, of the binary value and to even, gives the same."""
+    return 0 <= places <= 8 and abs(scaled := number * 10**places) < 1e10 and abs(abs(scaled) % 1 - 0.5) > 1e-4
 
 
 def _quantize(number: Number, places: int) -> Any:
@@ -101,10 +106,12 @@ def _quantize(number: Number, places: int) -> Any:
 
 def span(*bounds: Any) -> range:
     """`range(…)`, not built: a loop can go over it as it is."""
-    numbers = [to_integer(bound, "range()") for bound in bounds]
-    if numbers[2:] == [0]:
+    for bound in bounds:
+        if type(bound) is not int:
+            return span(*[to_integer(each, "range()") for each in bounds])
+    if bounds[2:] == (0,):
         raise PlanFailed("range() cannot take a step of 0")
-    return range(*numbers)[: 2**62]  # no run gets further, and len() could not tell
+    return range(*bounds)[: 2**62]  # no run gets further, and len() could not tell
 
 
 def count_off(*bounds: Any) -> list[int]:

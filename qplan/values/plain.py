@@ -107,7 +107,12 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
                 inner = type(item)
                 if inner is str:
                     size += len(item)
-                elif not ((inner is int and item.bit_length() < 1024) or item is None or inner is bool):
+                elif not (
+                    (inner is int and item.bit_length() < 1024)
+                    or (inner is float and item % 1 > 0)  # not whole, and so neither NaN nor infinite
+                    or item is None
+                    or inner is bool
+                ):
                     try:
                         result[key] = copy(item, depth + 1)
                     except NotPlain as error:
