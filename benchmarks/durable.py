@@ -4,7 +4,8 @@
     python benchmarks/durable.py [FOLDER]
 
 The files go below FOLDER, by default the working folder: in a temporary one, which may be memory, a sync is free.
-Each figure is the best of five turns, which take turns with the others. The exit code is 1 if a target is missed.
+The jobs take turns, and each figure is the best of five. The exit code is 1 if a target is missed.
+LangGraph runs with durability="sync", under which a step is stored before the next starts, as a call is here.
 """
 
 import asyncio
@@ -82,11 +83,11 @@ async def async_steps(path, size):
     return perf_counter() - started
 
 
-def calls(source, path, size):
+def calls(source, path, size, **options):
     """The whole run, with making and closing its store."""
     plan = Plan(source + "return n", registry=REGISTRY, params=["size"])
     started = perf_counter()
-    assert asyncio.run(plan.run(params={"size": size}, store=RunStore(path))).result == size
+    assert asyncio.run(plan.run(params={"size": size}, store=RunStore(path), **options)).result == size
     return perf_counter() - started
 
 
@@ -112,10 +113,13 @@ def best(jobs, size):
 
 
 COMMIT, CALL, WIDE = "bare synced commit", "durable call", "durable call, 100 at once"
+#: A listener must not hear of an outcome before the disk does, so each call takes a commit more.
+HEARD = "durable call with a listener"
 PEER, ASYNC_PEER = "LangGraph step, SqliteSaver", "LangGraph step, AsyncSqliteSaver"
 PER_CALL = {
     COMMIT: commits,
     CALL: partial(calls, SERIAL.format("effect")),
+    HEARD: partial(calls, SERIAL.format("effect"), on_event=lambda event: None),
     "durable read-only call": partial(calls, SERIAL.format("read")),
     WIDE: partial(calls, PARALLEL),
     PEER: steps,
@@ -141,9 +145,9 @@ def main():
     table("ms in all", resumes, 0)
     shares = {
         size: {
-            "call / (2 commits + 0.2 ms)": ms[CALL] / (2 * ms[COMMIT] + 0.2),
-            **{f"call / a third of a {peer}": ms[CALL] / (ms[peer] / 3) for peer in (PEER, ASYNC_PEER)},
-            "call among 100 / call alone": ms[WIDE] / ms[CALL],
+            **{f"{call} / (2 commits + 0.2 ms)": ms[call] / (2 * ms[COMMIT] + 0.2) for call in (CALL, HEARD)},
+            **{f"{CALL} / a third of a {peer}": ms[CALL] / (ms[peer] / 3) for peer in (PEER, ASYNC_PEER)},
+            f"{WIDE} / {CALL}": ms[WIDE] / ms[CALL],
         }
         for size, ms in each.items()
     }

@@ -3,13 +3,14 @@
 import asyncio
 import subprocess
 import sys
+from collections import Counter
 from itertools import count
 from pathlib import Path
 
 import pytest
-from mixed_plans import World, check_resume, plan_of, to_the_end, undisturbed
+from mixed_plans import World, check_resume, plan_of, to_the_end, undisturbed, values
 
-from qplan import RunStore
+from qplan import PermissionDenied, RunStore
 
 SEEDS, RACE_SEEDS = (0, 1, 2, 3, 6, 7), (3, 10, 19)
 
@@ -57,6 +58,32 @@ async def test_reads_that_start_early_are_stored_as_in_their_turn(overlap, tmp_p
 @pytest.mark.parametrize("seed", RACE_SEEDS)
 async def test_a_race_is_replayed_as_it_went(seed, tmp_path):
     assert await stop_at_every_moment(plan_of(seed, races=True), tmp_path, None, overlap=True) > 1
+
+
+class Denying(World):
+    """Its call with this number fails in a way that no policy handles."""
+
+    def __init__(self, ledger, number):
+        super().__init__(ledger, number)
+        self.left = number
+
+    async def work(self, *given, **options):
+        self.left -= 1
+        if self.left == 0:
+            raise PermissionDenied("not now")
+        return await super().work(*given, **options)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_failing_at_any_call_and_resuming_changes_nothing(seed, tmp_path):
+    source, plain = plan_of(seed), World(tmp_path / "plain.txt")
+    expected = await undisturbed(source, plain)
+    for number in range(1, len(plain.notes("began")) + 1):
+        store, world = RunStore(tmp_path / f"{number}.db"), Denying(tmp_path / f"{number}.txt", number)
+        with pytest.raises(PermissionDenied):
+            await to_the_end(source, store, world, overlap=False)
+        ctx = await to_the_end(source, store, world)
+        assert (values(ctx), Counter(world.notes("effect"))) == expected
 
 
 def test_kill_9():
