@@ -4,7 +4,8 @@
     python benchmarks/durable.py [FOLDER]
 
 The files go below FOLDER, by default the working folder: in a temporary one, which may be memory, a sync is free.
-The jobs take turns, and each figure is the best of five. The exit code is 1 if a target is missed.
+The jobs take turns, and each figure is the best of five, with making and closing the file.
+The exit code is 1 if a target is missed.
 LangGraph runs with durability="sync", under which a step is stored before the next starts, as a call is here.
 """
 
@@ -44,13 +45,13 @@ PARALLEL = "parallel each i in range(size) -> all { effect n=i -> m; yield m }\n
 
 
 def commits(path, size):
+    started = perf_counter()
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.executescript("pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on")
         database.execute("create table numbers (n)")
-        started = perf_counter()
         for n in range(size):
             database.execute("insert into numbers values (?)", [n])
-        return perf_counter() - started
+    return perf_counter() - started
 
 
 class State(TypedDict):
@@ -66,9 +67,9 @@ def looping(step, size):
 
 def steps(path, size):
     graph, config = looping(lambda state: {"n": state["n"] + 1}, size)
+    started = perf_counter()
     with SqliteSaver.from_conn_string(str(path)) as saver:
-        compiled, started = graph.compile(saver), perf_counter()
-        assert compiled.invoke({"n": 0}, config, durability="sync") == {"n": size}
+        assert graph.compile(saver).invoke({"n": 0}, config, durability="sync") == {"n": size}
     return perf_counter() - started
 
 
@@ -77,14 +78,13 @@ async def async_steps(path, size):
         return {"n": state["n"] + 1}
 
     graph, config = looping(step, size)
+    started = perf_counter()
     async with AsyncSqliteSaver.from_conn_string(str(path)) as saver:
-        compiled, started = graph.compile(saver), perf_counter()
-        assert await compiled.ainvoke({"n": 0}, config, durability="sync") == {"n": size}
+        assert await graph.compile(saver).ainvoke({"n": 0}, config, durability="sync") == {"n": size}
     return perf_counter() - started
 
 
 def calls(source, path, size, **options):
-    """The whole run, with making and closing its store."""
     plan = Plan(source + "return n", registry=REGISTRY, params=["size"])
     started = perf_counter()
     assert asyncio.run(plan.run(params={"size": size}, store=RunStore(path), **options)).result == size

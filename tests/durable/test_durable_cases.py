@@ -1,11 +1,14 @@
 """The conformance cases give the same values in a durable run, again when that is replayed, and on Temporal."""
 
+import asyncio
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from uuid import uuid4
 
 import pytest
 from case_files import CASES, check_case, run_case
+from temporalio.client import Client
 
 from qplan import RunStore
 from qplan.durable.temporal import TemporalStore
@@ -24,11 +27,16 @@ def test_case(case, tmp_path):
         assert not any(again.calls.values())
 
 
+@cache
+def client_of(address):
+    return asyncio.run(Client.connect(address))
+
+
 class Served:
     """Gives a run a worker of its own, with the case's tools and in its folder."""
 
     def __init__(self, address):
-        self.store = TemporalStore(address, uuid4().hex)
+        self.store = TemporalStore(client_of(address), uuid4().hex)
 
     async def drive(self, plan, options, execution):
         async with await self.store.worker(plan.registry):

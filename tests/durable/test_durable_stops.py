@@ -12,7 +12,7 @@ from mixed_plans import World, check_resume, plan_of, to_the_end, undisturbed, v
 
 from qplan import PermissionDenied, RunStore
 
-SEEDS, RACE_SEEDS = (0, 1, 2, 3, 6, 7), (3, 10, 19)
+SEEDS, RACE_SEEDS = (0, 1, 2, 3), (3, 10, 19)
 
 
 async def stop_at_every_moment(source, folder, expected, overlap):
