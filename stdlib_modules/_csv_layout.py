@@ -22,6 +22,8 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
     after_gap: bool
+    #: A space follows each delimiter, as in a sentence.
+    is_prose: bool = False
 
     @property
     def filled(self) -> int:
@@ -86,14 +88,16 @@ def _sample(text: str, delimiter: str, first: int) -> list[Row]:
     """The first rows that are not empty."""
     rows: list[Row] = []
     source = reader(text, delimiter, first, strict=True, skipinitialspace=delimiter != " ")
-    line, gap = first, False
+    line, gap, lines = first, False, text[:4096].split("\n")
     try:
         for cells in source:
             spend(16 + len(cells))
             if len(cells) > _WIDEST:
                 raise BoundExceeded("columns", f"line {line} is past the limit of {_WIDEST:,} cells in a row of CSV")
             if "".join(cells).strip():
-                rows.append(Row(line, [cell.strip() for cell in cells], gap))
+                written = "".join(lines[line - 1 : line])
+                is_prose = written.count(f"{delimiter} ") == len(cells) - 1 > 0 and '"' not in written
+                rows.append(Row(line, [cell.strip() for cell in cells], gap, is_prose))
                 if len(rows) == _SAMPLE_ROWS:
                     break
             line, gap = first + source.line_num, not rows or rows[-1].line != line
@@ -116,6 +120,8 @@ def _header_index(rows: list[Row]) -> int:
     """The first row, unless the rows show that it is a title. In doubt, a row that is too long gets its own error."""
     if not rows:
         return 0
+    if rows[2:] and _is_sentence_above(*rows[:5]):
+        return 1 + _header_index(rows[1:])
     widest = max(row.extent for row in rows)
     # ",total" is a header that leaves its index column unnamed; any other lone cell is a title.
     start = next((i for i, row in enumerate(rows) if row.filled > 1 or row.extent == widest == 2), 0)
@@ -130,6 +136,13 @@ def _header_index(rows: list[Row]) -> int:
         if full and (set_off or all(row.numbers for row in below[:3])):
             return wide
     return start
+
+
+def _is_sentence_above(first: Row, second: Row, *below: Row) -> bool:
+    """Whether the first row is a title such as "Sales, March 2026", which may have as many cells as the header."""
+    is_header = second.filled == len(second.cells) >= len(first.cells) > 1 and not (second.is_prose or second.numbers)
+    set_off = second.after_gap and not below[0].after_gap
+    return first.is_prose and is_header and (set_off or all(row.numbers for row in below))
 
 
 def _heads_table(rows: list[Row], padded: bool) -> bool:

@@ -48,6 +48,8 @@ def read_rows(text: str, reading: Reading) -> list[dict[str, Any]]:
     if fence := re.fullmatch(r"(\s*+)```\w*+ *+(\n.*\n)```\s*+", text, re.DOTALL):  # as a model gives it
         text = fence[1] + fence[2]
     layout = find_layout(text, reading.delimiter, reading.header)
+    if layout is None and type(reading.header) is int and text.strip():
+        raise reading.error(reading.header, "there is no row from here on, so no header; lower 'header'")
     if layout is None:
         return []
     table = _table(text, layout, reading)
@@ -115,9 +117,12 @@ def _named(table: Table, layout: Layout, reading: Reading) -> dict[str, list[str
         if all(counts[name.casefold()] == 1 for name in wanted):
             folded = {name.casefold(): column for name, column in found}
             return {name: folded[name.casefold()] for name in wanted}
-        if len(wanted) != len(found):
+        is_moved = any(
+            counts[new.casefold()] and new.casefold() != old.casefold() for new, (old, _) in zip(wanted, found)
+        )
+        if len(wanted) != len(found) or is_moved:
             names = ", ".join(name[:60] for name, _ in found[:20])
-            fix = f"'columns' must pick from these, or rename all {len(found)}"
+            fix = f"'columns' must pick from these, or rename all {len(found)} in this order"
             raise reading.error(layout.line, f"the header is {names}; {fix}")
         return {name: column for name, (_, column) in zip(wanted, found)}
     if twice := _repeated([name for name, _ in found]):

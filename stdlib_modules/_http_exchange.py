@@ -34,6 +34,7 @@ class Call(NamedTuple):
     headers: dict[str, Any] | str | None
     body: Any
     timeout: float | None
+    encoding: str | None
 
 
 async def exchange(ctx: ExecutionContext, call: Call, configured: HostHeaders, any_status: bool) -> dict[str, Any]:
@@ -42,6 +43,7 @@ async def exchange(ctx: ExecutionContext, call: Call, configured: HostHeaders, a
     if call.timeout is not None and call.timeout <= 0:
         raise ModuleError("'timeout' is a number of milliseconds above 0", retry=False)
     measure([call.query, call.headers])
+    charset(call.encoding or "utf-8")
     try:
         url = _with_query(httpx.URL(call.url), call.query or {})
     except (httpx.InvalidURL, UnicodeError) as error:
@@ -60,8 +62,14 @@ async def exchange(ctx: ExecutionContext, call: Call, configured: HostHeaders, a
         reason = _hidden(str(error), configured)[:300] or "the connection was lost"
         raise ModuleError(f"{label} failed: {reason}", code="network") from None
     reserve(len(data), 1)
-    text = _hidden(_text(response, data), configured)
-    status = response.status_code
+    status, codec = response.status_code, charset(call.encoding or response.encoding or "utf-8")
+    # Where the status is what matters, a body that is no text must not hide it.
+    is_wanted = status < 400 and (not any_status or response.headers.get("content-type", "").startswith("text/"))
+    try:
+        text = _hidden(data.decode(codec, "strict" if is_wanted else "replace").removeprefix("\ufeff"), configured)
+    except UnicodeDecodeError:
+        message = f'the reply to {label} is not {codec} text; pass its encoding, such as encoding="cp1252"'
+        raise ModuleError(message, retry=False) from None
     if status >= 400 and not any_status:
         start = " ".join(text[:300].split())
         raise ModuleError(f"{label} gave {status} {httpx.codes.get_reason_phrase(status)}: {start}", code=status)
@@ -168,10 +176,6 @@ def _content(body: Any, headers: dict[str, str]) -> bytes | None:
     kind = headers.setdefault("content-type", "application/json").lower()
     measure(body)
     return (_form(body) if type(body) is dict and "x-www-form-urlencoded" in kind else to_json(body)).encode()
-
-
-def _text(response: httpx.Response, data: bytes) -> str:
-    return data.decode(charset(response.encoding or "utf-8"), "replace").removeprefix("\ufeff")
 
 
 def _value(text: str, response: httpx.Response, label: str, lenient: bool) -> Any:

@@ -83,6 +83,12 @@ def _read_as(text: str, format: str) -> Moment:
     codes = _codes(format[:_LONGEST])
     if not codes & set("YyGcx"):
         raise ValueError("the format has no year (%Y)")
+    if "Z" in codes and "z" not in codes:  # strptime would read the name and drop it
+        named = re.search(rf"\b(?:UTC|GMT|{'|'.join(_OFFSETS)})\b", text)
+        if named is None:
+            raise ValueError("it names no single zone, so leave out %Z and pass zone=")
+        at = datetime.strptime(text.replace(named[0], "UTC"), format[:_LONGEST])
+        return Moment(at.replace(tzinfo=timezone(timedelta(hours=_OFFSETS.get(named[0], 0)))))
     return Moment(datetime.strptime(text, format[:_LONGEST]), not codes & set("HIMSfcXz"))
 
 

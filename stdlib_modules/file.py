@@ -25,13 +25,13 @@ class File:
 
     @action(idempotent=True)
     async def write(self, ctx: ExecutionContext, path: WritePath, data: Any, encoding: str = "utf-8") -> str:
-        await write_text(ctx, path, _content(data), encoding)
+        await write_text(ctx, path, to_json(data, 2) if type(data) in (list, dict) else to_text(data), encoding)
         return "ok"
 
     @action
     async def append(self, ctx: ExecutionContext, path: WritePath, data: Any, encoding: str = "utf-8") -> str:
-        """Adds no line end."""
-        await write_text(ctx, path, _content(data), encoding, append=True)
+        """Adds no line end. JSON is written on one line."""
+        await write_text(ctx, path, to_text(data), encoding, append=True)
         return "ok"
 
     @action(read_only=True)
@@ -56,10 +56,6 @@ class File:
                     continue
                 found.add((path / entry.relative_to(folder)).as_posix())
         return sorted(found)
-
-
-def _content(data: Any) -> str:
-    return to_json(data, 2) if type(data) in (list, dict) else to_text(data)
 
 
 MODULE = File()

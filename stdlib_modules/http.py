@@ -32,8 +32,9 @@ def _verb(method: str, **flags: bool) -> Any:
         headers: Headers = None,
         body: Any = None,
         timeout: float | None = None,
+        encoding: str | None = None,
     ) -> Any:
-        return (await self.call(ctx, False, method, url, query, headers, body, timeout))["body"]
+        return (await self.call(ctx, False, method, url, query, headers, body, timeout, encoding))["body"]
 
     return action(**flags)(send)
 
@@ -70,9 +71,10 @@ class Http:
         headers: Headers = None,
         body: Any = None,
         timeout: float | None = None,
+        encoding: str | None = None,
     ) -> Any:
         """The whole reply, whatever its status. Header names are in lower case."""
-        return await self.call(ctx, True, method.upper(), url, query, headers, body, timeout)
+        return await self.call(ctx, True, method.upper(), url, query, headers, body, timeout, encoding)
 
     async def call(self, ctx: ExecutionContext, any_status: bool, *call: Any) -> dict[str, Any]:
         from ._http_exchange import Call, exchange

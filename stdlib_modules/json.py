@@ -26,7 +26,7 @@ class Json:
     @action
     def get(self, data: Any, path: str = "") -> Any:
         """The part at a path, or null."""
-        found = lookup(_value(data), _keys(path)) if path else None
+        found = lookup(_structure(data), _keys(path)) if path else None
         return None if found is MISSING else found
 
     @action
@@ -34,7 +34,7 @@ class Json:
         """A changed copy. Missing parents become objects."""
         if not (keys := _keys(path)):
             raise ModuleError("'path' is empty: write one such as \"font.size\"", retry=False)
-        return _changed(_value(data), keys, value, "data")
+        return _changed(_structure(data), keys, value, "data")
 
     @action
     def keys(self, data: Any) -> list[str]:
@@ -59,14 +59,21 @@ def _value(data: Any) -> Any:
         return data
 
 
+def _structure(data: Any) -> Any:
+    """Text that starts as a list or an object must be one."""
+    return from_json(data) if type(data) is str and data.lstrip().startswith(("{", "[")) else _value(data)
+
+
 def _keys(path: str) -> list[str]:
+    if path.startswith(("$.", "$[")) or "[*]" in path:
+        raise ModuleError('this is no JSONPath: write a path such as "legs.0.gate", or a comprehension', retry=False)
     if path.count(".") + path.count("[") > MAX_NESTING:
         raise TooDeep
     return split_path(path)
 
 
 def _fields(data: Any) -> Any:
-    value = _value(data)
+    value = _structure(data)
     if type(value) is not list:
         return value
     reserve(len(value), 120)

@@ -15,15 +15,15 @@ class Time:
     read_only = borrows = True
 
     @action(default=True)
-    def current(self, format: TimeFormat = "time", zone: str | None = None) -> Any:
+    async def current(self, format: TimeFormat = "time", zone: str | None = None) -> Any:
         return clock(format, zone, with_date=False)
 
     @action
-    def now(self, format: TimeFormat = "time", zone: str | None = None) -> Any:
-        return self.current(format, zone)
+    async def now(self, format: TimeFormat = "time", zone: str | None = None) -> Any:
+        return await self.current(format, zone)
 
     @action
-    def iso(self) -> str:
+    async def iso(self) -> str:
         """Now, in UTC."""
         return str(clock("iso", None, with_date=False))
 

@@ -99,6 +99,8 @@ class Execution:
         self._emit(events.PlanStart(self.id, self.about.title))
         try:
             await self._until_the_end()
+        except GeneratorExit:
+            raise  # The run was dropped, as on a Temporal worker that has stopped, and can await nothing more.
         except BaseException as error:
             ending = self._outcome(error)
         try:

@@ -62,6 +62,9 @@ def test_as_people_save_it(value, folder, way):
         ("a\n1\n2", "", [{"a": 1}, {"a": 2}]),
         ("a\nx;y\nz\nw", "", [{"a": "x;y"}, {"a": "z"}, {"a": "w"}]),
         ('a, b\nx, "y, z"', "", [{"a": "x", "b": "y, z"}]),
+        ("Sales, March\nregion,total\nNorth,5", "", [{"region": "North", "total": 5}]),
+        ("Staff, all\n\nname,city\nAl,Oslo", "", [{"name": "Al", "city": "Oslo"}]),
+        ("name, city\nAl,Oslo\nBo,Riga", "", [{"name": "Al", "city": "Oslo"}, {"name": "Bo", "city": "Riga"}]),
         (",n\nx,1", "", [{"column1": "x", "n": 1}]),
         ("a,b\n1,", "", [{"a": 1, "b": ""}]),
         ("a,b\n1,2", "raw=true", [{"a": "1", "b": "2"}]),
@@ -140,3 +143,8 @@ def test_what_is_written_reads_back(value, delimiter):
         rows = [{"id": n, "a": text(), "b": text(), "x": chance.random()} for n in range(chance.randint(1, 6))]
         value('csv write path="a.csv" rows=rows delimiter=mark', rows=rows, mark=delimiter)
         assert value('csv read path="a.csv"') == rows
+
+
+def test_a_slip_in_the_arguments_is_not_read_as_something_else(refusal):
+    assert "the header is name, price" in refusal('csv parse text="name,price\\nx,2" columns=["price", "nmae"]')
+    assert "line 9" in refusal('csv parse text="a\\n1" header=9')

@@ -31,6 +31,7 @@ def test_spellings_of_one_day(value, text):
         ('parse text="Sat Mar 14 2026 09:00:00 GMT+0100 (CET)"', "2026-03-14T09:00:00+01:00"),
         ('parse text="2026-07-01 09:00" zone="Europe/Paris"', "2026-07-01T09:00:00+02:00"),
         ('parse text="2026-07-01T09:00:00Z" zone="+05:30"', "2026-07-01T14:30:00+05:30"),
+        ('parse text="2026-03-04 10 EST" format="%F %H %Z" zone="Asia/Tokyo"', "2026-03-05T00:00:00+09:00"),
         ('parse text=86400500 format="epochMs"', "1970-01-02T00:00:00.500Z"),
         ('add date="2028-01-31" months=1', "2028-02-29"),
         ('add date="2026-03-01" days=-1', "2026-02-28"),

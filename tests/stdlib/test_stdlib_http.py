@@ -170,3 +170,12 @@ def test_configured_headers_reach_their_host_alone(server, serve):
     assert server.requests[0]["headers"]["authorization"] == "Bearer t0ken-42"
     call(server, 'get url="~/away"', net=[server.host, other.host], registry=registry)
     assert "authorization" not in other.requests[0]["headers"]
+
+
+def test_a_reply_in_another_encoding_is_not_garbled(server):
+    server.routes["/"] = (200, {"Content-Type": "text/csv"}, b"caf\xe9")
+    with pytest.raises(PlanFailed, match="encoding="):
+        call(server, 'get url="~"')
+    assert call(server, 'get url="~" encoding="cp1252"') == "café"
+    server.routes["/"] = (200, {"Content-Type": "image/png"}, b"\x89PNG")
+    assert call(server, 'request url="~"')["status"] == 200

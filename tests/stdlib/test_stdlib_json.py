@@ -30,6 +30,8 @@ def test_results(value, action, expected):
     ("action", "words"),
     [
         ('parse data="[1,\\n,]"', "line 2"),
+        ('get data="[1,]" path="0"', "not valid JSON"),
+        ('get data={a: 1} path="$.a"', "no JSONPath"),
         ('keys data="nope"', "needs an object"),
         ('set data={a: 1} path="a.b" value=1', "data.a, which is the number 1"),
         ('set data=[1] path="5" value=1', "0 to 1"),
