@@ -74,21 +74,12 @@ def make_worker(
         finally:
             beating.cancel()
 
-    class Furnishing(WorkflowInboundInterceptor):
-        async def execute_workflow(self, input: ExecuteWorkflowInput) -> Any:
-            vars(workflow.instance()).update(registry=registry, shared=shared)
-            return await super().execute_workflow(input)
-
-    class Furnisher(Interceptor):
-        def workflow_interceptor_class(self, input: Any) -> type[WorkflowInboundInterceptor]:
-            return Furnishing
-
     return Worker(
         client,
         task_queue=task_queue,
         workflows=[PlanWorkflow],
         activities=[check, call],
-        interceptors=[Furnisher()],
+        interceptors=[Furnisher(registry, shared)],
         # The only switch for the SDK's 2-second limit on computing, past which a run would hang. With it, plans
         # compute in the worker's event loop, and the workflow sets a limit of its own.
         debug_mode=True,
@@ -97,6 +88,23 @@ def make_worker(
         max_heartbeat_throttle_interval=timedelta(seconds=min(heartbeat / 4, 0.5)),
         graceful_shutdown_timeout=_SHUTDOWN,
     )
+
+
+class Furnisher(Interceptor):
+    """Hands each workflow its worker's modules, as the SDK makes one with no arguments."""
+
+    def __init__(self, registry: ModuleRegistry, shared: dict[str, Any]) -> None:
+        self._given = {"registry": registry, "shared": shared}
+
+    def workflow_interceptor_class(self, input: Any) -> type[WorkflowInboundInterceptor]:
+        given = self._given
+
+        class Furnishing(WorkflowInboundInterceptor):
+            async def execute_workflow(self, input: ExecuteWorkflowInput) -> Any:
+                vars(workflow.instance()).update(given)
+                return await super().execute_workflow(input)
+
+        return Furnishing
 
 
 class _Trial:

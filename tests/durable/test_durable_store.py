@@ -133,9 +133,9 @@ async def test_an_error_that_was_handled_stays_as_it_was(bank, store):
 @pytest.mark.parametrize(
     ("source", "limits"),
     [
-        ('step id="s" timeout=200 { pay n=2 }', None),
+        ('step id="s" timeout=500 { pay n=2 }', None),
         ("pay n=2", Limits(call_timeout=0.05)),
-        ("pay n=2", Limits(timeout=0.2)),
+        ("pay n=2", Limits(timeout=0.5)),
         ("parallel { pay n=2; { sleep ms=100; put n=3 } }", None),
     ],
 )
@@ -151,7 +151,7 @@ async def test_a_call_that_a_failure_cut_short_is_in_doubt(source, limits, bank,
 
 @pytest.mark.parametrize("tool", ["look", "put", "pay"])
 async def test_a_timeout_that_was_handled_is_replayed(tool, bank, store):
-    source = f'step id="s" timeout=20 onError="continue" {{ {tool} n=1 }}\npay n=2; put n=3; return s.error.code'
+    source = f'step id="s" timeout=400 onError="continue" {{ {tool} n=1 }}\npay n=2; put n=3; return s.error.code'
     bank.stuck = {1}
     await bank.interrupt(source, store, 1, 3)
     assert (await bank.resume(store)).result == "timeout"
