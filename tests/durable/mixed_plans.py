@@ -96,7 +96,9 @@ class World:
         value = value_of(call_id, n)
         self.note("began", call_id)
         self.moment()
-        await self.dawdle()
+        # An effect that comes before the event loop's next turn shows whether its start was on the disk.
+        if kind == "read" or self._chance.random() < 0.5:
+            await self.dawdle()
         if may_fail and value % 2:
             raise ModuleError("no luck", code=value)
         self.note(kind, call_id, value)
