@@ -10,7 +10,7 @@ from typing import Any
 
 from measuring import Case, Job, Sizes
 from parts import plan
-from peers import INSTALLED, fan_out_on_langgraph, on_async_monty
+from peers import INSTALLED, fan_out_on_langgraph, import_peers, on_async_monty
 
 from qplan import Limits, ModuleRegistry, action
 
@@ -39,6 +39,7 @@ async def gathered(size: int) -> Any:
 
 
 async def cases(sizes: Sizes) -> AsyncIterator[Case]:
+    import_peers()
     job = partial(plan, registry=ModuleRegistry([fetch, block]), fresh=True)
     async with AsyncExitStack() as stack:
         pool = None

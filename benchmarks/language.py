@@ -7,14 +7,14 @@ from typing import Any
 
 from measuring import Case, Job, Sizes
 from parts import WORKLOADS, async_inc, in_python, inc, plan, records, unseen
-from peers import INSTALLED, on_monty, on_smolagents, steps_on_langgraph
+from peers import INSTALLED, import_peers, on_monty, on_smolagents, steps_on_langgraph
 
 from qplan import ModuleRegistry
 
 #: The larger size, and the target at that size.
 JOBS = {
-    "counting": (100_000, 1.3),
-    "dividing": (100_000, 1.3),
+    "counting": (500_000, 1.3),
+    "dividing": (500_000, 1.3),
     "filtering": (50_000, 6),
     "comprehending": (50_000, 6),
     "grouping": (50_000, 6),
@@ -27,6 +27,7 @@ JOBS = {
 
 
 async def cases(sizes: Sizes) -> AsyncIterator[Case]:
+    import_peers()
     with ExitStack() as stack:
         pool = None
         if "Monty" in INSTALLED:
@@ -46,6 +47,8 @@ def _case(name: str, size: int, target: float | None, pool: Any) -> Case:
         "Monty": lambda: on_monty(pool, unseen(called), inputs, {"inc": inc}),
         "smolagents": lambda: on_smolagents(unseen(called), inputs, {"inc": inc}),
     }
+    if size > 100_000:
+        del peers["smolagents"]  # it would take as long as all the other jobs together
     if name == "stepping":
         peers["LangGraph"] = partial(steps_on_langgraph, size, inc)
     return Case(

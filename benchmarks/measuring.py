@@ -6,9 +6,10 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from inspect import isawaitable
 from itertools import chain
+from types import NoneType
 from typing import Any, NamedTuple
 
 #: Does the work once and gives its answer, or something to await for it.
@@ -91,7 +92,9 @@ async def measure(case: Case, quick: bool) -> Result:
                 if time.perf_counter() > end:
                     break
     peaks = {name: await _peak_bytes(jobs[name]) / 1e6 for name in ("baseline", "qplan") if case.traces_memory}
-    return Result(case, {name: min(each) for name, each in times.items()}, peaks)
+    # The jobs hold their data and plans, which the garbage collector would go on searching during later cases.
+    labels = replace(case, baseline=NoneType, qplan=NoneType, peers={})
+    return Result(labels, {name: min(each) for name, each in times.items()}, peaks)
 
 
 async def _answer(job: Job) -> Any:
@@ -113,7 +116,7 @@ async def _peak_bytes(job: Job) -> int:
 
 def table(results: list[Result], baseline: str) -> str:
     """Markdown, with a row for each result. A column that no row fills is left out."""
-    peers = dict.fromkeys(name for result in results for name in result.case.peers)
+    peers = dict.fromkeys(name for result in results for name in result.seconds if name not in ("baseline", "qplan"))
     rows, earlier = [], dict[str, float]()
     for case, seconds, megabytes in results:
         base, ours = case.ideal_seconds or seconds["baseline"], seconds["qplan"]

@@ -1,7 +1,8 @@
-"""The other ways to run a model's program. Each is imported only by a job that uses it."""
+"""The other ways to run a model's program. They are imported only by the groups that use them."""
 
 import operator
 from collections.abc import Callable
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated, Any, TypedDict
 
@@ -12,6 +13,13 @@ INSTALLED = [peer for peer, package in PACKAGES.items() if find_spec(package.rep
 MONTY_LIMITS: Any = {"max_suspensions": 1_000_000}
 
 Functions = dict[str, Callable[..., Any]]
+
+
+def import_peers() -> None:
+    """A slow job is timed once, and that turn must not include an import."""
+    for peer, module in {"smolagents": "smolagents.local_python_executor", "LangGraph": "langgraph.graph"}.items():
+        if peer in INSTALLED:
+            import_module(module)
 
 
 def on_monty(pool: Any, code: str, inputs: dict[str, Any], functions: Functions) -> Any:
