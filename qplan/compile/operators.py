@@ -31,7 +31,7 @@ _TYPE_TESTS = {
 #: Adding a number of this many bits cannot take any double out of range.
 _NEGLIGIBLE_BITS = 900
 #: A number that is negligible in that way. Python compares fastest where both sides are of one type.
-_MODEST = "type(X) is int and -2**62 < X < 2**62 or type(X) is float and -1e270 < X < 1e270"
+_MODEST = "type(X) is int and X.bit_length() < 64 or type(X) is float and -1e270 < X < 1e270"
 #: A longer chain is written flat, since CPython's compiler recurses on a nested one.
 _LONGEST_NESTED = 6
 

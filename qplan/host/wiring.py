@@ -83,7 +83,7 @@ def _described(name: str, tool: Any) -> Module:
         module = describe_module(tool)
     except Exception as error:
         raise MountError(f"plans cannot call the tool '{name}': {error}") from error
-    operations = {word: operation._replace(module=name) for word, operation in module.operations.items()}
+    operations = {word: replace(operation, module=name) for word, operation in module.operations.items()}
     return module._replace(id=name, operations=operations)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..values.shapes import ANY, Shape
@@ -25,7 +26,8 @@ class Parameter(NamedTuple):
     root: Schema = {}
 
 
-class Operation(NamedTuple):
+@dataclass(frozen=True, slots=True)  # not a NamedTuple, whose fields are slower to read in every call
+class Operation:
     """One thing that a module does. `name` is None where no operation word is needed."""
 
     module: str

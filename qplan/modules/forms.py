@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from types import ModuleType
 from typing import Any, TypeVar, overload
 
@@ -18,6 +19,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Runner = Callable[[dict[str, Any], Any], Any]
 
 _OP_KEYS = ("op", "operation", "action")
+_RESULT_FIELDS = ("success", "output", "error")
 _ID = re.compile(r"(?!\d)[^\s\x00-/:-@\[-^`{-\x7f]+(?:[-.][^\s\x00-/:-@\[-^`{-\x7f]+)*")
 
 
@@ -109,7 +111,7 @@ def _flagged(operation: Operation, get: Callable[[str], Any]) -> Operation:
         words = [value] if isinstance(value, str) else value
         flags[flag] = operation.name in words if isinstance(words, list | set | frozenset | tuple) else value is True
     flags["read_only"] |= flags["pure"]
-    return operation._replace(**flags)  # type: ignore[arg-type]
+    return replace(operation, **flags)  # type: ignore[arg-type]
 
 
 def _schema_operations(name: str, source: Any, get: Callable[..., Any]) -> tuple[str | None, dict[Any, Operation]]:
@@ -211,15 +213,14 @@ def _runner(function: Any, is_tool: bool) -> tuple[Runner, bool]:
 
 def tool_output(result: Any) -> Any:
     """The output of a tool's `success`, `output`, `error` result. A failure is raised."""
-    if isinstance(result, Mapping):
-        success, output, error = result.get("success"), result.get("output"), result.get("error")
-    else:
-        success, output, error = (getattr(result, name, None) for name in ("success", "output", "error"))
+    if getattr(result, "success", None) is True:
+        return getattr(result, "output", None)
+    parts = result if isinstance(result, Mapping) else {name: getattr(result, name, None) for name in _RESULT_FIELDS}
+    success, output, error = map(parts.get, _RESULT_FIELDS)
     if not isinstance(success, bool):
         return result
     if success:
-        has_own_fields = isinstance(result, Mapping) and "output" not in result and result.keys() - {"success", "error"}
-        return result if has_own_fields else output
+        return result if "output" not in parts and parts.keys() - {*_RESULT_FIELDS} else output
     details = error if isinstance(error, Mapping) else {"message": error}
     message = details.get("message") or details.get("msg") or error or output or "the tool failed and gave no reason"
     raise ModuleError(to_text(message) if isinstance(message, dict | list) else str(message), code=details.get("code"))

@@ -108,6 +108,9 @@ def typed_operation(module: str, name: str | None, function: Any) -> Operation:
     output = options.get("output_schema") or _output_schema(hints.get("return", Any))
     renamed = {spelled: each.name for spelled, each in declared.items() if spelled != each.name}
 
+    def run_as_given(arguments: dict[str, Any], ctx: Any) -> Any:
+        return function(**arguments)
+
     def run(arguments: dict[str, Any], ctx: Any) -> Any:
         if load:
             arguments = load(arguments)
@@ -121,7 +124,7 @@ def typed_operation(module: str, name: str | None, function: Any) -> Operation:
         options.get("description") or inspect.getdoc(function) or "",
         parameters,
         None if rest is None else schemas.parameter("", _rest_schema(rest)),
-        run,
+        run if load or renamed or context else run_as_given,
         inspect.iscoroutinefunction(function),
         Schemas(output).shape(output),
         output,

@@ -32,7 +32,7 @@ from .policies import Clock
 from .scope import Scope
 from .threads import Job
 from .trace import Tracer
-from .waiting import wind_up
+from .waiting import Starter, wind_up
 
 
 @dataclass(kw_only=True)
@@ -81,6 +81,7 @@ class Execution:
         self.tasks: dict[asyncio.Future[Any], None] = {}
         #: Sync calls that were given up on, and may still be running.
         self.abandoned: list[tuple[Job, Scope, Place]] = []
+        self.starter: Starter | None = None
         self._resources: dict[str, Any] = {}
         self._exits = AsyncExitStack()
         cells = {slots.variable(name): CellType(value) for name, value in options.params.items()}

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from asyncio import CancelledError
-from collections.abc import Generator
 from inspect import isawaitable
-from types import CoroutineType, coroutine
+from types import CoroutineType
 from typing import Any
 
 from ..errors import PlanFailed
@@ -16,7 +15,7 @@ from .context import ExecutionContext
 from .futures import future_of
 from .scope import Scope
 from .threads import Job
-from .waiting import Late, limited
+from .waiting import Late, Starter, limited, new_starter
 
 
 def invoke(scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any], ctx: ExecutionContext) -> Any:
@@ -25,26 +24,19 @@ def invoke(scope: Scope, site: Site, operation: Operation, arguments: dict[str, 
     if is_async or not operation.pure:
         if scope.gate.free <= 0 and not operation.waits:
             return _in_turn(scope, site, operation, arguments, ctx)
-        box: list[Any] = []
-        work = _into(
-            box, operation.run(arguments, ctx) if is_async else _in_thread(scope, site, operation, arguments, ctx)
-        )
+        work = operation.run(arguments, ctx) if is_async else _in_thread(scope, site, operation, arguments, ctx)
+        run = scope.run
+        starter, run.starter = run.starter or new_starter(), None
         try:
-            awaited = next(work, box)
+            outcome = starter.send(work)
         except CancelledError as error:  # Only a call that waits can really be cancelled.
             raise RuntimeError("the call was cancelled") from error
-        if awaited is not box:
-            return _awaited(scope, site, operation, work, awaited, box)
-        result = box[0]
+        if type(outcome) is not tuple:
+            return _awaited(scope, site, operation, work, outcome, starter)
+        run.starter, result = starter, outcome[0]
     else:
         result = operation.run(arguments, ctx)
-    return result if type(result) is int and -(2**62) < result < 2**62 else _plain(scope, site, operation, result)
-
-
-@coroutine
-def _into(box: list[Any], work: Any) -> Generator[Any, None, None]:
-    """Catching the `StopIteration` that carries a coroutine's value would take as long as the rest of a quick call."""
-    box.append((yield from work))
+    return result if type(result) is int and result.bit_length() < 64 else _plain(scope, site, operation, result)
 
 
 async def _in_turn(
@@ -70,11 +62,12 @@ async def _in_turn(
     return await result
 
 
-async def _awaited(scope: Scope, site: Site, operation: Operation, work: Any, awaited: Any, box: list[Any]) -> Any:
+async def _awaited(scope: Scope, site: Site, operation: Operation, work: Any, awaited: Any, starter: Starter) -> Any:
+    """The starter is kept to the end, since dropping it would close the work."""
     seconds, counts = None if operation.waits else scope.run.limits.call_timeout, not operation.waits
     scope.gate.free -= counts
     try:
-        await limited(work, awaited, seconds)
+        result = await limited(work, awaited, seconds)
     except Late:
         error = PlanFailed(
             f"the call took more than {seconds} seconds (raise that with --limit call_timeout=N or Limits)"
@@ -84,7 +77,7 @@ async def _awaited(scope: Scope, site: Site, operation: Operation, work: Any, aw
     finally:
         if counts:
             scope.gate.leave()
-    return _plain(scope, site, operation, box[0])
+    return _plain(scope, site, operation, result)
 
 
 async def _in_thread(

@@ -7,6 +7,22 @@ from collections.abc import Coroutine, Generator, Iterable
 from types import coroutine
 from typing import Any
 
+#: Send it a coroutine, and get its value in a tuple, or else what it waits for. Only after a value is it free again.
+Starter = Generator[Any, Any, None]
+
+
+def new_starter() -> Starter:
+    """Catching the `StopIteration` that carries a coroutine's value would take as long as the rest of a quick call."""
+    next(starter := _starting())
+    return starter
+
+
+@coroutine
+def _starting() -> Starter:
+    work = yield
+    while True:
+        work = yield ((yield from work),)
+
 
 class Late(Exception):
     """The time ran out. Unlike `TimeoutError`, this cannot have come from the work itself."""
