@@ -245,7 +245,9 @@ class Statements:
         self.step, self.step_ids = outer
         if step.retries:
             code += w.code("TRIES = 0", TRIES=w.name(f"tries{step.number}"))
-        return code + (w.code("async with traced(scope, STEP): BODY", STEP=policy, BODY=body) if self.traced else body)
+        if self.traced:
+            body = w.code("async with scope.run.tracer.step(scope, STEP): BODY", STEP=policy, BODY=body)
+        return code + body
 
     def tries(self, opened: _OpenStep, policy: ast.expr) -> Code:
         w, step = self.w, opened.step

@@ -10,10 +10,10 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from types import CellType
-from typing import Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from .. import events, slots
-from ..errors import LimitExceeded, PlanAborted, PlanFailed, PlanWaiting
+from .. import slots
+from ..errors import PlanAborted, PlanFailed, PlanWaiting
 from ..limits import Limits
 from ..permissions import Permissions
 from ..program import Place, Program
@@ -31,8 +31,10 @@ from .namespace import namespace_of
 from .policies import Clock
 from .scope import Scope
 from .threads import Job
-from .trace import Tracer
 from .waiting import Starter, wind_up
+
+if TYPE_CHECKING:
+    from .trace import Tracer  # A run with no listener loads neither it nor the events.
 
 
 @dataclass(kw_only=True)
@@ -97,7 +99,8 @@ class Execution:
 
     async def run(self) -> ExecutionContext:
         token, ending = current.set(self.meter), None
-        self._emit(events.PlanStart(self.id, self.about.title))
+        if self.tracer:
+            self.tracer.started(self)
         try:
             await self._until_the_end()
         except GeneratorExit:
@@ -111,8 +114,7 @@ class Execution:
             self.meter.end()
             current.reset(token)
             if self.tracer:
-                self.tracer.emit(events.PlanEnd(self.id, self.status, ending))
-                await self.tracer.delivered()
+                await self.tracer.ended(self, ending)
         if ending:
             raise ending
         return self.scope.ctx
@@ -155,15 +157,9 @@ class Execution:
             error = located(error, self.meter.out_of_memory())
         elif isinstance(error, FAILURES):
             error = located(error).with_traceback(None)
-        if isinstance(error, LimitExceeded) and error.limit == "timeout":
-            self._emit(events.Timeout(self.id, self.limits.timeout or 0))
         if isinstance(error, PlanFailed | PlanAborted | PlanWaiting):
             error.ctx = self.scope.ctx
         return error
-
-    def _emit(self, event: events.Event) -> None:
-        if self.tracer:
-            self.tracer.emit(event)
 
     def print(self, *items: Any) -> Any:
         """Write one line, and give the last item."""
@@ -174,7 +170,7 @@ class Execution:
         except UnicodeEncodeError as error:
             output.write(visible(text).encode(error.encoding, "backslashreplace").decode(error.encoding) + "\n")
         if self.tracer:
-            self.tracer.emit(events.Print(self.id, text))
+            self.tracer.printed(self, text)
         return items[-1] if items else None
 
     @cached_property

@@ -58,6 +58,8 @@ async def finish(futures: dict[asyncio.Future[Any], Future]) -> None:
             try:
                 await task
             except PlanFailed as error:
+                if not futures[task].joined:
+                    error.message += " (in a future that was never joined)"
                 if not (futures[task].joined and error.recoverable):
                     raise
             futures.pop(task, None)

@@ -20,7 +20,6 @@ from .failures import FAILURES, PLACES, Ending, fail
 from .meter import COUNTDOWNS
 from .overlap import Early
 from .parallel import Fan
-from .trace import Traced
 
 
 def sized(value: Any) -> Any:
@@ -51,7 +50,6 @@ _NAMES = {
     **{f"{name}()": function.run for name, function in FUNCTIONS.items()},
     "countdowns": COUNTDOWNS,
     "early": Early,
-    "traced": Traced,
     "failures": FAILURES,
     "refcount": sys.getrefcount,
     "scalars": frozenset({int, float, str, bool}),

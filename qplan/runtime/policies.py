@@ -7,9 +7,7 @@ from collections.abc import Coroutine, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..errors import PlanFailed
-from ..events import StepJump
 from ..program import Policy, Site, Unit
-from ..values.kinds import to_number
 from ..values.plain import plain_copy
 from .failures import located
 from .meter import JUMP_COST
@@ -52,13 +50,6 @@ class Clock:
         except StopIteration as done:
             return done.value
         return await limited(work, awaited, started + seconds - asyncio.get_running_loop().time())
-
-
-def seconds(milliseconds: Any, option: str) -> float:
-    number = to_number(milliseconds, option)
-    if number < 0 or (number == 0 and option == "timeout"):
-        raise PlanFailed(f"{option} cannot be {number}: write a number of milliseconds above 0")
-    return number / 1000
 
 
 async def within(scope: Scope, step: Policy, limit: float, unit: Unit) -> Any:
@@ -112,6 +103,6 @@ def handle(scope: Scope, error: Exception) -> dict[str, Any]:
 
 async def jump(scope: Scope, step: str | None, target: str) -> None:
     if scope.run.tracer:
-        scope.run.tracer.emit(StepJump(scope.run.id, step, target))
+        scope.run.tracer.jumped(scope, step, target)
     if scope.meter.charge(JUMP_COST):
         await scope.meter.refuel()

@@ -12,9 +12,10 @@ from operator import length_hint
 from typing import Any
 
 from .. import events, slots
-from ..errors import PlanFailed
+from ..errors import LimitExceeded, PlanFailed
 from ..program import UNSET, Policy
 from .dispatch import Call, Proceed
+from .execution import Execution
 from .failures import FAILURES, Ending, located
 from .scope import Scope
 
@@ -69,6 +70,24 @@ class Tracer:
     async def breathe(self) -> None:
         await asyncio.sleep(0)
         await self.settle()
+
+    def started(self, run: Execution) -> None:
+        self.emit(events.PlanStart(run.id, run.about.title))
+
+    async def ended(self, run: Execution, error: BaseException | None) -> None:
+        if isinstance(error, LimitExceeded) and error.limit == "timeout":
+            self.emit(events.Timeout(run.id, run.limits.timeout or 0))
+        self.emit(events.PlanEnd(run.id, run.status, error))
+        await self.delivered()
+
+    def printed(self, run: Execution, text: str) -> None:
+        self.emit(events.Print(run.id, text))
+
+    def jumped(self, scope: Scope, step: str | None, target: str) -> None:
+        self.emit(events.StepJump(scope.run.id, step, target))
+
+    def step(self, scope: Scope, step: Policy) -> Traced:
+        return Traced(scope, step)
 
     async def layer(self, call: Call, proceed: Proceed) -> Any:
         await self.settle()
