@@ -51,6 +51,8 @@ class PlanFailed(QPlanError):
     code: Any = None
     ctx: Any = None
     retry: bool = True
+    #: True if the call that failed may have had its effect all the same.
+    in_doubt: bool = False
     #: False for the errors that pass through `onError` and `ignoreErrors`.
     recoverable: bool = True
 
@@ -94,8 +96,13 @@ class PlanWaiting(QPlanError):
 
 
 class ModuleError(QPlanError):
-    """An error for a module to raise. A plan reads `code` as `step.error.code`; `retry=False` skips further tries."""
+    """An error for a module to raise. A plan reads `code` as `step.error.code`; `retry=False` skips further tries.
 
-    def __init__(self, message: str, *, code: int | str | None = None, retry: bool = True) -> None:
+    `in_doubt=True` says that the call may have had its effect, so neither a resume nor a new plan makes it again.
+    """
+
+    def __init__(
+        self, message: str, *, code: int | str | None = None, retry: bool = True, in_doubt: bool = False
+    ) -> None:
         super().__init__(message)
-        self.code, self.retry = code, retry
+        self.code, self.retry, self.in_doubt = code, retry, in_doubt

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 from .errors import PlanFailed
+from .values.plain import shown
 
 
 @dataclass(slots=True)
@@ -15,6 +16,17 @@ class Event:
 
     type: ClassVar[str]
     run_id: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields and `type`, fit for `json.dumps`. An error is its text, and a future is null.
+
+        >>> Print("r1", "hello").to_dict()
+        {'type': 'print', 'run_id': 'r1', 'text': 'hello'}
+        """
+        values = {"type": self.type} | {each.name: getattr(self, each.name) for each in fields(self)}
+        if isinstance(error := values.get("error"), BaseException):
+            values["error"] = str(error) or type(error).__name__
+        return shown(values)  # type: ignore[no-any-return]
 
     def __init_subclass__(cls) -> None:
         cls.type = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()

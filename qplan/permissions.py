@@ -7,12 +7,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from . import addresses
 from .errors import ModuleError, PermissionDenied
-
-if TYPE_CHECKING:
-    from ipaddress import IPv4Address, IPv6Address
 
 PathName = str | os.PathLike[str]
 
@@ -29,7 +26,6 @@ _CODE_NAMES = {
     *("compose.yml", "compose.yaml", "docker-compose.yml", "docker-compose.yaml"),
 }
 _CODE_FOLDERS = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
-_PORTS = {"http": 80, "https": 443}
 _LONGEST_PATH = 4096
 
 
@@ -60,7 +56,7 @@ class Permissions:
             # One path, taken as a sequence of letters, would grant "/".
             object.__setattr__(self, name, (given,) if isinstance(given, str | os.PathLike) else tuple(given or ()))
         for grant in self.net:
-            _net_grant(grant)
+            addresses.read_grant(grant)
 
     def anchored(self) -> Permissions:
         """These permissions with the root fixed, so that a later change of working folder does not move it."""
@@ -85,33 +81,33 @@ class Permissions:
 
     def check_url(self, url: str) -> None:
         """Raises `PermissionDenied` unless a grant covers the URL's host. Looks nothing up and connects to nothing."""
-        host, port = _endpoint(url)
+        host, port = addresses.endpoint(url)
         if self._grants(host, port):
             return
         if "*" not in self.net:
-            raise _net_denial(host, port)
-        address = _address(host)
-        if host.rpartition(".")[2] == "localhost" or (address is not None and not _is_public(address)):
-            raise _net_denial(host, port, ", as * covers only public addresses")
+            raise addresses.denial(host, port)
+        address = addresses.address_of(host)
+        if host.rpartition(".")[2] == "localhost" or (address is not None and not addresses.is_public(address)):
+            raise addresses.denial(host, port, ", as * covers only public addresses")
 
     def check_address(self, host: str, port: int, address: str) -> None:
         """Raises `PermissionDenied` unless the plan may connect to `address`, to which `host` resolved.
 
         Connect to that very address afterwards: a second lookup may give another.
         """
-        host, found = _host(host), _address(address)
+        host, found = addresses.spelling(host), addresses.address_of(address)
         if self._grants(host, port) or (found is not None and self._grants(str(found), port)):
             return
         if "*" not in self.net:
-            raise _net_denial(host, port)
-        if found is None or not _is_public(found):
-            raise _net_denial(host, port, f", which resolves to {address}, as * covers only public addresses")
+            raise addresses.denial(host, port)
+        if found is None or not addresses.is_public(found):
+            raise addresses.denial(host, port, f", which resolves to {address}, as * covers only public addresses")
 
     def _grants(self, host: str, port: int) -> bool:
         """Whether a grant other than `*` names the host."""
         return any(
             only in (None, port) and (name == host or (name.startswith("*.") and host.endswith(name[1:])))
-            for name, only in map(_net_grant, self.net)
+            for name, only in map(addresses.read_grant, self.net)
         )
 
     def _check_path(self, path: PathName, access: str, grants: Sequence[PathName]) -> Path:
@@ -178,75 +174,3 @@ def _depth(path: Path) -> int:
 
 def _same_file(a: Path, b: Path) -> bool:
     return a == b or (os.path.exists(a) and os.path.exists(b) and os.path.samefile(a, b))
-
-
-def _endpoint(url: str) -> tuple[str, int]:
-    """The host and port of a URL. What two parsers might read differently is refused."""
-    from urllib.parse import urlsplit
-
-    try:
-        parts = urlsplit(url)
-        if parts.scheme not in _PORTS or not parts.hostname:
-            raise ValueError("write one that starts with https:// or http:// and a host")
-        if re.search(r"[\x00-\x1f\x7f]|^\s", url) or re.search(r"[\\\s]", parts.netloc):
-            raise ValueError("it holds a line break, a stray space or a control character")
-        return _host(parts.hostname), _PORTS[parts.scheme] if parts.port is None else parts.port
-    except ValueError as error:
-        raise ModuleError(f"{url[:100]!r} is not a URL: {error}", retry=False) from None
-
-
-def _net_grant(grant: str) -> tuple[str, int | None]:
-    from urllib.parse import urlsplit
-
-    if grant == "*":
-        return grant, None
-    try:
-        bare_ipv6 = grant.count(":") > 1 and "[" not in grant and "/" not in grant
-        parts = urlsplit(grant if "://" in grant else f"//[{grant}]" if bare_ipv6 else f"//{grant}")
-        name = parts.hostname or ""
-        if parts.path.strip("/") or parts.query or "@" in parts.netloc:
-            raise ValueError
-        host = "*." + _host(name[2:]) if name.startswith("*.") else _host(name)
-        return host, _PORTS.get(parts.scheme) if parts.port is None else parts.port
-    except ValueError:
-        raise ValueError(f"a network grant is a host, host:port, *.domain or *, not {grant!r}") from None
-
-
-def _host(name: str) -> str:
-    """One spelling for each host."""
-    name = (name if name.isascii() else name.encode("idna").decode()).lower().removesuffix(".")
-    if (address := _address(name)) is not None:
-        return str(address)
-    if len(name) > 253 or not re.fullmatch(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*", name):
-        raise ValueError("its host is neither a name nor an address")
-    return name
-
-
-def _address(host: str) -> IPv4Address | IPv6Address | None:
-    """The address that a host spells, in any of the forms that a resolver takes (`127.1`, `0x7f000001`)."""
-    if ":" not in host and not re.fullmatch(r"[0-9][0-9a-fx.]*", host):
-        return None
-    import ipaddress
-    import socket
-
-    try:
-        address = ipaddress.ip_address(host if ":" in host else socket.inet_aton(host))
-    except (ValueError, OSError):
-        return None
-    return getattr(address, "ipv4_mapped", None) or address
-
-
-def _is_public(address: IPv4Address | IPv6Address) -> bool:
-    from ipaddress import IPv4Address, IPv6Network
-
-    if not isinstance(address, IPv4Address):
-        if address in IPv6Network("64:ff9b::/96"):  # a gateway passes these on to the IPv4 address at their end
-            return _is_public(IPv4Address(address.packed[-4:]))
-        if address.sixtofour or address.is_site_local:
-            return False
-    return address.is_global and not address.is_multicast and not address.is_reserved
-
-
-def _net_denial(host: str, port: int, reason: str = "") -> PermissionDenied:
-    grant = (f"[{host}]" if ":" in host else host) + ("" if port in _PORTS.values() else f":{port}")
-    return PermissionDenied(f"the plan may not connect to {grant}{reason}; to allow it, pass --allow-net {grant}")

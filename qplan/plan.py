@@ -107,6 +107,8 @@ def _names(params: Collection[str]) -> frozenset[str]:
 def _prepare(source: str, registry: ModuleRegistry, params: Collection[str], limits: Limits, quoted: bool) -> _Prepared:
     if not isinstance(source, str):
         raise TypeError(f"a plan is given as its text, not as {type(source).__name__}")
+    if not isinstance(registry, ModuleRegistry):
+        raise TypeError("modules are given as registry=ModuleRegistry([…])")
     names = _names(params)
     kept, key = registry.compiled, (source, names, limits.source_bytes, limits.depth, quoted)
     prepared: _Prepared | None = kept.pop(key, None)

@@ -1,4 +1,4 @@
-"""The names under which a run keeps its state. None is a Python identifier, so none can shadow a helper."""
+"""The names under which a run keeps its state. No name is a Python identifier, so none can shadow a helper."""
 
 from __future__ import annotations
 

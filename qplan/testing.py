@@ -10,9 +10,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from inspect import isawaitable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .awaiting import settled
 from .errors import PermissionDenied
 from .modules.forms import action_module
 from .modules.registry import ModuleRegistry
@@ -116,7 +116,7 @@ class Canned:
         if isinstance(reply, BaseException):
             raise reply
         result = reply(arguments) if callable(reply) else reply
-        return plain_copy(await result if isawaitable(result) else result, "the canned reply")
+        return plain_copy(await settled(result), "the canned reply")
 
 
 def __getattr__(name: str) -> Any:

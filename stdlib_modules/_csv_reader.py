@@ -26,6 +26,7 @@ class Reading(NamedTuple):
     raw: bool
     columns: list[str] | None
     decimal: str | None
+    missing: list[str] | None
 
     def error(self, line: int, message: str) -> ModuleError:
         return ModuleError(f"{self.source}, line {line}: {message}", retry=False)
@@ -55,6 +56,9 @@ def read_rows(text: str, reading: Reading) -> list[dict[str, Any]]:
     table = _table(text, layout, reading)
     named = _named(table, layout, reading)
     table.columns.clear()  # so that the text of each column of numbers is freed as it is converted
+    if missing := {mark.casefold() for mark in reading.missing or ()}:
+        for name, cells in named.items():
+            named[name] = ["" if cell.strip().casefold() in missing else cell for cell in cells]
     if not reading.raw:
         _convert(named, table, layout, reading)
     rows: list[dict[str, Any]] = []

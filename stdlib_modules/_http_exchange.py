@@ -24,6 +24,8 @@ _DEFAULTS = {"accept": "*/*", "accept-encoding": "gzip, deflate", "user-agent": 
 #: Any other header may be a credential, and stays behind when a redirect leaves the origin.
 _PORTABLE = {*_DEFAULTS, "accept-language", "content-type", "range"}
 _OURS = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
+#: After any other failure, the server may have acted on the request.
+_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _SECRET = re.compile("auth|token|key|secret|cookie|password|session", re.I)
 
 
@@ -53,14 +55,14 @@ async def exchange(ctx: ExecutionContext, call: Call, configured: HostHeaders, a
     try:
         async with asyncio.timeout(call.timeout and call.timeout / 1000):
             response, data = await _follow(ctx, call, url, configured)
-    except (TimeoutError, httpx.TimeoutException):
-        waited = to_text(call.timeout or _SILENCE * 1000)
-        raise ModuleError(
-            f"{label} timed out after {waited} ms; 'timeout' is in milliseconds", code="timeout"
-        ) from None
+    except (TimeoutError, httpx.TimeoutException) as error:
+        message = f"{label} timed out after {to_text(call.timeout or _SILENCE * 1000)} ms; 'timeout' is in milliseconds"
+        raise ModuleError(message, code="timeout", in_doubt=not isinstance(error, _NOT_SENT)) from None
     except (httpx.HTTPError, httpx.InvalidURL, zlib.error, OSError, UnicodeError) as error:
         reason = _hidden(str(error), configured)[:300] or "the connection was lost"
-        raise ModuleError(f"{label} failed: {reason}", code="network") from None
+        raise ModuleError(
+            f"{label} failed: {reason}", code="network", in_doubt=not isinstance(error, _NOT_SENT)
+        ) from None
     reserve(len(data), 1)
     status, codec = response.status_code, charset(call.encoding or response.encoding or "utf-8")
     # Where the status is what matters, a body that is no text must not hide it.
@@ -69,10 +71,11 @@ async def exchange(ctx: ExecutionContext, call: Call, configured: HostHeaders, a
         text = _hidden(data.decode(codec, "strict" if is_wanted else "replace").removeprefix("\ufeff"), configured)
     except UnicodeDecodeError:
         message = f'the reply to {label} is not {codec} text; pass its encoding, such as encoding="cp1252"'
-        raise ModuleError(message, retry=False) from None
+        raise ModuleError(message, retry=False, in_doubt=True) from None
     if status >= 400 and not any_status:
         start = " ".join(text[:300].split())
-        raise ModuleError(f"{label} gave {status} {httpx.codes.get_reason_phrase(status)}: {start}", code=status)
+        message = f"{label} gave {status} {httpx.codes.get_reason_phrase(status)}: {start}"
+        raise ModuleError(message, code=status, in_doubt=status == httpx.codes.GATEWAY_TIMEOUT)
     headers = {name: _hidden(value, configured) for name, value in response.headers.items()}
     return {"status": status, "headers": headers, "body": _value(text, response, label, any_status)}
 
@@ -189,7 +192,8 @@ def _value(text: str, response: httpx.Response, label: str, lenient: bool) -> An
             raise
         if lenient:
             return text
-        raise ModuleError(f"the reply to {label} is {error.message}; `http request` gives it as text") from None
+        message = f"the reply to {label} is {error.message}; `http request` gives it as text"
+        raise ModuleError(message, in_doubt=True) from None
 
 
 def _hidden(text: str, configured: HostHeaders) -> str:

@@ -25,7 +25,7 @@ class Csv:
 
     id = "csv"
     usage = 'csv write path="stock.csv" rows=[{item: "bolt", count: 12}]\ncsv read path="stock.csv" -> rows'
-    borrows = True
+    borrows = resolves_paths = True
 
     @action(read_only=True)
     async def read(
@@ -38,11 +38,13 @@ class Csv:
         raw: bool = False,
         columns: list[str] | None = None,
         decimal: Decimal = None,
+        missing: list[str] | None = None,
     ) -> Rows:
-        """`header` may be its line number. `decimal` also reads numbers with thousands marks."""
+        """`header` may be its line number. `decimal` also reads numbers with thousands marks. `missing` lists the
+        texts that stand for an empty cell, such as "n/a"."""
         from asyncio import to_thread
 
-        reading = Reading(repr(path), _delimiter(delimiter), header, raw, columns, decimal)
+        reading = Reading(repr(path), _delimiter(delimiter), header, raw, columns, decimal, missing)
         return await to_thread(read_rows, await read_text(ctx, path, encoding), reading)
 
     @action(pure=True)
@@ -54,8 +56,9 @@ class Csv:
         raw: bool = False,
         columns: list[str] | None = None,
         decimal: Decimal = None,
+        missing: list[str] | None = None,
     ) -> Rows:
-        return read_rows(text, Reading("the CSV text", _delimiter(delimiter), header, raw, columns, decimal))
+        return read_rows(text, Reading("the CSV text", _delimiter(delimiter), header, raw, columns, decimal, missing))
 
     @action(idempotent=True)
     async def write(

@@ -15,7 +15,7 @@ class File:
 
     id = "file"
     usage = 'file write path="out/note.txt" data="done"\nfile read path="out/note.txt" -> text'
-    borrows = True
+    borrows = resolves_paths = True
 
     @action(read_only=True)
     async def read(self, ctx: ExecutionContext, path: ReadPath, encoding: str = "utf-8", raw: bool = False) -> str:

@@ -12,7 +12,7 @@ class Time:
 
     id = "time"
     usage = 'time -> clock\ntime format="epochMs" -> started'
-    read_only = borrows = True
+    read_only = in_turn = borrows = True
 
     @action(default=True)
     async def current(self, format: TimeFormat = "time", zone: str | None = None) -> Any:

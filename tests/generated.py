@@ -13,12 +13,13 @@ START = 'var 1 -> i; var 2.5 -> j; var "a" -> s; var "7" -> t; var [1, 2] -> xs;
 FORMS = {
     "number": "{N} + {N}|{N} - {N}|{N} * {N}|{N} / {N}|{N} % {N}|-{N}|len({L})|{L}.length|floor({N})|abs({N})|sum({L})"
     "|{N} + {N} - {N} + 1 + {N} + 2 - {N} + {N}|round({N})|max({N}, {N})|{N} * {N} + {N}|o.a ?? 0|len({T})",
-    "text": '{T} + {T}|{T} + {N}|{T} + "-" + {A} + {T}|str({A})|upper({T})|{T}[1:]|"<${{i}}${{s}}${{u ?? j}}>"|{N} + "x"',
+    "text": '{T} + {T}|{T} + {N}|{T} + "-" + {A} + {T}|str({A})|upper({T})|{T}[1:]|"<${{i}}${{s}}${{u ?? j}}>"'
+    '|{N} + "x"',
     "list": "{L} + {L}|[{A}]|[{A}, {A}]|{L}[:2]|[{A} for x in {L}]|[x for x in {L} if {B}]|keys({O})|range(3)"
     "|[[x, y] for x in {L}[:2] for y in range(2) if x != y]|[k for k, y in {O}]|g[{K}] ?? []",
     "object": "{O} + {O}|{{a: {A}}}|{{a: {N}, b: {L}}}|{{[{K}]: {A}}}|{{str(y): x for x, y in {L}}}",
-    "boolean": "{N} < {N}|{N} >= {N}|{T} < {T}|{A} == {A}|{A} != {A}|{A} in {L}|{K} in {O}|{A} not in ['a', 'b']|not {A}"
-    "|{B} and {B}|{B} or {B}|{A} EXISTS|u NOT_EXISTS|{N} == {N}",
+    "boolean": "{N} < {N}|{N} >= {N}|{T} < {T}|{A} == {A}|{A} != {A}|{A} in {L}|{K} in {O}|{A} not in ['a', 'b']"
+    "|not {A}|{B} and {B}|{B} or {B}|{A} EXISTS|u NOT_EXISTS|{N} == {N}",
     "any": "{N}|{T}|{L}|{O}|{B}|{L}[{N}]|{O}[{K}]|{O}.a|{O}.b.0|{L}[-1]|{A} ?? {A}|{A} or {A}|{A} if {B} else {A}",
 }
 LEAVES = {

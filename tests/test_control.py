@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import threading
 
 import pytest
@@ -211,3 +212,39 @@ async def test_a_thousand_runs_of_one_plan_keep_their_variables_apart():
     plan = qplan.Plan('@params "n"\nvar [] -> xs\neach i in range(3) { sleep ms=1; set xs += [n + i] }')
     runs = await asyncio.gather(*(plan.run(params={"n": n}) for n in range(1000)))
     assert [ctx.get("xs") for ctx in runs] == [[n, n + 1, n + 2] for n in range(1000)]
+
+
+async def test_resources_may_nest_and_one_that_fails_to_close_hides_no_error():
+    @contextlib.asynccontextmanager
+    async def inner():
+        yield
+        raise OSError("stuck")
+
+    @qplan.action
+    async def connect(ctx: qplan.ExecutionContext):
+        @contextlib.asynccontextmanager
+        async def outer():
+            yield await ctx.resource("inner", inner)
+
+        await ctx.resource("outer", outer)
+
+    for plan, message in (("connect", "failed to close: OSError: stuck"), ('connect; fail "real"', "real")):
+        with pytest.raises(qplan.PlanFailed, match=message):
+            await qplan.run_qplan(plan, registry=qplan.ModuleRegistry([connect]))
+
+
+@pytest.mark.parametrize("is_durable", [False, True])
+async def test_a_lane_that_a_layer_cancels_fails_the_run(is_durable, tmp_path):
+    async def layer(call, proceed):
+        raise asyncio.CancelledError
+
+    store = qplan.RunStore(tmp_path / "runs.db") if is_durable else None
+    with pytest.raises(qplan.PlanFailed, match="cancelled"):
+        await qplan.run_qplan("parallel each i in [1, 2] { sleep }", layers=[layer], store=store)
+
+
+async def test_events_can_be_sent_as_json():
+    _, run = started('step id="a" { async sleep -> f }\nfail "no"')
+    sent = [json.loads(json.dumps(event.to_dict())) async for event in run.events()]
+    assert {"f": None} in [each.get("result") for each in sent]
+    assert (sent[-1]["type"], sent[-1]["error"]) == ("plan_end", "line 2: no")

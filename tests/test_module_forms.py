@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 import enum
+import pathlib
 import threading
 from typing import Annotated, Literal
 
@@ -308,3 +309,30 @@ def test_a_success_without_output_keeps_its_fields():
 def test_a_misspelled_option_is_refused():
     with pytest.raises(TypeError, match="read_only"):
         action_module(readonly=True)
+
+
+def test_a_module_opens_the_file_that_was_checked(tmp_path, monkeypatch):
+    @action
+    def peek(paths: list[qplan.ReadPath], also: qplan.ReadPath = "a.txt"):
+        return [pathlib.Path(path).read_text() for path in (*paths, also)]
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "box").mkdir()
+    (tmp_path / "a.txt").write_text("outside")
+    (tmp_path / "box" / "a.txt").write_text("inside")
+    options = {"registry": ModuleRegistry([peek]), "permissions": qplan.Permissions(root="box")}
+    assert qplan.run_qplan_sync('peek paths=["a.txt"] -> x', **options).get("x") == ["inside", "inside"]
+
+
+def test_an_operation_may_be_named_like_an_attribute():
+    class Billing:
+        @action
+        def usage(self) -> int:
+            return 1
+
+    assert "billing usage -> int" in qplan.module_listing(ModuleRegistry([Billing]))
+
+
+def test_a_schema_that_stands_for_billions_of_parts_is_read_in_part():
+    for word in ("allOf", "anyOf"):
+        assert qplan.validate('ai "x" schema={' + word + ": [" + '{"$ref": "#"},' * 200 + "]}").ok

@@ -96,3 +96,16 @@ async def test_a_module_that_reads_variables_sees_them_as_they_are_in_its_turn(i
     module = qplan.action_module(peek_async if is_async else peek, id="peek", read_only=True)
     ctx = await qplan.run_qplan('var "old" -> x; slow -> x; peek -> y', registry=qplan.ModuleRegistry([slow, module]))
     assert ctx.get("y") == "new"
+
+
+async def test_the_clock_is_read_in_its_turn():
+    seen = []
+
+    @qplan.action(read_only=True)
+    async def slow():
+        await asyncio.sleep(0.001)
+
+    plan = "slow; date -> day; slow; time -> clock"
+    await qplan.run_qplan(plan, registry=qplan.ModuleRegistry([slow]), on_event=seen.append)
+    calls = [f"{event.type} {event.module}" for event in seen if event.type.startswith("call")]
+    assert calls[:3] == ["call_start slow", "call_start slow", "call_end slow"]

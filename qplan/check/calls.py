@@ -20,7 +20,7 @@ from ..values import shapes as s
 from ..values.paths import MISSING, spell, split_path
 from ..values.shapes import ANY, Shape
 from . import rules
-from .expressions import Expressions
+from .expressions import JOIN_FIRST, Expressions
 from .facts import CallFacts, Passed
 
 _ANYTHING = Parameter("", {}, ANY)
@@ -80,7 +80,7 @@ class Calls:
         return s.list_shape(shape, s.FUTURE) if node.is_async else shape
 
     def _unknown_module(self, node: n.Action) -> None:
-        name, ids = node.module, self.registry.ids()
+        name, ids = node.module, sorted(self.registry.ids(), key=self.registry.is_standard)
         if node.words and node.words[0].name and f"{name}.{node.words[0].name}" in self.registry:
             hint: Any = f"write {name}.{node.words[0].name}"
         elif name.rpartition(".")[0] in self.registry:
@@ -301,7 +301,7 @@ class Calls:
         for name, value, _ in passed if operation.module == "ai" else ():
             if name == "schema" and type(schema := constant(value)) is dict:
                 with suppress(TypeError, AttributeError):  # the call itself says what is wrong with a schema
-                    return Schemas(schema).shape(schema)
+                    return Schemas(schema, effort=300).shape(schema)
         like = next((each.value for each in passed if each.name == operation.result_like), None)
         if like is None:
             return operation.output
@@ -318,7 +318,7 @@ def _misfit(given: Shape, wanted: Shape, path: tuple[Any, ...], borrows: bool) -
     """A message and a hint if no value of one shape can be passed for the other."""
     found, name = given.kinds & ~s.NULL, spell(path[0], path[1:])
     if found == s.FUTURE and not (borrows and wanted is ANY):
-        return f"'{name}' is a future, which has no value yet", "join it first: `join futures=[f] -> results`"
+        return f"'{name}' is a future, which has no value yet", JOIN_FIRST
     convertible = rules.NUMERIC if wanted.kinds & rules.NUMERIC else 0
     if found and not found & (wanted.kinds | convertible):
         hint = (

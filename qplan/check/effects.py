@@ -15,7 +15,7 @@ from .calls import constant
 from .facts import CallFacts, Checked
 
 #: These change nothing outside the run, though they are not safe to start early or to discard.
-_HARMLESS = {"print", "sleep", "timeout", "future", "join", "ai", "approve"}
+HARMLESS = {"print", "sleep", "timeout", "future", "join", "ai", "approve"}
 _ORIGIN = r"(?i)(https?://([^/?#*\\]*))(?:[/?#]|$)"
 
 
@@ -53,7 +53,7 @@ def effects_of(checked: Checked) -> Effects:
         call.operation.label if call.operation else f"{call.module.id} *"
         for call in calls
         if not all(each.read_only for each in ([call.operation] if call.operation else call.module.operations.values()))
-        and not (call.module.id in _HARMLESS and str(call.module.source.__module__).startswith("qplan."))
+        and not (call.module.id in HARMLESS and str(call.module.source.__module__).startswith("qplan."))
     }
     return Effects(*(tuple(sorted(each)) for each in ({call.module.id for call in calls}, *reached.values(), changes)))
 

@@ -18,6 +18,7 @@ from ..values.text import to_text
 from . import rules
 from .names import Names
 
+JOIN_FIRST = "join it first: `join futures=[f] -> results`"
 _MOST_CLAUSES = 16
 
 
@@ -55,7 +56,7 @@ class Expressions:
         shape = self.shape(expr)
         found = shape.kinds & ~NULL
         if found and not found & kinds:
-            hint = "join it first: `join futures=[f] -> results`" if found == s.FUTURE else hint
+            hint = JOIN_FIRST if found == s.FUTURE else hint
             message = f"{user} needs {s.name_kinds(kinds & ~s.TEXT if kinds == rules.NUMERIC else kinds)}"
             self.report.error(expr.at, "type", f"{message}, but {spelled(expr)} is {s.name_kinds(found)}", hint)
         return shape
@@ -65,7 +66,7 @@ class Expressions:
         shape = self.shape(expr)
         if shape.kinds == s.FUTURE:
             message = f"{spelled(expr)} is a future, which has no value yet"
-            self.report.error(expr.at, "type", message, "join it first: `join futures=[f] -> results`")
+            self.report.error(expr.at, "type", message, JOIN_FIRST)
         return shape
 
     def const(self, node: n.Const, _: bool) -> Shape:
@@ -140,7 +141,7 @@ class Expressions:
             self.report.warn(names[1].at, "zip-names", message, "write one name, and read pair[0] and pair[1]")
         if is_entries(source, names):
             return list(zip(names, (s.A_TEXT, rules.any_value(self.shapes[id(source.arguments[0])]))))  # type: ignore[union-attr]
-        return list(zip(names, rules.loop_names(shape, 2)))
+        return list(zip(names, rules.loop_names(shape)))
 
     def path(self, node: n.Path, guarded: bool) -> Shape:
         root = node.root
@@ -167,7 +168,7 @@ class Expressions:
             message, hint = f"{spelled(parent)} has no field '{name}'", lambda: _field_hint(str(name), holder)
         else:
             message = f"{spelled(parent)} is {s.name_kinds(holder.kinds & ~NULL)}, which has no field '{name}'"
-            hint = "join it first: `join futures=[f] -> results`" if holder.kinds & s.FUTURE else None
+            hint = JOIN_FIRST if holder.kinds & s.FUTURE else None
             if holder.kinds & s.LIST:
                 hint = f"write .length, [0].{name} for the first item, or [x.{name} for x in …] for all"
         is_tested = guarded or (spelled(parent), name) in self._tested

@@ -33,6 +33,14 @@ def merge(a: Binding, b: Binding) -> Binding:
     return a if shape is a.shape and state == a.state else Binding(shape, state)
 
 
+class Loop:
+    """The points from which a loop is left, and from which it goes round."""
+
+    def __init__(self) -> None:
+        self.breaks: list[Mark] = []
+        self.continues: list[Mark] = []
+
+
 class Flow:
     def __init__(self) -> None:
         self.names: Changes = {}

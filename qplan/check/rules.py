@@ -130,10 +130,8 @@ def any_value(holder: Shape) -> Shape:
     )
 
 
-def loop_names(source: Shape, count: int) -> list[Shape]:
-    """The shapes of a loop's one or two names."""
-    if count == 1:
-        return [element(source)]
+def loop_names(source: Shape) -> list[Shape]:
+    """The shapes of a loop's two names."""
     is_object = source.kinds & OBJECT
     first = union(element(source), A_TEXT if is_object else NOTHING)
     return [first, union(any_value(source), A_SIZE if source.kinds & (LIST | TEXT) else NOTHING)]

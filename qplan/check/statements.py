@@ -7,7 +7,6 @@ from typing import Any
 
 from .. import slots
 from ..errors import PlanFailed
-from ..limits import MAX_CONCURRENCY
 from ..modules.registry import ModuleRegistry
 from ..syntax import nodes as n
 from ..syntax.parser import Tree
@@ -18,9 +17,10 @@ from . import rules
 from .calls import Calls, constant
 from .expressions import Expressions, constant_key
 from .facts import DefaultResult, Facts
-from .flow import ABSENT, CLASH, SET, BackEdges, Binding, Changes, Mark, merge
+from .flow import ABSENT, SET, BackEdges, Binding, Loop, Mark, merge
 from .names import STEP_ERROR, Names
 from .outline import Outline, Route, Step
+from .parallel import parallel, parallel_each
 from .report import Report
 
 _MOST_WALKS = 9
@@ -37,7 +37,7 @@ def analyse(
     while True:
         del report.findings[found_before:]
         names = Names(outline, report, registry, everywhere)  # type: ignore[arg-type]
-        walk = _Walk(names, Calls(Expressions(names), registry, inject_quoted), edges)
+        walk = Walk(names, Calls(Expressions(names), registry, inject_quoted), edges)
         for name in params:
             walk.assign(name, ANY)
         edges.walks, edges.grew = edges.walks + 1, False
@@ -48,12 +48,6 @@ def analyse(
             everywhere = set(names.flow.names)
 
 
-class _Loop:
-    def __init__(self) -> None:
-        self.breaks: list[Mark] = []
-        self.continues: list[Mark] = []
-
-
 class _OpenStep:
     def __init__(self, step: Step) -> None:
         self.id = step.id
@@ -61,11 +55,11 @@ class _OpenStep:
         self.bound: dict[str, None] = {}
 
 
-class _Walk:
+class Walk:
     def __init__(self, names: Names, calls: Calls, edges: BackEdges) -> None:
         self.names, self.calls, self.edges, self.expressions = names, calls, edges, calls.expressions
         self.flow, self.facts, self.outline, self.report = names.flow, names.facts, names.outline, names.report
-        self.loops, self.steps = [_Loop()], list[_OpenStep]()
+        self.loops, self.steps = [Loop()], list[_OpenStep]()
         self.yields: list[Shape] = [NOTHING]
         #: The points at which an error could reach a handler, or None outside every handler.
         self.faults: list[Mark] | None = None
@@ -229,7 +223,7 @@ class _Walk:
         self.flow.resume(self.flow.mark(), *breaks)
 
     def loop_body(self, node: n.While | n.Each, head: int) -> list[Mark]:
-        self.loops.append(_Loop())
+        self.loops.append(Loop())
         self.block(node.body)
         loop = self.loops.pop()
         loop.continues.append(self.flow.mark())
@@ -241,7 +235,7 @@ class _Walk:
         names = self.expressions.loop(node.names, node.source)
         self.yields.append(NOTHING)
         if node.parallel:
-            self.parallel_each(node, names)
+            parallel_each(self, node, names)
         else:
             head = self.edges.enter(self.flow, id(node))
             never = None if type(node.source) is n.ListOf and node.source.items else self.flow.mark()
@@ -251,89 +245,6 @@ class _Walk:
         items = self.yields.pop()
         if node.target:
             self.bind(node.target, s.list_shape(items))
-
-    # Concurrency
-
-    def parallel_options(self, node: n.Each | n.Parallel) -> bool:
-        """Whether errors may be ignored."""
-        options = self.outline.options[id(node)]
-        if lanes := options.get("concurrency"):
-            self.expressions.needs(lanes, rules.NUMERIC, "concurrency")
-            if type(count := constant(lanes)) in (int, float) and (count % 1 or not 1 <= count <= MAX_CONCURRENCY):
-                self.report.error(
-                    lanes.at,
-                    "option",
-                    f"concurrency cannot be {count}",
-                    f"write a whole number from 1 to {MAX_CONCURRENCY}",
-                )
-        if ignore := options.get("ignoreErrors"):
-            self.expressions.needs(ignore, s.BOOL, "ignoreErrors", "write true or false, without quotes")
-        return ignore is not None and constant(ignore) is not False
-
-    def parallel_each(self, node: n.Each, names: list[tuple[n.Name, Shape]]) -> None:
-        self.parallel_options(node)
-        start, reached, written = self.flow.position, self.flow.reached, len(self.written)
-        outer = self.own, self.steps, self.faults
-        self.own, self.steps, self.faults = set(), [], None
-        for name, shape in names:
-            self.assign(name.name, shape)
-        self.loops.append(_Loop())
-        self.block(node.body)
-        self.loops.pop()
-        self.own, self.steps, self.faults = outer
-        del self.written[written:]
-        self.flow.resume(start)
-        self.flow.reached = reached
-
-    def parallel(self, node: n.Parallel) -> None:
-        ignoring = self.parallel_options(node)
-        reached, always_ends = self.flow.reached, True
-        merged: Changes = {}
-        writers: dict[str, int] = {}
-        risky = []
-        for index, branch in enumerate(node.branches):
-            start, written, reads = self.flow.position, len(self.written), len(self.names.risky)
-            faults = self.handling(lambda: self.block(branch.body), ignoring)  # noqa: B023
-            self.flow.resume(self.flow.mark(), *faults)
-            always_ends &= self.flow.reached
-            for slot in dict.fromkeys(self.written[written:]):
-                merged[slot] = self.merge_branch(branch, slot, merged.get(slot), start)
-                writers[slot] = -1 if slot in writers else index
-            risky += [(index, *read) for read in self.names.risky[reads:]]
-            self.flow.resume(start)
-            self.flow.reached = reached
-        for index, slot, name in risky:
-            if writers.get(slot, -1) not in (-1, index):
-                self.report.findings[:] = [each for each in self.report.findings if each.at != name.at]
-                message = f"only another branch of this parallel sets '{name.name}'"
-                self.report.error(
-                    name.at,
-                    "parallel-read",
-                    message,
-                    "put the two statements in one { … } branch, or read it afterwards",
-                )
-                if len(risky) > 100:
-                    break
-        for slot, binding in merged.items():
-            self.flow[slot] = binding
-        self.flow.reached = reached and always_ends
-
-    def merge_branch(self, branch: n.Block, slot: str, earlier: Binding | None, start: int) -> Binding:
-        binding = self.flow[slot]
-        if earlier is None:
-            return binding
-        both = merge(earlier, binding)
-        state = SET if SET in (earlier.state, binding.state) else both.state
-        if not slot.startswith(slots.VARIABLE):
-            return Binding(both.shape, state)
-        if type(branch.body[0]) is n.Assign and not branch.body[0].binds:
-            self.report.warn(
-                branch.at,
-                "parallel-clash",
-                f"another branch sets '{slot[1:]}' too, and only one change is kept",
-                "give each branch its own variable",
-            )
-        return Binding(both.shape, state | CLASH)
 
     def handling(self, walk: Callable[[], None], handles: bool) -> list[Mark]:
         """Do a walk, and give the points in it from which an error could come, if they are handled."""
@@ -428,19 +339,19 @@ def _changes_itself(node: n.Assign) -> bool:
     return type(node.value) is n.Arithmetic and n.alike(node.value.operands[0], node.target)
 
 
-_RULES: dict[type, Callable[[_Walk, Any], None]] = {
-    n.Action: _Walk.action,
-    n.Assign: _Walk.assignment,
-    n.Print: _Walk.print_,
-    n.Block: _Walk.bare_block,
-    n.If: _Walk.if_,
-    n.While: _Walk.while_,
-    n.Each: _Walk.each,
-    n.Parallel: _Walk.parallel,
-    n.Step: _Walk.step,
-    n.Return: _Walk.return_,
-    n.Jump: _Walk.jump,
-    n.Exit: _Walk.exit,
-    n.Fail: _Walk.fail,
-    n.Yield: _Walk.yield_,
+_RULES: dict[type, Callable[[Walk, Any], None]] = {
+    n.Action: Walk.action,
+    n.Assign: Walk.assignment,
+    n.Print: Walk.print_,
+    n.Block: Walk.bare_block,
+    n.If: Walk.if_,
+    n.While: Walk.while_,
+    n.Each: Walk.each,
+    n.Parallel: parallel,
+    n.Step: Walk.step,
+    n.Return: Walk.return_,
+    n.Jump: Walk.jump,
+    n.Exit: Walk.exit,
+    n.Fail: Walk.fail,
+    n.Yield: Walk.yield_,
 }

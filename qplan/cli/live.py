@@ -12,6 +12,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
+from ..awaiting import settled
 from ..errors import PlanFailed
 from ..events import CallStart, Event
 from ..plan import Plan, StepInfo
@@ -49,8 +50,7 @@ async def run_live(plan: Plan, options: dict[str, Any]) -> ExecutionContext:
         screen.questions += 1
         live.stop()
         try:
-            answer = approver(approval)  # type: ignore[misc]
-            return answer if isinstance(answer, bool) else await answer
+            return await settled(approver(approval))  # type: ignore[misc]
         finally:
             screen.questions -= 1
             if not screen.questions:

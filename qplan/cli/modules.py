@@ -16,7 +16,7 @@ from .setup import Opened, Setup, with_modules
 @click.option("--json", "as_json", is_flag=True, help="Print the metadata, with JSON Schemas.")
 @with_modules
 def command(name: str | None, as_json: bool, setup: Setup) -> None:
-    """List the modules, or one, with arguments and results.
+    """List the modules, one of them or those of one MCP server, with arguments and results.
 
     \b
     Example:
@@ -26,11 +26,12 @@ def command(name: str | None, as_json: bool, setup: Setup) -> None:
     def show(opened: Opened) -> None:
         registry = opened.registry
         module = None if name is None else registry.describe(name)
-        if name is not None and module is None:
+        listed = [module] if module else [m for m in registry.descriptions() if not name or m.id.startswith(f"{name}.")]
+        if name is not None and not listed:
             raise QPlanError(f"there is no module {name!r}: {suggest(name, registry.ids(), 'modules')}")
         if as_json:
-            write_json(module.metadata() if module else registry.list())
+            write_json(module.metadata() if module else [each.metadata() for each in listed])
         else:
-            click.echo("\n\n".join([LEGEND, *map(module_entry, [module] if module else registry.descriptions())]))
+            click.echo("\n\n".join([LEGEND, *map(module_entry, listed)]))
 
     setup.use(show)

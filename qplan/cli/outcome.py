@@ -66,7 +66,7 @@ async def concluded(running: Awaitable[ExecutionContext], name: str, source: str
         status, code, ctx = "failed", FAILED, failed.ctx
         error = {key: getattr(failed, key) for key in ("message", "code", "module", "line", "step")}
         lines = source.split("\n")[(failed.line or 0) - 1 :][: bool(failed.line)]
-        quoted = "".join(f"\n  {failed.line} | {line.strip()[:100]}" for line in lines)
+        quoted = "".join(f"\n  {failed.line} | {line.strip()[:100]}{'…' * (len(line.strip()) > 100)}" for line in lines)
         text = f"{plan_name(name)}: error: {failed}{quoted}"
     except PlanWaiting as waiting:
         status, code, ctx, text = "waiting", WAITING, waiting.ctx, str(waiting)

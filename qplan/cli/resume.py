@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from dataclasses import replace
 from typing import Any
 
 import click
 
 from ..durable.records import Decisions
-from ..errors import PlanFailed, QPlanError
+from ..errors import PlanFailed, PlanInvalid, QPlanError
 from ..runtime.context import ExecutionContext
 from ..values.text import from_json
 from .outcome import watched
+from .report import complain
 from .setup import Setup, with_modules_and_grants
 from .stores import Where, advised, printing_to, refuse_workers_options, with_store
 
@@ -54,18 +54,18 @@ async def _in_file(run_id: str, decisions: Decisions, where: Where, setup: Setup
     granted = stored["permissions"]
     setup.limits = (*(f"{name}={value}" for name, value in stored["limits"].items()), *setup.limits)
     async with setup.open() as (registry, options, _):
-        given = options["permissions"].anchored()
-        here = given.root
-        # Relative paths still start where the run did, but a grant that is typed now starts here.
+        given = options["permissions"]
         grants: dict[str, Any] = {
-            name: [*granted[name], *(os.path.join(here, os.path.expanduser(each)) for each in getattr(given, name))]
-            for name in ("read", "write", "protected")
+            name: [*granted[name], *getattr(given, name)] for name in ("read", "write", "net", "protected")
         }
-        grants["net"] = [*granted["net"], *given.net]
         options = {"approver": None, **options, "permissions": replace(given, root=granted["root"], **grants)}
 
         async def run() -> ExecutionContext:
-            plan, resuming = await store.resumption(run_id, registry, decisions, options)
+            try:
+                plan, resuming = await store.resumption(run_id, registry, decisions, options)
+            except PlanInvalid:
+                complain("A resume needs the run's modules: give the same -m, --bundle and --mcp as at its start.")
+                raise
             return await watched(plan, as_json, **resuming)
 
         return await advised(run(), run_id, stored["source"], where, setup, as_json)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, fields, replace
@@ -97,13 +98,19 @@ class Setup:
                 _register(registry, name, imported)
         loaded = [*self.protected, *self.mcp, *filter(None, [self.bundle])]
         try:
-            granted = Permissions(None, self.allow_read, self.allow_write, self.allow_net, loaded)
+            # What is typed here starts at the working folder, wherever a bundle or a stored run has its root.
+            read, write, protected = ([*map(_absolute, each)] for each in (self.allow_read, self.allow_write, loaded))
+            granted = Permissions(None, read, write, self.allow_net, protected)
             options = options | {"permissions": granted}
             options = session.run_options(**options) if session else options
             limits = replace(options.get("limits") or Limits(), **dict(map(_limit, self.limits)))
         except ValueError as error:
             raise QPlanError(str(error)) from None
         return Opened(registry, options | {"limits": limits}, session)
+
+
+def _absolute(path: str) -> str:
+    return os.path.join(os.getcwd(), os.path.expanduser(path))
 
 
 def _register(registry: ModuleRegistry, name: str, imported: ModuleType) -> None:

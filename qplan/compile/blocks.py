@@ -116,7 +116,7 @@ class Blocks:
             self.recorder = None
             code = self._statement(node)
         else:
-            repeatable = isinstance(node, n.Assign | n.Return) or (type(node) is n.Action and not node.is_async)
+            repeatable = runs.may_run_ahead(node)
             self.position = len(recorder) if type(node) is n.Action and repeatable else None
             code = self.noted(lambda: self._statement(node), repeatable, runs.is_slow_read(node))
             self.position = None

@@ -26,6 +26,12 @@ class Runs:
         operation = self.calls[id(node)].operation if type(node) is n.Action and not node.is_async else None
         return operation is not None and operation.read_only and not operation.pure
 
+    def may_run_ahead(self, node: n.Statement) -> bool:
+        if type(node) is not n.Action:
+            return isinstance(node, n.Assign | n.Return)
+        operation = self.calls[id(node)].operation
+        return not (node.is_async or operation is None or operation.in_turn)
+
     def is_barrier(self, node: n.Statement) -> bool:
         if id(node) not in self._barriers:
             self._barriers[id(node)] = self._bars(node)

@@ -189,7 +189,9 @@ class Calls:
             blame(failure, [entry.id])
             # Only an error of the module's own says that the call had no effect; a timeout, say, does not.
             is_own = made.stage == "sent" and (failure.__cause__ is not None or isinstance(failure, PermissionDenied))
-            entry.facts.update(error=encoded(failure), in_doubt=made.stage != "due" and not is_own)
+            entry.facts.update(
+                error=encoded(failure), in_doubt=failure.in_doubt or (made.stage != "due" and not is_own)
+            )
             entry.state, entry.ended, entry.value = "failed", time.time(), None
         else:
             if type(value) is Future:

@@ -15,7 +15,7 @@ from ..errors import PlanFailed, PlanWaiting
 from ..program import Policy, Site, Unit
 from ..runtime.failures import FAILURES, Ending, located
 from ..runtime.futures import TASK_SIZE
-from ..runtime.parallel import Ended, Fan, Strand
+from ..runtime.parallel import Ended, Fan, Strand, refuse_lost
 from ..runtime.policies import Clock
 from ..runtime.scope import Scope
 from ..runtime.waiting import Late
@@ -157,9 +157,11 @@ class Replay(Clock):
                     ended(strand[0], scope, False)
 
         spend(TASK_SIZE * len(first))
-        await asyncio.gather(*[lane() for _ in first], return_exceptions=True)
+        outcomes = await asyncio.gather(*[lane() for _ in first], return_exceptions=True)
         if self._journal.fault or (is_held and not errors and not decision):
             raise Held
+        if not errors and not region.is_cut:
+            refuse_lost(outcomes)
         if decision and decision["first"] not in errors:
             self._journal.refuse(f"the parallel on line {fan.id.rpartition('/')[2].partition('.')[0]} does not fail")
         if errors:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from .awaiting import settled
+from ..awaiting import settled
 
 if TYPE_CHECKING:
     from ..runtime.context import Approval
@@ -44,7 +44,7 @@ async def ask(coordinator: Any, message: str, data: Any = None) -> bool:
     from ..runtime.context import Approval
 
     approver = approver_of(coordinator)
-    return approver is not None and bool(await settled(approver(Approval(message, data, ""))))
+    return approver is not None and await settled(approver(Approval(message, data, ""))) is True
 
 
 def answer_approval_hook(coordinator: Any) -> None:

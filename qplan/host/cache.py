@@ -14,28 +14,18 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 import psutil
 
+from ..folders import cache_folder
 from .errors import MountError
 
 _LONGEST_SECONDS = 600
 
 
-def cache_folder() -> Path:
-    base = Path(os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache")
-    folder = Path(os.environ.get("QPLAN_CACHE_DIR") or base / "qplan").absolute()
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise MountError(f"cannot make {folder}: {error.strerror}; set QPLAN_CACHE_DIR to another folder") from None
-    if os.name == "posix" and (folder.stat().st_mode & 0o022 or folder.stat().st_uid != os.getuid()):
-        raise MountError(
-            f"other users can put code in {folder}: make it yours alone (chmod 700), or set QPLAN_CACHE_DIR"
-        )
-    return folder
-
-
 async def cached(kind: str, key: str, fill: Callable[[Path], Awaitable[None]]) -> Path:
     """The folder for a key, filled on first use. It appears whole or not at all."""
-    cache = cache_folder()
+    try:
+        cache = Path(cache_folder())
+    except OSError as error:
+        raise MountError(f"the cache cannot be used: {error}; set QPLAN_CACHE_DIR to another folder") from None
     folder = cache / f"{kind}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
     if not folder.is_dir():
         draft = Path(tempfile.mkdtemp(prefix="draft-", dir=cache))

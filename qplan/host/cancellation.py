@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .awaiting import settled
+from ..awaiting import settled
 
 
 class Cancellation:
@@ -45,5 +45,6 @@ class Cancellation:
         self._callbacks.append(callback)
 
     async def trigger_callbacks(self) -> None:
-        for callback in self._callbacks:
+        callbacks, self._callbacks = self._callbacks, []
+        for callback in callbacks:
             await settled(callback())

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import Any
 from uuid import uuid4
 
+from ..awaiting import settled
 from ..modules.forms import describe_module
 from ..redaction import Redactor, secrets_in
 from ..spelling import suggest
 from .approvals import ask, ask_system
-from .awaiting import settled
 from .cancellation import Cancellation
 from .errors import MountError
 from .hooks import HookRegistry
@@ -138,6 +138,7 @@ class Coordinator:
     async def request_cancel(self, immediate: bool = False) -> None:
         """Set `cancellation`, for an orchestrator that watches it."""
         self.cancellation.state = "immediate" if immediate or self.cancellation.is_immediate else "graceful"
+        await self.cancellation.trigger_callbacks()
 
     async def process_hook_result(self, result: Any, event: str, hook_name: str = "unknown") -> Any:
         """Act on a verdict for an orchestrator: show its message, add its text to the context, ask its question."""

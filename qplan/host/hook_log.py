@@ -10,7 +10,8 @@ from typing import Any, TextIO
 
 from ..redaction import Redactor, secrets_in
 from ..spelling import closest
-from .layer import CALL_EVENTS, RUN_EVENTS
+from .hooks import CALL_EVENTS
+from .layer import RUN_EVENTS
 from .settings import read_config
 from .wiring import protect
 

@@ -9,12 +9,13 @@ from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from ..awaiting import settled
 from ..redaction import Redactor
-from .awaiting import settled
 from .protocols import Hook, HookResult
 
 logger = logging.getLogger("qplan.hooks")
 
+CALL_EVENTS = ("tool:pre", "tool:post", "tool:error")
 _FIELDS = [field.name for field in fields(HookResult)]
 
 
@@ -40,6 +41,8 @@ class HookRegistry:
 
     def register(self, event: str, handler: Hook, priority: int = 0, name: str | None = None) -> Callable[[], None]:
         """Add a hook; lower priorities run first. Gives a function that removes it."""
+        if event.startswith("tool:") and event not in CALL_EVENTS:
+            logger.warning("no plan emits %s: the events of a call are %s", event, ", ".join(CALL_EVENTS))
         added = _Handler(handler, priority, name or str(getattr(handler, "__name__", type(handler).__name__)))
         self._handlers[event] = sorted([*self._handlers.get(event, ()), added], key=lambda each: each.priority)
         return lambda: self._remove(lambda each: each is added)

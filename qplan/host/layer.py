@@ -8,15 +8,15 @@ from math import isclose
 from typing import Any
 
 from .. import events
+from ..awaiting import settled
 from ..errors import PermissionDenied, PlanFailed
 from ..modules.description import Module
 from ..modules.schemas import Schemas, properties
 from ..runtime.dispatch import Call, Proceed
 from ..runtime.futures import future_of
-from ..values import Future, measure, plain_copy
-from .awaiting import settled
+from ..values import Future, plain_copy
+from ..values.plain import shown
 
-CALL_EVENTS = ("tool:pre", "tool:post", "tool:error")
 RUN_EVENTS = ("plan:start", "plan:end", "step:start", "step:end", "step:error", "step:retry", "step:jump")
 
 
@@ -56,7 +56,7 @@ class HookLayer:
     async def _after(self, call: Call, result: Any) -> Any:
         if not heard(self.coordinator, "tool:post"):
             return result
-        verdict, data = await self._emit("tool:post", call, result={"success": True, "output": _shown(result)})
+        verdict, data = await self._emit("tool:post", call, result={"success": True, "output": shown(result)})
         answer = data.get("result")
         changed = _as_changed(result, answer["output"] if isinstance(answer, dict) and "output" in answer else answer)
         result = result if changed is result or "result" not in data else plain_copy(changed, "the hook's result")
@@ -102,7 +102,7 @@ class HookListener:
         if name not in RUN_EVENTS or not heard(self.coordinator, name):
             return self.listener and self.listener(event)
         values = {field.name: getattr(event, field.name) for field in fields(event)}
-        data = {key: _error(each) if isinstance(each, BaseException) else _shown(each) for key, each in values.items()}
+        data = {key: _error(each) if isinstance(each, BaseException) else shown(each) for key, each in values.items()}
         return self._tell(name, data, self.listener and self.listener(event))
 
     async def _tell(self, name: str, data: dict[str, Any], answer: Any) -> None:
@@ -115,14 +115,14 @@ class HookListener:
 async def _ask(verdict: Any, call: Call, about: Any) -> None:
     if verdict.action == "ask_user":
         question = verdict.approval_prompt or f"Allow '{call.operation.label}'?"
-        if not await call.ctx.approve(question, _shown(about)):
+        if not await call.ctx.approve(question, shown(about)):
             raise PermissionDenied(f"'{call.operation.label}' was not approved")
 
 
 def _payload(call: Call) -> dict[str, Any]:
     return {
         "tool_name": call.operation.module,
-        "tool_input": _shown(_tool_input(call)),
+        "tool_input": shown(_tool_input(call)),
         "tool_call_id": call.id,
         "parallel_group_id": None,
         "operation": call.operation.name,
@@ -170,20 +170,6 @@ def _takes_params(module: Module) -> bool:
     return isinstance(schema, dict) and all(
         properties(variant).keys() == {module.op_key, "params"} for variant in Schemas(schema).variants(schema)
     )
-
-
-def _shown(value: Any) -> Any:
-    """A copy for hooks, which may keep or change it. A future is null."""
-    measure(value)
-    return _copy(value)
-
-
-def _copy(value: Any) -> Any:
-    if type(value) is dict:
-        return {key: _copy(inner) for key, inner in value.items()}
-    if type(value) is list:
-        return [_copy(inner) for inner in value]
-    return None if type(value) is Future else value
 
 
 def _as_changed(sent: Any, returned: Any) -> Any:

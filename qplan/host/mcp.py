@@ -42,7 +42,7 @@ class McpTool:
         try:
             result = await self._connection.call(self._remote_name, input)
         except ModuleError as error:
-            return ToolResult(False, error={"message": str(error), "code": error.code})
+            return ToolResult(False, error={"message": str(error), **vars(error)})
         if result.is_error:
             message = "\n".join(block.text for block in result.content if block.type == "text")
             return ToolResult(False, error={"message": self._connection.redactor.text(message) or "the tool failed"})

@@ -76,14 +76,14 @@ class Connection:
                 return await self._client.call_tool(tool, arguments)
         except (TimeoutError, RequestTimeoutError):
             problem = f"gave no answer in {self.server.timeout:g} seconds; raise its timeoutSeconds if it needs longer"
-            raise ModuleError(f"{who} {problem}", code="timeout") from None
+            raise ModuleError(f"{who} {problem}", code="timeout", in_doubt=True) from None
         except ConnectionClosedError:
-            raise ModuleError(f"{who} has stopped, or cannot be reached", code="closed") from None
+            raise ModuleError(f"{who} has stopped, or cannot be reached", code="closed", in_doubt=True) from None
         except MCPError as error:
             raise ModuleError(f"{who} refused the call: {self._said(error)}", code=error.code) from None
         except (RuntimeError, ValueError) as error:
             problem = f"gave an answer that cannot be used: {self._said(error)}"
-            raise ModuleError(f"{who} {problem}", code="protocol", retry=False) from None
+            raise ModuleError(f"{who} {problem}", code="protocol", retry=False, in_doubt=True) from None
 
     async def _own(self) -> None:
         try:

@@ -12,6 +12,7 @@ from traceback import walk_tb
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self
 
+from ..awaiting import settled
 from ..errors import QPlanError
 from ..limits import Limits
 from ..modules.registry import ModuleRegistry
@@ -19,7 +20,6 @@ from ..permissions import PathName, Permissions
 from ..plan import run_qplan
 from ..redaction import Redactor, secrets_in
 from .approvals import APPROVER, answer_approval_hook
-from .awaiting import settled
 from .bundle import LISTED, SINGLE, Bundle, ModuleSpec, load_bundle
 from .coordinator import Coordinator
 from .errors import MountError

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
+from ..awaiting import settled
 from ..plan import run_qplan
-from .awaiting import settled
 from .coordinator import Coordinator
 from .wiring import registry_for, run_options_for
 

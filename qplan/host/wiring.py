@@ -11,7 +11,8 @@ from ..modules.registry import ModuleRegistry
 from ..permissions import PathName, Permissions
 from .approvals import approver_of
 from .errors import MountError
-from .layer import CALL_EVENTS, RUN_EVENTS, HookLayer, HookListener, heard
+from .hooks import CALL_EVENTS
+from .layer import RUN_EVENTS, HookLayer, HookListener, heard
 
 #: The capabilities in which a coordinator keeps the `Permissions` and the `Limits` of its plans.
 PERMISSIONS, LIMITS = "qplan.permissions", "qplan.limits"

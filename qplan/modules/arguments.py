@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+import os
+from collections.abc import Callable
 from typing import Any
 
 from ..errors import PlanFailed
@@ -50,9 +52,45 @@ def fit_all(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
     return fitted
 
 
-def targets(parameter: Parameter | None, value: Any) -> Iterable[tuple[str, str]]:
+def targets(parameter: Parameter | None, value: Any) -> list[tuple[str, str]]:
     """The paths and URLs in an argument, each after the permission that it needs."""
-    return Schemas(parameter.root).targets(parameter.schema, value) if parameter and parameter.access else ()
+    found: list[tuple[str, str]] = []
+
+    def note(access: str, target: str) -> str:
+        found.append((access, target))
+        return target
+
+    _with_targets(parameter, value, note)
+    return found
+
+
+def _with_targets(parameter: Parameter | None, value: Any, change: Callable[[str, str], str]) -> Any:
+    if parameter is None or not parameter.access:
+        return value
+    return Schemas(parameter.root, effort=math.inf).with_targets(parameter.schema, value, change)
+
+
+def with_default_targets(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A path or URL that a plan leaves to its default is held to the permissions too."""
+    schemas = {name: each.schema for name, each in operation.parameters.items() if each.access}
+    return {name: schema["default"] for name, schema in schemas.items() if schema.get("default")} | arguments
+
+
+def from_the_root(operation: Operation) -> Callable[[dict[str, Any], Any], Any]:
+    """Its `run`, given paths that lead from the working folder to the files that were checked below the root."""
+
+    def run(arguments: dict[str, Any], ctx: Any) -> Any:
+        def anchored(access: str, target: str) -> str:
+            return target if access == "net" else os.path.join(root, target)
+
+        if (root := os.path.abspath(ctx.permissions.root or ".")) != os.getcwd():
+            arguments = {
+                name: _with_targets(operation.parameters.get(name, operation.extra), value, anchored)
+                for name, value in with_default_targets(operation, arguments).items()
+            }
+        return operation.run(arguments, ctx)
+
+    return run
 
 
 def types_that_fit(parameter: Parameter) -> frozenset[type]:

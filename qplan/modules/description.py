@@ -50,6 +50,8 @@ class Operation:
     idempotent: bool = False
     #: It waits because the plan asked it to, so it has no call timeout and does not count as a call in flight.
     waits: bool = False
+    #: Its value depends on when it is made, as a clock's does, so it never starts early.
+    in_turn: bool = False
     #: It changes and keeps none of its arguments and gives plain values that it does not keep, so nothing is copied.
     borrows: bool = False
 

@@ -31,15 +31,19 @@ _DEEPEST = 8
 
 
 class Schemas:
-    """Reads the parts of one schema document, whose `$ref`s all start at `root`."""
+    """Reads the parts of one schema document, whose `$ref`s all start at `root`.
 
-    def __init__(self, root: Schema) -> None:
-        self.root = root
+    A short schema can stand for billions of parts, so those after the first `effort` are taken to allow anything.
+    """
+
+    def __init__(self, root: Schema, effort: float = 200_000) -> None:
+        self.root, self._effort = root, effort
         self._shapes: dict[tuple[str, int], Shape] = {}
 
     def flatten(self, schema: Any, depth: int = 0) -> Schema:
         """A schema with its own `$ref` and `allOf` folded in."""
-        if not isinstance(schema, dict) or depth > _DEEPEST:
+        self._effort -= 1
+        if not isinstance(schema, dict) or depth > _DEEPEST or self._effort < 0:
             return {}
         if "$ref" not in schema and "allOf" not in schema:
             return schema
@@ -60,7 +64,7 @@ class Schemas:
             key = token.replace("~1", "/").replace("~0", "~")
             node = (
                 dict(enumerate(node)).get(int(key))
-                if isinstance(node, list) and key.isdigit()
+                if isinstance(node, list) and key.isdecimal() and len(key) < 9
                 else (node.get(key) if isinstance(node, dict) else None)
             )
         return node
@@ -130,18 +134,20 @@ class Schemas:
         for inner in schema if isinstance(schema, list) else ():
             yield from self._accesses(inner, followed)
 
-    def targets(self, schema: Any, value: Any) -> Iterator[tuple[str, str]]:
-        """The paths and URLs at any depth of a value, each after the permission that it needs."""
-        for variant in self.variants(schema) if isinstance(schema, dict) else ():
+    def with_targets(self, schema: Any, value: Any, change: Callable[[str, str], str]) -> Any:
+        """A value whose paths and URLs, at any depth, have gone through `change`, each after its permission."""
+        variants = self.variants(schema) if isinstance(schema, dict) else []
+        for variant in variants:
             if type(value) is str and ACCESS in variant:
-                yield variant[ACCESS], value
+                value = change(variant[ACCESS], value)
             elif type(value) is list:
-                for inner, item in zip(chain(variant.get("prefixItems", ()), repeat(variant.get("items"))), value):
-                    yield from self.targets(inner, item)
+                items = zip(chain(variant.get("prefixItems", ()), repeat(variant.get("items"))), value)
+                value = [self.with_targets(inner, item, change) for inner, item in items]
             elif type(value) is dict:
-                for key, item in value.items():
-                    yield from self.targets(variant.get("propertyNames"), key)
-                    yield from self.targets(properties(variant).get(key, variant.get("additionalProperties")), item)
+                fields, rest = properties(variant), variant.get("additionalProperties")
+                keys = [self.with_targets(variant.get("propertyNames"), key, change) for key in value]
+                value = dict(zip(keys, [self.with_targets(fields.get(k, rest), value[k], change) for k in value]))
+        return value
 
     def _kinds_say_all(self, schema: Any, depth: int = 0) -> bool:
         """Whether a value that fits the schema's shape and choices fits the schema."""

@@ -23,7 +23,7 @@ MARK = "__qplan_action__"
 _SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
 COMMON_OPTIONS = {
     *("id", "description", "usage", "exclude_in_prompt", "output_schema"),
-    *("read_only", "pure", "idempotent", "waits", "borrows"),
+    *("read_only", "pure", "idempotent", "waits", "in_turn", "borrows", "resolves_paths"),
 }
 
 
@@ -50,7 +50,8 @@ def action(function: Any = None, /, **options: Any) -> Any:
     """Make a module of a typed function, or an operation of a method.
 
     The options are `id`, `description`, `usage`, `exclude_in_prompt`, `read_only`, `pure`, `idempotent`, `waits`,
-    `borrows`, `output_schema`, `result_like` and, for the method that runs when a plan names no operation, `default`.
+    `in_turn`, `borrows`, `resolves_paths`, `output_schema`, `result_like` and, for the method that runs when a plan
+    names no operation, `default`.
 
     >>> from qplan import ModuleRegistry, run_qplan_sync
     >>> @action(pure=True)

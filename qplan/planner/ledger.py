@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import json
+import os
 from collections import Counter, defaultdict, deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ModuleError
+from ..modules.arguments import targets
 from ..values import Future, plain_copy
 
 if TYPE_CHECKING:
     from ..plan import Plan
-    from ..runtime.dispatch import Call
-
-Proceed = Callable[["Call"], Awaitable[Any]]
+    from ..runtime.dispatch import Call, Layer, Proceed
 
 
 @dataclass(eq=False)
@@ -24,7 +24,8 @@ class _Entry:
     key: str
     line: int
     is_change: bool
-    #: "done", "failed", or "unknown" for a call that was cancelled, timed out or gave a future.
+    files: set[str]
+    #: "done"; "void" if it failed or was overtaken; "unknown" if it was cancelled, is in doubt or gave a future.
     state: str = "unknown"
     result: Any = None
 
@@ -48,12 +49,15 @@ class Ledger:
             for (label, line, state), count in counts.items()
         ]
 
-    def layer(self, plan: Plan) -> Callable[[Call, Proceed], Awaitable[Any]]:
+    def layer(self, plan: Plan) -> Layer:
         """The dispatch layer for one run of this plan."""
         while self._entries and not _had_effect(self._entries[-1]):
             self._entries.pop()  # no change rests on it
         earlier: dict[str, deque[tuple[int, _Entry]]] = defaultdict(deque)
+        by_file: dict[str, list[_Entry]] = defaultdict(list)
         for place, entry in enumerate(self._entries):
+            for path in entry.files:
+                by_file[path].append(entry)
             if entry.state == "done" or _had_effect(entry):
                 earlier[entry.key].append((place, entry))
         # The places of the changes that this run has not come to yet.
@@ -67,7 +71,7 @@ class Ledger:
                 return await proceed(call)
             key = json.dumps([operation.label, call.arguments], sort_keys=True, default=repr)
             place, entry = earlier[key].popleft() if earlier.get(key) else (0, None)
-            if entry is not None and (entry.is_change or place < next(reversed(ahead), 0)):
+            if entry is not None and entry.state != "void" and (entry.is_change or place < next(reversed(ahead), 0)):
                 ahead.pop(place, None)
                 if entry.state == "done":
                     return plain_copy(entry.result)
@@ -76,7 +80,13 @@ class Ledger:
                     raise ModuleError(message, code="unknown-outcome", retry=False)
             if not changing:
                 return await proceed(call)
-            return await self._record(_Entry(operation.label, key, call.line, is_change), proceed(call))
+            made = _Entry(operation.label, key, call.line, is_change, _files(call))
+            result = await self._record(made, proceed(call))
+            for path in made.files if is_change else ():
+                for overtaken in by_file[path]:
+                    if operation.idempotent or not overtaken.is_change:
+                        overtaken.state = "void"
+            return result
 
         return layer
 
@@ -85,12 +95,18 @@ class Ledger:
         try:
             result = await outcome
         except Exception as error:
-            entry.state = "unknown" if getattr(error, "code", None) == "timeout" else "failed"
+            entry.state = "unknown" if getattr(error, "in_doubt", False) else "void"
             raise
         if type(result) is not Future:
             entry.state, entry.result = "done", plain_copy(result)
         return result
 
 
+def _files(call: Call) -> set[str]:
+    parameters = call.operation.parameters
+    found = [each for name, value in call.arguments.items() for each in targets(parameters.get(name), value)]
+    return {os.path.normpath(target) for access, target in found if access != "net"}
+
+
 def _had_effect(entry: _Entry) -> bool:
-    return entry.is_change and entry.state != "failed"
+    return entry.is_change and entry.state != "void"

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
+from ..awaiting import settled
 from ..errors import Diagnostic, PermissionDenied, PlanFailed, PlanInvalid, QPlanError
 from ..limits import Limits
 from ..modules.registry import ModuleRegistry
@@ -131,8 +131,8 @@ class Planner:
         plan = await self.plan(task, params=params, history=history)
         while True:
             if on_plan:
-                await _settled(on_plan(plan, failure))
-            if plan.effects.changes and not (approve and await _settled(approve(plan))):
+                await settled(on_plan(plan, failure))
+            if plan.effects.changes and not (approve and await settled(approve(plan)) is True):
                 raise NotApproved.of(plan, "" if approve else "pass approve=") from failure
             try:
                 recorded = [ledger.layer(plan)] if max_replans > 0 or failure else []
@@ -204,7 +204,3 @@ def _is_final(plan: Plan, error: PlanFailed) -> bool:
 def as_message(source: str) -> Message:
     """A plan as the model's own turn of a conversation."""
     return Message("assistant", f"```qplan\n{source}```")
-
-
-async def _settled(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
-from inspect import isawaitable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from .. import slots
+from ..awaiting import settled
 from ..errors import PlanFailed
 from ..limits import Limits
 from ..permissions import Permissions
@@ -119,8 +119,7 @@ class ExecutionContext:
             )
             error.retry = error.recoverable = False
             raise error
-        answer = approver(Approval(message, data, self.call_id))
-        return (await answer if isawaitable(answer) else answer) is True
+        return await settled(approver(Approval(message, data, self.call_id))) is True
 
     def _readable(self) -> Scope:
         for scope in self._scope.lineage():

@@ -148,6 +148,8 @@ class Run:
             self.tracer.emit(kind(self._execution.id))
 
     def _close_streams(self, _: object) -> None:
+        if self._streams and self._execution and not self._task.cancelled():
+            self._task.exception()  # `plan_end` has brought it to a reader, so asyncio need not log it
         for stream in self._streams:
             stream.put_nowait(None)
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
-from functools import cached_property
 from types import CellType
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
@@ -85,6 +85,7 @@ class Execution:
         self.abandoned: list[tuple[Job, Scope, Place]] = []
         self.starter: Starter | None = None
         self._resources: dict[str, Any] = {}
+        self._opening: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._exits = AsyncExitStack()
         cells = {slots.variable(name): CellType(value) for name, value in options.params.items()}
         most = self.limits.value_size
@@ -110,6 +111,10 @@ class Execution:
         try:
             await wind_up([*self.futures, *self.tasks])
             await self._exits.aclose()
+        except Exception as error:
+            failure = PlanFailed(f"a module's resource failed to close: {type(error).__name__}: {error}")
+            failure.__cause__ = error
+            ending = ending or self._outcome(failure)
         finally:
             self.meter.end()
             current.reset(token)
@@ -173,13 +178,9 @@ class Execution:
             self.tracer.printed(self, text)
         return items[-1] if items else None
 
-    @cached_property
-    def _opening(self) -> asyncio.Lock:
-        return asyncio.Lock()
-
     async def resource(self, key: str, factory: Callable[[], AbstractAsyncContextManager[Any]]) -> Any:
         if key not in self._resources:
-            async with self._opening:
+            async with self._opening[key]:
                 if key not in self._resources:
                     self._resources[key] = await self._exits.enter_async_context(factory())
         return self._resources[key]

@@ -7,6 +7,7 @@ from inspect import isawaitable
 from types import CoroutineType
 from typing import Any
 
+from ..awaiting import settled
 from ..errors import PlanFailed
 from ..modules.description import Operation
 from ..program import Site
@@ -72,7 +73,7 @@ async def _awaited(scope: Scope, site: Site, operation: Operation, work: Any, aw
         error = PlanFailed(
             f"the call took more than {seconds} seconds (raise that with --limit call_timeout=N or Limits)"
         )
-        error.code = "timeout"
+        error.code, error.in_doubt = "timeout", True
         raise error from None
     finally:
         if counts:
@@ -91,7 +92,7 @@ async def _in_thread(
             scope.run.abandoned.append((job, scope, site.place))
     if error is not None:
         raise error
-    return await result if isawaitable(result) else result
+    return await settled(result)
 
 
 def _plain(scope: Scope, site: Site, operation: Operation, result: Any) -> Any:

@@ -24,6 +24,12 @@ Strand = tuple[int, Unit, Iterable[tuple[str, Any]]]
 Ended = Callable[[int, Scope, bool], None]
 
 
+def refuse_lost(outcomes: Iterable[BaseException | None]) -> None:
+    """A lane that something else cancelled, such as a layer, has left its items undone."""
+    if lost := next(filter(None, outcomes), None):
+        raise PlanFailed("a parallel branch was cancelled") from lost
+
+
 class Fan:
     """Runs strands at once, each in a scope of its own. `yields` is the slot that they yield to, if there is one."""
 
@@ -88,9 +94,10 @@ class Fan:
         first = [*islice(strands, self.lanes)]
         spend(TASK_SIZE * len(first))
         self._workers = [asyncio.create_task(self._work(strand, strands, ended)) for strand in first]
-        await asyncio.gather(*self._workers, return_exceptions=True)
+        outcomes = await asyncio.gather(*self._workers, return_exceptions=True)
         if self._ending:
             raise self._ending
+        refuse_lost(outcomes)
 
     async def _work(self, strand: Strand | None, rest: Iterator[Strand], ended: Ended) -> None:
         while strand and not self._ending:

@@ -139,7 +139,9 @@ def _habit(text: str, statement: list[Token], index: int) -> tuple[str, str] | N
     if spelled == "'is'":
         return "there is no `is`", "write `x == null` or `x != null`"
     if kind == "ASSIGN" and "FUNCTION" in kinds and kinds.count("FUNCTION") + kinds.count("LPAR") > kinds.count("RPAR"):
-        return "a function takes no named arguments", "call a module on its own line: `module name=value -> result`"
+        sorts = any(each.type == "FUNCTION" and each.value in ("sorted", "min", "max") for each in statement)
+        form = 'list sort items=xs by="field" desc=true' if sorts else "module name=value"
+        return "a function takes no named arguments", f"call a module on its own line: `{form} -> result`"
     if kind == "ASSIGN" and first.type in ("IF", "WHILE"):
         return "= does not compare", "write =="
     if kind == "ASSIGN" and before.type == "NAME" and "LBRACE" in kinds:
@@ -193,8 +195,9 @@ def _action_habit(text: str, statement: list[Token], index: int) -> tuple[str, s
     if token.type == "LPAR":
         method = word.rpartition(".")[2] if "." in word else ""
         call = " ".join(each.value.name for each in statement[:index] if each.type in ("MODULE", "WORD"))
-        hint = ELSEWHERE.get(method, f"write `{call} name=value -> result`")
-        return "a module's arguments take no parentheses", hint
+        if method in ELSEWHERE:
+            return f"there are no methods such as .{method}()", ELSEWHERE[method]
+        return "a module's arguments take no parentheses", f"write `{call} name=value -> result`"
     if token.type == "ASSIGN" and statement[index - 1].type == "WORD":
         return "an argument name that is not a word needs quotes", f'write "{statement[index - 1].value.name}"=value'
     slip = statement_hint(word) if word not in ("sleep", "string") else None

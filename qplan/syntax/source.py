@@ -37,9 +37,6 @@ class Source:
     def line(self, at: int) -> int:
         return bisect_right(self._starts, at)
 
-    def line_text(self, line: int) -> str:
-        return self.text[self._starts[line - 1] : self._starts[line] - 1] if 0 < line < len(self._starts) else ""
-
     def diagnostic(
         self, at: int, code: str, message: str, hint: str | None = None, severity: Literal["error", "warning"] = "error"
     ) -> Diagnostic:

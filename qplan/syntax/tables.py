@@ -18,6 +18,7 @@ from lark.parsers.lalr_analysis import Reduce, Shift
 from lark.parsers.lalr_parser_state import ParserState
 
 from .. import grammar  # type: ignore[attr-defined]  # a checkout holds it beside the package
+from ..folders import cache_folder
 from . import builder
 
 
@@ -105,16 +106,7 @@ class _Reader(pickle.Unpickler):
 
 
 def _cache_file() -> str | None:
-    """Where the tables may be kept. They are a pickle, so only in a folder that no other user can write to."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(os.path.join("~", ".cache"))
-    folder = os.path.join(home, "qplan")
     try:
-        if not os.path.isabs(folder):
-            return None
-        os.makedirs(folder, mode=0o700, exist_ok=True)
-        status = os.lstat(folder)
+        return os.path.join(cache_folder(), f"tables-{sys.implementation.cache_tag}.pickle")
     except OSError:
         return None
-    if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
-        return None
-    return os.path.join(folder, f"tables-{sys.implementation.cache_tag}.pickle")

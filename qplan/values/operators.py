@@ -186,10 +186,6 @@ def exists(value: Any) -> bool:
     return value is not None and (type(value) is not str or value != "")
 
 
-def negate(value: Any) -> Number:
-    return 0 - to_number(value, "'-'")
-
-
 def tidy(number: Number) -> Number:
     """A whole double as an integer."""
     return whole(number) if type(number) is float else number

@@ -139,6 +139,20 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
     return result
 
 
+def shown(value: Any) -> Any:
+    """A copy of a plan's value for an onlooker, who may keep or change it. A future is null."""
+    measure(value)
+    return _shown(value)
+
+
+def _shown(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _shown(inner) for key, inner in value.items()}
+    if type(value) is list:
+        return [_shown(inner) for inner in value]
+    return None if type(value) is Future else value
+
+
 def adopt(value: Any, name: str) -> Any:
     """The host's value itself if it is plain already, else a plain copy. A plan copies it before any change."""
     with suppress(RecursionError):

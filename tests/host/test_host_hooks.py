@@ -268,3 +268,28 @@ async def test_given_permissions_add_and_given_limits_win(start, tmp_path):
         with pytest.raises(PlanFailed, match="calls limit"):
             await session.run("echo; echo")
         assert (await session.run("echo; echo", limits=Limits(calls=2))).status == "completed"
+
+
+async def test_a_rule_or_event_that_would_guard_nothing_is_reported(start, caplog):
+    with pytest.raises(MountError, match="did you mean 'file write'"):
+        await start("hooks: [{module: hooks-approve, config: {deny: [file wirte]}}]")
+    async with await start("hooks: [{module: hooks-approve, config: {ask: [zebra]}}]") as session:
+        session.coordinator.hooks.register("tool:before", print)
+    assert "'zebra'" in caplog.text and "tool:before" in caplog.text
+
+
+def test_paths_on_the_command_line_start_at_the_working_folder(write, cli, monkeypatch):
+    write("bundle.md", "---\npermissions: {root: .}\n---\n")
+    plan = write("plans/p.qp", 'file write path="plans/p.qp" data="gone"')
+    monkeypatch.chdir(plan.parent)
+    assert "--allow-write" in cli("run", "p.qp", "--bundle", "../bundle.md").stderr
+    assert plan.read_text() != "gone"
+
+
+async def test_a_request_to_cancel_reaches_its_callbacks_once(start):
+    heard = []
+    async with await start("hooks: []") as session:
+        session.coordinator.cancellation.on_cancel(lambda: heard.append(session.coordinator.cancellation.state))
+        await session.coordinator.request_cancel()
+        await session.coordinator.request_cancel(immediate=True)
+    assert heard == ["graceful"]

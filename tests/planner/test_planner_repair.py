@@ -218,3 +218,29 @@ def test_an_empty_task_asks_no_model(planner, chat):
     with pytest.raises(QPlanError, match="task is empty"):
         asyncio.run(planner().plan(" "))
     assert chat.requests == []
+
+
+def test_a_file_that_the_new_plan_overwrites_is_written_and_read_afresh(planner):
+    steps = 'file write path="a" data="{}"\nfile read path="a" -> seen\nfile append path="a" data="+"\n'
+    assert (
+        run(planner(steps.format("old") + 'file read path="gone"', steps.format("new") + "return seen")).result == "new"
+    )
+    assert Path("a").read_text() == "new+"
+
+
+def test_a_change_that_failed_in_doubt_is_not_made_again(chat):
+    calls = []
+
+    @action
+    def pay():
+        calls.append(1)
+        raise ModuleError("no answer", in_doubt=True)
+
+    with pytest.raises(PlanFailed, match="may have had its effect"):
+        run(Planner(chat.will_say("pay", "pay\nprint 1"), ModuleRegistry([pay])))
+    assert calls == [1]
+
+
+def test_only_true_approves(planner, shop):
+    with pytest.raises(NotApproved):
+        run(planner("shop put count=0"), approve=lambda plan: "no")

@@ -65,6 +65,7 @@ def test_as_people_save_it(value, folder, way):
         ("Sales, March\nregion,total\nNorth,5", "", [{"region": "North", "total": 5}]),
         ("Staff, all\n\nname,city\nAl,Oslo", "", [{"name": "Al", "city": "Oslo"}]),
         ("name, city\nAl,Oslo\nBo,Riga", "", [{"name": "Al", "city": "Oslo"}, {"name": "Bo", "city": "Riga"}]),
+        ("a;b\nx;1.200,5\ny;N/A", 'missing=["n/a"]', [{"a": "x", "b": 1200.5}, {"a": "y", "b": None}]),
         (",n\nx,1", "", [{"column1": "x", "n": 1}]),
         ("a,b\n1,", "", [{"a": 1, "b": ""}]),
         ("a,b\n1,2", "raw=true", [{"a": "1", "b": "2"}]),

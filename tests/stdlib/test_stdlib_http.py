@@ -9,7 +9,17 @@ import zlib
 import pytest
 from qplan.stdlib_modules.http import Http
 
-from qplan import Limits, ModuleRegistry, PermissionDenied, Permissions, PlanFailed, run_qplan_sync
+from qplan import (
+    Limits,
+    ModuleRegistry,
+    PermissionDenied,
+    Permissions,
+    PlanFailed,
+    PlanWaiting,
+    RunStore,
+    run_qplan,
+    run_qplan_sync,
+)
 
 JSON = {"Content-Type": "application/json"}
 
@@ -179,3 +189,13 @@ def test_a_reply_in_another_encoding_is_not_garbled(server):
     assert call(server, 'get url="~" encoding="cp1252"') == "café"
     server.routes["/"] = (200, {"Content-Type": "image/png"}, b"\x89PNG")
     assert call(server, 'request url="~"')["status"] == 200
+
+
+async def test_a_resume_does_not_repeat_a_request_whose_answer_was_of_no_use(server):
+    server.routes["/"] = (200, JSON, b"{")
+    store, permissions = RunStore("runs.db"), Permissions(net=[server.host])
+    with pytest.raises(PlanFailed, match="not valid JSON"):
+        await run_qplan(f'http post url="{server.url}"', store=store, run_id="r", permissions=permissions)
+    with pytest.raises(PlanWaiting):
+        await store.resume("r")
+    assert len(server.requests) == 1
