@@ -105,7 +105,7 @@ def test_registering():
     registry, echo = ModuleRegistry(), action_module(lambda inputs: 1, id="echo")
     with pytest.raises(ValueError, match="replace=True"):
         registry.register(echo)
-    with pytest.raises(ValueError, match="needs an id"):
+    with pytest.raises(ValueError, match="has no id"):
         registry.register(lambda inputs: 1)
     assert registry.register(echo, replace=True).get("echo") is echo
     assert {"echo", "csv"} <= {each["id"] for each in registry.list()}

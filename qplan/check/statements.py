@@ -118,6 +118,9 @@ class Walk:
         self.bind(node.target, [s.A_NULL, *map(self.expressions.value, node.items)][-1])
 
     def assignment(self, node: n.Assign) -> None:
+        if type(node.target) is not n.Name:
+            message = "only a variable, or a field or item of one, can be set"
+            return self.report.error(node.target.at, "syntax", message, "write `set name.field[index] = value`")
         name, value = node.target.name, node.value
         shape = self.expressions.shape(value)
         if shape.only(s.NUMBER) and not node.keys:

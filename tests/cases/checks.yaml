@@ -242,3 +242,12 @@
   expect:
     status: completed
     values: {r: [3], n: 1}
+
+- name: invalid/set-on-something-that-is-no-variable
+  plan: |
+    set xs = [1]
+    set xs[0:1][0] = 2
+    set "a".b = 1
+  expect:
+    status: invalid
+    lines: [2, 3]
