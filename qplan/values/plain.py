@@ -15,7 +15,7 @@ from .kinds import LARGEST, Future, whole
 MAX_NESTING = 200
 _LARGE = 200_000
 #: About as many rows as stay in a processor's cache from one pass over them to the next.
-_CACHED = 1024
+_CACHED = 2048
 _PLAIN = {type(None), bool, int, float, str, list, dict}
 
 
