@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -19,6 +20,15 @@ FAILED, INVALID, WAITING, INTERRUPTED = 1, 2, 3, 130
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """As a process. What it imports is never garbage, and searching that is a good part of a short run."""
+        gc.disable()
+        for name in {*COMMANDS} & {*sys.argv[1:2]}:
+            import_module(f"{__name__}.{name}")
+        gc.freeze()
+        gc.enable()
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
