@@ -144,8 +144,8 @@ class Expressions:
     def call(self, node: n.Call, _: int) -> ast.expr:
         w, name = self.w, node.function
         first, *rest = [self.typed(argument, LENIENT if name == "str" else NOT_NULL) for argument in node.arguments]
-        if name == "floor" and self.is_whole_division(node.arguments[0]) and isinstance(first.code, ast.BinOp):
-            return w.expr("A // B", A=first.code.left, B=first.code.right)
+        if name == "floor" and (whole := self.whole_division(n.ungrouped(node.arguments[0]), first.code)):
+            return whole
         if name in _NATIVE and first.shape.only(_NATIVE[name][0]):
             return w.expr(_NATIVE[name][1], X=first.code)
         function = w.name(f"{name}()")
@@ -157,10 +157,18 @@ class Expressions:
         tests.append(w.expr("type(X) in TYPES", X=x, TYPES=w.constant(types)))
         return w.either(tests, w.expr(native, X=x), w.expr("F(X)", F=function, X=x))
 
-    def is_whole_division(self, node: n.Expr) -> bool:
-        if type(node) is not n.Arithmetic or node.operators != ("/",):
-            return False
-        return all(self.facts.shapes[id(operand)].only(s.INT) for operand in node.operands)
+    def whole_division(self, node: n.Expr, code: ast.expr) -> ast.expr | None:
+        """`floor(a / b)` as Python's `//`, which gives the same for integers that a double holds exactly."""
+        if type(node) is not n.Arithmetic or node.operators[-1] != "/" or "/" in node.operators[:-1]:
+            return None
+        if not all(self.facts.shapes[id(operand)].only(s.INT) for operand in node.operands):
+            return None
+        if isinstance(code, ast.BinOp):
+            return self.w.expr("A // B", A=code.left, B=code.right)
+        if len(node.operands) > 2 or not all(type(operand) in (n.Name, n.Const) for operand in node.operands):
+            return None
+        a, b = map(self.value, node.operands)
+        return self.w.expr("A // B if A.bit_length() <= 53 else floor(X)", A=a, B=b, X=code)
 
     def unary(self, node: n.Unary, _: int) -> ast.expr:
         w = self.w

@@ -103,6 +103,8 @@ def _operate(w: Writer, operator: str, a: Typed, b: Typed, origin: int) -> ast.e
     if in_range:
         return w.either(tests, result, slow)
     kept = w.temporary()
+    if operator == "*" and a.shape.only(s.INT) and b.shape.only(s.INT):
+        return w.either([*tests, w.expr("(T := V).bit_length() < 1024", T=kept, V=result)], kept, slow)
     if operator == "/":
         return w.either([*tests, w.expr("L < (T := V) < H", L=-EXACT, T=kept, V=result, H=EXACT)], kept, slow)
     return w.either([*tests, w.expr("(T := V) is not ...", T=kept, V=result), w.expr(_MODEST, X=kept)], kept, slow)

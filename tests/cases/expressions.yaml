@@ -348,3 +348,10 @@
   expect:
     status: completed
     values: {r: '[0.00005,10000000000000000,1e-7,1e+22,"1e-05"]'}
+
+- name: expr/floor-of-a-product-over-a-whole-number
+  plan: |
+    each i in [-5, 5] -> r { yield [floor(i * 3 / 4), floor((i * 3 / -4)), floor(i / 2 * 3), floor(i / 2 / 2)] }
+  expect:
+    status: completed
+    values: {r: [[-4, 3, -8, -2], [3, -4, 7, 1]]}
