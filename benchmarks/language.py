@@ -15,6 +15,7 @@ from qplan import ModuleRegistry
 JOBS = {
     "counting": (500_000, 1.3),
     "dividing": (500_000, 1.3),
+    "halving": (500_000, 1.3),
     "filtering": (50_000, 6),
     "comprehending": (50_000, 6),
     "grouping": (50_000, 6),
