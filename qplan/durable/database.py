@@ -86,7 +86,7 @@ class Database:
                     os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
             elif not path.exists():
                 raise StoreError(f"there is no store at {path}: name the one that the run used, with --store")
-            self._sql = sqlite3.connect(path, self._patience, isolation_level=None, check_same_thread=False)
+            self._sql = sqlite3.connect(path, timeout=self._patience, isolation_level=None, check_same_thread=False)
             try:
                 self._prepare()
             except BaseException:

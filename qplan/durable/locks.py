@@ -46,7 +46,7 @@ class RunLock:
             self._holder = None
 
     def _begin(self, statement: str, seconds: float) -> bool:
-        self._holder = sqlite3.connect(self._path, seconds, isolation_level=None, check_same_thread=False)
+        self._holder = sqlite3.connect(self._path, timeout=seconds, isolation_level=None, check_same_thread=False)
         try:
             self._holder.executescript(f"pragma journal_mode = off; {statement}")
         except sqlite3.Error as error:
