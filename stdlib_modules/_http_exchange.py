@@ -45,7 +45,7 @@ async def exchange(ctx: ExecutionContext, call: Call, configured: HostHeaders, a
     if call.timeout is not None and call.timeout <= 0:
         raise ModuleError("'timeout' is a number of milliseconds above 0", retry=False)
     measure([call.query, call.headers])
-    charset(call.encoding or "utf-8")
+    charset(call.encoding or "utf-8")  # An unknown name is refused before anything is sent.
     try:
         url = _with_query(httpx.URL(call.url), call.query or {})
     except (httpx.InvalidURL, UnicodeError) as error:

@@ -167,7 +167,7 @@ class Calls:
         for name, (at, _, value) in given.items():
             if operation and operation.extra and name not in operation.parameters:
                 self._warn_if_assignment(node, given[name])
-            parameter = (operation.parameters.get(name) or operation.extra) if operation else self._in_any(module, name)
+            parameter = operation.parameter(name) if operation else self._in_any(module, name)
             if parameter is None:
                 known = [
                     each for op in ([operation] if operation else module.operations.values()) for each in op.parameters
@@ -213,7 +213,7 @@ class Calls:
 
     def _in_any(self, module: Module, name: str) -> Parameter | None:
         """A parameter of an operation that only the run can tell: as declared if all agree on it, else untyped."""
-        found = [parameter for op in module.operations.values() if (parameter := op.parameters.get(name) or op.extra)]
+        found = [parameter for op in module.operations.values() if (parameter := op.parameter(name))]
         if name == module.op_key:
             return Parameter(name, {}, s.A_TEXT)
         if found and all(each.schema == found[0].schema for each in found):

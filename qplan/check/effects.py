@@ -65,7 +65,7 @@ def reaches_of(checked: Checked) -> list[Reach]:
 def _reaches(call: CallFacts) -> Iterator[Reach]:
     for operation in [call.operation] if call.operation else call.module.operations.values():
         for name, value, _ in call.arguments:
-            parameter = operation.parameters.get(name, operation.extra)
+            parameter = operation.parameter(name)
             if parameter is None or not parameter.access:
                 continue
             if call.operation and (known := constant(value)) is not MISSING:

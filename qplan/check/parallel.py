@@ -62,7 +62,7 @@ def parallel(walk: Walk, node: n.Parallel) -> None:
         walk.flow.resume(walk.flow.mark(), *faults)
         always_ends &= walk.flow.reached
         for slot in dict.fromkeys(walk.written[written:]):
-            merged[slot] = _merge_branch(walk, branch, slot, merged.get(slot), start)
+            merged[slot] = _merge_branch(walk, branch, slot, merged.get(slot))
             writers[slot] = -1 if slot in writers else index
         risky += [(index, *read) for read in walk.names.risky[reads:]]
         walk.flow.resume(start)
@@ -84,7 +84,7 @@ def parallel(walk: Walk, node: n.Parallel) -> None:
     walk.flow.reached = reached and always_ends
 
 
-def _merge_branch(walk: Walk, branch: n.Block, slot: str, earlier: Binding | None, start: int) -> Binding:
+def _merge_branch(walk: Walk, branch: n.Block, slot: str, earlier: Binding | None) -> Binding:
     binding = walk.flow[slot]
     if earlier is None:
         return binding

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import sys
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -102,8 +101,7 @@ def command(
                         write_json({"ok": True, "plan": plan.source, "effects": plan.effects._asdict()})
                     return 0
                 options |= {"on_plan": terminal.show, "approve": terminal.approve, "max_replans": max_replans}
-                runner = partial(watched, as_json=as_json)
-                outcome.set_result(await planner.run(task, history=history, runner=runner, **options))
+                outcome.set_result(await planner.run(task, history=history, runner=watched, **options))
             except QPlanError as error:
                 outcome.set_exception(terminal.reported(error))
             code = await concluded(outcome, save or "plan", terminal.source, as_json)

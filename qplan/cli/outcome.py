@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import sys
 from collections.abc import Awaitable
-from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
 import click
@@ -19,17 +18,15 @@ from . import FAILED, INVALID, WAITING
 from .report import complain, diagnostics_text, plan_name, summary, write_json
 
 
-async def watched(plan: Plan, as_json: bool, **options: Any) -> ExecutionContext:
+async def watched(plan: Plan, **options: Any) -> ExecutionContext:
     """Run a plan. A terminal shows its steps live and asks for its approvals."""
     if sys.stdin and sys.stdin.isatty():
         options.setdefault("approver", Prompt())
-    # With --json, standard output is kept for the one object, even from a module's own print().
-    with redirect_stdout(sys.stderr) if as_json else nullcontext():
-        if not sys.stderr.isatty():
-            return await plan.run(**options)
-        from .live import run_live
+    if not sys.stderr.isatty():
+        return await plan.run(**options)
+    from .live import run_live
 
-        return await run_live(plan, options)
+    return await run_live(plan, options)
 
 
 class Prompt:

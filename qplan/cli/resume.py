@@ -15,7 +15,7 @@ from ..values.text import from_json
 from .outcome import watched
 from .report import complain
 from .setup import Setup, with_modules_and_grants
-from .stores import Where, advised, printing_to, refuse_workers_options, with_store
+from .stores import Where, advised, refuse_workers_options, with_store
 
 
 @click.command("resume")
@@ -66,7 +66,7 @@ async def _in_file(run_id: str, decisions: Decisions, where: Where, setup: Setup
             except PlanInvalid:
                 complain("A resume needs the run's modules: give the same -m, --bundle and --mcp as at its start.")
                 raise
-            return await watched(plan, as_json, **resuming)
+            return await watched(plan, **resuming)
 
         return await advised(run(), run_id, stored["source"], where, setup, as_json)
 
@@ -75,5 +75,5 @@ async def _on_temporal(run_id: str, decisions: Decisions, where: Where, setup: S
     refuse_workers_options(setup)
     store = where.on_temporal()
     source = (await store.started_with(run_id))["source"]
-    running = store.resume(run_id, retry=decisions.retry, results=decisions.results, output=printing_to(as_json))
+    running = store.resume(run_id, retry=decisions.retry, results=decisions.results)
     return await advised(running, run_id, source, where, setup, as_json)

@@ -71,7 +71,7 @@ def command(
                 return plan
 
             async def run(**more: Any) -> ExecutionContext:
-                return await watched(checked(), as_json, **more | options)
+                return await watched(checked(), **more | options)
 
             if dry_run:
                 # An invalid plan is reported below, as a run reports it.
@@ -87,7 +87,7 @@ def command(
                 # Even in a terminal, a durable run waits for its approvals and holds no process.
                 running = run(approver=None, store=where.in_file())
             else:
-                running = on_workers(where, source, inject_quoted, options, setup, as_json)
+                running = on_workers(where, source, inject_quoted, options, setup)
             return await advised(running, path, source, where, setup, as_json)
 
     raise click.exceptions.Exit(asyncio.run(main()))

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import shlex
-import sys
 import time
 from collections.abc import Awaitable, Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -116,16 +115,12 @@ def _ways_on(waiting: RunWaiting, where: Where, setup: Setup) -> list[str]:
 
 
 async def on_workers(
-    where: Where, source: str, quoted: bool, options: dict[str, Any], setup: Setup, as_json: bool
+    where: Where, source: str, quoted: bool, options: dict[str, Any], setup: Setup
 ) -> ExecutionContext:
     """Run a plan on Temporal. A worker checks it, so the modules need not be here."""
     refuse_workers_options(setup)
     given = {name: options.get(name) for name in ("params", "limits", "run_id", "layers")}
-    return await where.on_temporal().run(source, inject_quoted=quoted, output=printing_to(as_json), **given)
-
-
-def printing_to(as_json: bool) -> TextIO:
-    return sys.stderr if as_json else sys.stdout
+    return await where.on_temporal().run(source, inject_quoted=quoted, **given)
 
 
 def refuse_workers_options(setup: Setup) -> None:

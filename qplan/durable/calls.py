@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
+from ..awaiting import settled
 from ..errors import PermissionDenied, PlanFailed
 from ..runtime.context import Approval
 from ..runtime.dispatch import Call, Proceed
@@ -271,8 +272,7 @@ class Calls:
             if answer is None and ask is None:
                 self._wait_for(Wait(handle(name), "approval", made.call.line, message, data), region)
             if answer is None and ask is not None:
-                given = ask(approval)
-                answer = (await given if isinstance(given, Awaitable) else given) is True
+                answer = await settled(ask(approval)) is True
             entry.state, entry.ended = "approved" if answer else "rejected", min(when, time.time())
             self.journal.put(entry)
             return answer is True

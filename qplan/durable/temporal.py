@@ -13,6 +13,7 @@ from types import CellType
 from typing import TYPE_CHECKING, Any
 
 from .. import slots
+from ..awaiting import settled
 from ..errors import Diagnostic, PlanAborted, PlanInvalid
 from ..limits import Limits
 from ..modules.registry import ModuleRegistry
@@ -234,8 +235,7 @@ class TemporalStore:
             execution.status, waiting = "waiting", RunWaiting(execution.id, waits)
             waiting.ctx = execution.scope.ctx
             raise waiting
-        given = execution.approver(Approval(approvals[0].message, approvals[0].data))
-        answer = await given if isinstance(given, Awaitable) else given
+        answer = await settled(execution.approver(Approval(approvals[0].message, approvals[0].data)))
         with suppress(StoreError):  # it has timed out, or somebody else has answered
             await self._answer(run, approvals[0].id, answer is True)
 

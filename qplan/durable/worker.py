@@ -20,6 +20,7 @@ from ..plan import Plan
 from ..program import Place, Site
 from ..runtime.context import Approval
 from ..runtime.dispatch import Call, Layer, Proceed
+from ..runtime.threads import runs_on
 from ..values.kinds import Future
 from ..values.plain import plain_copy
 from .failures import encoded, final
@@ -27,8 +28,8 @@ from .payloads import CALL, CHECK, LARGEST, pack, too_large, unpack
 from .records import Wait, approval_id, handle
 from .workflow import PlanWorkflow
 
-#: How long a call that was given up on gets to end, and how long all get when the worker is stopped.
-_GRACE_SECONDS, _SHUTDOWN = 5, timedelta(seconds=30)
+#: How long the calls get to end when the worker is stopped.
+_SHUTDOWN = timedelta(seconds=30)
 
 
 def make_worker(
@@ -145,20 +146,13 @@ class _Errand:
             if not (details and details.cancel_requested):
                 raise
             reply["error"] = encoded(PlanFailed("the call was cancelled"))
-        reply["is_running"] = await self._runs_on()
+        reply["is_running"] = await runs_on(lambda: any(job.is_running for job, *_ in self._abandoned))
         # The server would refuse it, and take the call for one that never ended.
         if len(data := pack(reply)) > LARGEST:
             return pack(
                 {"error": encoded(final(too_large("the call was made, but its result takes", data), "payload"))}
             )
         return data
-
-    async def _runs_on(self) -> bool:
-        for _ in range(_GRACE_SECONDS * 100):
-            if not any(job.is_running for job, *_ in self._abandoned):
-                return False
-            await asyncio.sleep(0.01)
-        return True
 
     async def _outer(self, carried: Call, proceed: Proceed) -> None:
         request, scope = self._request, carried.scope

@@ -85,7 +85,7 @@ def from_the_root(operation: Operation) -> Callable[[dict[str, Any], Any], Any]:
 
         if (root := os.path.abspath(ctx.permissions.root or ".")) != os.getcwd():
             arguments = {
-                name: _with_targets(operation.parameters.get(name, operation.extra), value, anchored)
+                name: _with_targets(operation.parameter(name), value, anchored)
                 for name, value in with_default_targets(operation, arguments).items()
             }
         return operation.run(arguments, ctx)

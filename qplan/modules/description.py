@@ -55,6 +55,10 @@ class Operation:
     #: It changes and keeps none of its arguments and gives plain values that it does not keep, so nothing is copied.
     borrows: bool = False
 
+    def parameter(self, name: str) -> Parameter | None:
+        """What an argument of this name may hold, or None if there may be no such argument."""
+        return self.parameters.get(name, self.extra)
+
     @property
     def needs_access(self) -> bool:
         return any(each and each.access for each in (*self.parameters.values(), self.extra))

@@ -89,7 +89,7 @@ def _guard(scope: Scope, operation: Operation, arguments: dict[str, Any]) -> dic
     if operation.validate:
         operation.validate(arguments)
     for name, value in with_default_targets(operation, arguments).items():
-        for access, target in targets(operation.parameters.get(name, operation.extra), value):
+        for access, target in targets(operation.parameter(name), value):
             scope.run.permissions.check(access, target)
     return arguments
 

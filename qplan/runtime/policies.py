@@ -12,13 +12,12 @@ from ..values.plain import plain_copy
 from .failures import located
 from .meter import JUMP_COST
 from .scope import Scope
+from .threads import runs_on
 from .waiting import Late, limited
 
 if TYPE_CHECKING:
     from .parallel import Ended, Fan, Strand
 
-#: How long a retry waits for a sync call of the failed try to end, before it gives up.
-_GRACE_SECONDS = 5
 _LONGEST_BACKOFF = 24 * 3600
 
 
@@ -82,12 +81,12 @@ async def retry(scope: Scope, step: Policy, error: Exception, attempt: int, back
 async def _threads_end(scope: Scope, step: Policy) -> bool:
     """A thread cannot be stopped, and a second try beside the first could do the same thing twice."""
     abandoned = scope.run.abandoned
-    for _ in range(_GRACE_SECONDS * 100):
+
+    def is_running() -> bool:
         abandoned[:] = [each for each in abandoned if each[0].is_running]
-        if not any(step.id in place.steps and scope in owner.lineage() for _, owner, place in abandoned):
-            return True
-        await asyncio.sleep(0.01)
-    return False
+        return any(step.id in place.steps and scope in owner.lineage() for _, owner, place in abandoned)
+
+    return not await runs_on(is_running)
 
 
 def handle(scope: Scope, error: Exception) -> dict[str, Any]:

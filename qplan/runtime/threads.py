@@ -13,6 +13,8 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 _IDLE_SECONDS = 2
+#: How long a sync call that was given up on gets to end, before a retry is refused.
+_GRACE_SECONDS = 5
 
 #: The mailboxes of the threads that wait for work.
 _idle: list[SimpleQueue[Job]] = []
@@ -51,6 +53,15 @@ class Job:
     def _deliver(self, outcome: tuple[Any, BaseException | None]) -> None:
         if not self.outcome.done():
             self.outcome.set_result(outcome)
+
+
+async def runs_on(is_running: Callable[[], bool]) -> bool:
+    """Whether jobs that were given up on are still running once they have had their time to end."""
+    for _ in range(_GRACE_SECONDS * 100):
+        if not is_running():
+            return False
+        await asyncio.sleep(0.01)
+    return True
 
 
 def _serve(mailbox: SimpleQueue[Job]) -> None:
