@@ -64,13 +64,19 @@ def targets(parameter: Parameter | None, value: Any) -> list[tuple[str, str]]:
     return found
 
 
+def call_targets(operation: Operation, arguments: dict[str, Any]) -> list[tuple[str, str]]:
+    """The `targets` of a whole call, with those that it leaves to their defaults."""
+    given = _with_default_targets(operation, arguments)
+    return [each for name, value in given.items() for each in targets(operation.parameter(name), value)]
+
+
 def _with_targets(parameter: Parameter | None, value: Any, change: Callable[[str, str], str]) -> Any:
     if parameter is None or not parameter.access:
         return value
     return Schemas(parameter.root, effort=math.inf).with_targets(parameter.schema, value, change)
 
 
-def with_default_targets(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
+def _with_default_targets(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
     """A path or URL that a plan leaves to its default is held to the permissions too."""
     schemas = {name: each.schema for name, each in operation.parameters.items() if each.access}
     return {name: schema["default"] for name, schema in schemas.items() if schema.get("default")} | arguments
@@ -86,7 +92,7 @@ def from_the_root(operation: Operation) -> Callable[[dict[str, Any], Any], Any]:
         if (root := os.path.abspath(ctx.permissions.root or ".")) != os.getcwd():
             arguments = {
                 name: _with_targets(operation.parameter(name), value, anchored)
-                for name, value in with_default_targets(operation, arguments).items()
+                for name, value in _with_default_targets(operation, arguments).items()
             }
         return operation.run(arguments, ctx)
 

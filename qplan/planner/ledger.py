@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ModuleError
-from ..modules.arguments import targets
+from ..modules.arguments import call_targets
 from ..values import Future, plain_copy
 
 if TYPE_CHECKING:
@@ -103,8 +103,7 @@ class Ledger:
 
 
 def _files(call: Call) -> set[str]:
-    parameters = call.operation.parameters
-    found = [each for name, value in call.arguments.items() for each in targets(parameters.get(name), value)]
+    found = call_targets(call.operation, call.arguments)
     return {os.path.normpath(target) for access, target in found if access != "net"}
 
 

@@ -9,7 +9,7 @@ from types import CoroutineType
 from typing import Any
 
 from ..errors import LimitExceeded, PlanWaiting
-from ..modules.arguments import fit, fit_all, select, targets, with_default_targets
+from ..modules.arguments import call_targets, fit, fit_all, select
 from ..modules.description import Operation
 from ..program import Site
 from ..values.kinds import Future
@@ -88,9 +88,8 @@ def start(scope: Scope, site: Site, arguments: dict[str, Any]) -> Future:
 def _guard(scope: Scope, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
     if operation.validate:
         operation.validate(arguments)
-    for name, value in with_default_targets(operation, arguments).items():
-        for access, target in targets(operation.parameter(name), value):
-            scope.run.permissions.check(access, target)
+    for access, target in call_targets(operation, arguments):
+        scope.run.permissions.check(access, target)
     return arguments
 
 

@@ -14,6 +14,7 @@ from qplan import (
     PlanFailed,
     Planner,
     QPlanError,
+    WritePath,
     action,
     action_module,
 )
@@ -244,3 +245,20 @@ def test_a_change_that_failed_in_doubt_is_not_made_again(chat):
 def test_only_true_approves(planner, shop):
     with pytest.raises(NotApproved):
         run(planner("shop put count=0"), approve=lambda plan: "no")
+
+
+@pytest.mark.parametrize("call", ["save_default", 'save_any out="a"'])
+def test_a_file_is_read_afresh_however_its_path_reached_the_module(call, chat, tmp_path, monkeypatch):
+    @action(idempotent=True)
+    def save_default(text: str, out: WritePath = "a"):
+        Path(out).write_text(text)
+
+    @action(idempotent=True)
+    def save_any(text: str, **paths: WritePath):
+        Path(paths["out"]).write_text(text)
+
+    monkeypatch.chdir(tmp_path)
+    steps = call + ' text="{}"\nfile read path="a" -> seen\nfile append path="log" data="+"\n'
+    model = chat.will_say(steps.format("old") + 'file read path="gone"', steps.format("new") + "return seen")
+    assert run(Planner(model, ModuleRegistry([save_default, save_any]))).result == "new"
+    assert Path("log").read_text() == "+"
