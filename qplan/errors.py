@@ -51,6 +51,8 @@ class PlanFailed(QPlanError):
     code: Any = None
     ctx: Any = None
     retry: bool = True
+    #: The least wait before the next try, in seconds.
+    retry_after: float | None = None
     #: True if the call that failed may have had its effect all the same.
     in_doubt: bool = False
     #: False for the errors that pass through `onError` and `ignoreErrors`.
@@ -98,11 +100,21 @@ class PlanWaiting(QPlanError):
 class ModuleError(QPlanError):
     """An error for a module to raise. A plan reads `code` as `step.error.code`; `retry=False` skips further tries.
 
-    `in_doubt=True` says that the call may have had its effect, so neither a resume nor a new plan makes it again.
+    `in_doubt=True` says that the call may have had its effect, so no retry, resume or new plan makes it again.
+    `retry_after` is the least wait, in seconds, before the next try.
     """
 
     def __init__(
-        self, message: str, *, code: int | str | None = None, retry: bool = True, in_doubt: bool = False
+        self,
+        message: str,
+        *,
+        code: int | str | None = None,
+        retry: bool = True,
+        in_doubt: bool = False,
+        retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
-        self.code, self.retry, self.in_doubt = code, retry, in_doubt
+        self.code = code
+        self.retry = retry
+        self.in_doubt = in_doubt
+        self.retry_after = retry_after

@@ -21,6 +21,7 @@ class Ai:
         'ai "Sum this up in three words" USING review -> summary\n'
         'ai prompt="Is the writer happy?" context=review schema={type: "boolean"} -> happy'
     )
+    harmless = True
     idempotent = True
 
     def __init__(self, provider: Provider | None) -> None:

@@ -8,6 +8,7 @@ from qplan.values import Future, describe
 
 @action(
     waits=True,
+    harmless=True,
     idempotent=True,
     borrows=True,
     usage="async sleep ms=10 -> a\nasync sleep ms=10 -> b\njoin futures=[a, b] -> values",

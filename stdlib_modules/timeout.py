@@ -8,7 +8,12 @@ from ._waiting import wait
 
 
 @action(
-    waits=True, idempotent=True, result_like="value", usage='timeout ms=10 value="late" -> x', exclude_in_prompt=True
+    waits=True,
+    harmless=True,
+    idempotent=True,
+    result_like="value",
+    usage='timeout ms=10 value="late" -> x',
+    exclude_in_prompt=True,
 )
 async def timeout(ctx: ExecutionContext, ms: float, value: Any = None) -> Any:
     """Gives `value` after `ms` milliseconds. It limits nothing: a step's `timeout=` does."""

@@ -48,6 +48,10 @@ class Operation:
     read_only: bool = False
     pure: bool = False
     idempotent: bool = False
+    #: It is read-only, may be made though the plan never reaches it, and neither guards nor depends on other calls.
+    independent: bool = False
+    #: It changes nothing outside the run, though it keeps its turn and is never discarded: a wait, say, or a question.
+    harmless: bool = False
     #: It waits because the plan asked it to, so it has no call timeout and does not count as a call in flight.
     waits: bool = False
     #: Its value depends on when it is made, as a clock's does, so it never starts early.
@@ -58,6 +62,10 @@ class Operation:
     def parameter(self, name: str) -> Parameter | None:
         """What an argument of this name may hold, or None if there may be no such argument."""
         return self.parameters.get(name, self.extra)
+
+    @property
+    def is_change(self) -> bool:
+        return not (self.read_only or self.harmless)
 
     @property
     def needs_access(self) -> bool:

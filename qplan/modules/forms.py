@@ -108,11 +108,11 @@ def _method_operation(module: str, name: str, method: Any, get: Callable[..., An
 def _flagged(operation: Operation, get: Callable[[str], Any]) -> Operation:
     """A flag is true, or the set of operations for which it holds."""
     flags = {}
-    for flag in ("read_only", "pure", "idempotent", "waits", "in_turn", "borrows"):
+    for flag in ("read_only", "pure", "idempotent", "independent", "harmless", "waits", "in_turn", "borrows"):
         value = get(flag)
         words = [value] if isinstance(value, str) else value
         flags[flag] = operation.name in words if isinstance(words, list | set | frozenset | tuple) else value is True
-    flags["read_only"] |= flags["pure"]
+    flags["read_only"] |= flags["pure"] or flags["independent"]
     if operation.needs_access and not get("resolves_paths"):
         operation = replace(operation, run=from_the_root(operation))
     return replace(operation, **flags)  # type: ignore[arg-type]

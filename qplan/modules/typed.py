@@ -23,7 +23,7 @@ MARK = "__qplan_action__"
 _SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
 COMMON_OPTIONS = {
     *("id", "description", "usage", "exclude_in_prompt", "output_schema"),
-    *("read_only", "pure", "idempotent", "waits", "in_turn", "borrows", "resolves_paths"),
+    *("read_only", "pure", "idempotent", "independent", "harmless", "waits", "in_turn", "borrows", "resolves_paths"),
 }
 
 

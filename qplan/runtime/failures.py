@@ -50,7 +50,10 @@ def of_call(error: BaseException, module: str, place: Place) -> PlanFailed:
         failure = PlanFailed(f"{type(error).__name__}: {error}".rstrip(": ") if is_terse else str(error))
         failure.__cause__ = error
         if isinstance(error, ModuleError):
-            failure.code, failure.retry, failure.in_doubt = error.code, error.retry, error.in_doubt
+            failure.code = error.code
+            failure.retry = error.retry
+            failure.in_doubt = error.in_doubt
+            failure.retry_after = None if error.retry_after is None else float(error.retry_after)
     failure.line, failure.step, failure.module = place.line, place.step, failure.module or module
     return failure
 
