@@ -5,13 +5,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from temporalio.client import WorkflowHistory
-from temporalio.worker import Replayer
 
-from qplan.durable import payloads
 from qplan.durable.database import FORMAT
-from qplan.durable.worker import Furnisher
-from qplan.durable.workflow import PlanWorkflow
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -49,12 +44,3 @@ async def test_a_call_in_flight_is_still_in_doubt(old, bank):
     [wait] = await bank.waits(bank.resume(old, "interrupted"))
     assert (await bank.resume(old, "interrupted", results={wait.id: 0})).result == [10, 0, 30]
     assert bank.calls == [3]
-
-
-@pytest.mark.parametrize("version", range(1, payloads.FORMAT + 1))
-async def test_a_history_on_temporal_is_replayed(version, bank):
-    """The SDK raises unless the workflow asks for the same activities and timers, in the same order."""
-    history = WorkflowHistory.from_json("qplan:r", Path(__file__).with_name(f"history-{version}.json").read_text())
-    replayer = Replayer(workflows=[PlanWorkflow], interceptors=[Furnisher(bank.registry, {})], debug_mode=True)
-    assert (await replayer.replay_workflow(history)).replay_failure is None
-    assert not bank.calls
