@@ -59,7 +59,8 @@ class _Transport(httpx.AsyncHTTPTransport):
             ssl_context=_tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
             max_connections=None,  # the run's concurrency limit is the bound
             max_keepalive_connections=100,
-            keepalive_expiry=5,
+            # Many servers close an idle connection after 5 seconds, and a change sent just then would be in doubt.
+            keepalive_expiry=4,
             network_backend=_Network(permissions),
         )
 

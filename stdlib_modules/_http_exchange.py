@@ -10,10 +10,12 @@ from urllib.parse import quote, urlencode
 import httpx
 
 from qplan import ExecutionContext, ModuleError, PlanFailed
+from qplan.retry_after import retry_after
 from qplan.values import describe, from_json, measure, reserve, to_json, to_text
 
 from ._files import charset
 from ._http_client import client, read_body
+from ._http_doubt import MOVED, Doubt, is_worth_a_retry
 
 HostHeaders = Mapping[str, Mapping[str, str]]
 
@@ -24,8 +26,7 @@ _DEFAULTS = {"accept": "*/*", "accept-encoding": "gzip, deflate", "user-agent": 
 #: Any other header may be a credential, and stays behind when a redirect leaves the origin.
 _PORTABLE = {*_DEFAULTS, "accept-language", "content-type", "range"}
 _OURS = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
-#: After any other failure, the server may have acted on the request.
-_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+_BROKEN = (httpx.HTTPError, httpx.InvalidURL, zlib.error, OSError, UnicodeError)
 _SECRET = re.compile("auth|token|key|secret|cookie|password|session", re.I)
 
 
@@ -50,19 +51,31 @@ async def exchange(ctx: ExecutionContext, call: Call, configured: HostHeaders, a
         url = _with_query(httpx.URL(call.url), call.query or {})
     except (httpx.InvalidURL, UnicodeError) as error:
         raise ModuleError(f"{call.url[:100]!r} is not a URL: {error}", retry=False) from None
-    # The query and the user are left out of messages, since they often hold a key.
-    label = f"{call.method} {url.scheme}://{url.netloc.decode()}{url.path[:200]}"
+    doubt = Doubt(call.method)
+    try:
+        return await _reply(ctx, call, url, configured, any_status, doubt)
+    except (ModuleError, PlanFailed) as error:  # the second is a limit, or a redirect to a host that is not granted
+        error.in_doubt = doubt.may_have_acted
+        raise
+    except Exception as error:  # such as a fault in a codec that the server has named
+        message = f"{call.method} {_address(url)} failed: {_hidden(repr(error), configured)[:300]}"
+        raise ModuleError(message, retry=False, in_doubt=doubt.may_have_acted) from error
+
+
+async def _reply(
+    ctx: ExecutionContext, call: Call, url: httpx.URL, configured: HostHeaders, any_status: bool, doubt: Doubt
+) -> dict[str, Any]:
+    label = f"{call.method} {_address(url)}"
     try:
         async with asyncio.timeout(call.timeout and call.timeout / 1000):
-            response, data = await _follow(ctx, call, url, configured)
-    except (TimeoutError, httpx.TimeoutException) as error:
+            response = await _follow(ctx, call, url, configured, doubt)
+            data = await _body(response, is_needed=any_status or response.status_code < 400)
+    except (TimeoutError, httpx.TimeoutException):
         message = f"{label} timed out after {to_text(call.timeout or _SILENCE * 1000)} ms; 'timeout' is in milliseconds"
-        raise ModuleError(message, code="timeout", in_doubt=not isinstance(error, _NOT_SENT)) from None
-    except (httpx.HTTPError, httpx.InvalidURL, zlib.error, OSError, UnicodeError) as error:
+        raise ModuleError(message, code="timeout") from None
+    except _BROKEN as error:
         reason = _hidden(str(error), configured)[:300] or "the connection was lost"
-        raise ModuleError(
-            f"{label} failed: {reason}", code="network", in_doubt=not isinstance(error, _NOT_SENT)
-        ) from None
+        raise ModuleError(f"{label} failed{_after(doubt)}: {reason}", code="network") from None
     reserve(len(data), 1)
     status, codec = response.status_code, charset(call.encoding or response.encoding or "utf-8")
     # Where the status is what matters, a body that is no text must not hide it.
@@ -71,32 +84,42 @@ async def exchange(ctx: ExecutionContext, call: Call, configured: HostHeaders, a
         text = _hidden(data.decode(codec, "strict" if is_wanted else "replace").removeprefix("\ufeff"), configured)
     except UnicodeDecodeError:
         message = f'the reply to {label} is not {codec} text; pass its encoding, such as encoding="cp1252"'
-        raise ModuleError(message, retry=False, in_doubt=True) from None
+        raise ModuleError(message, retry=False) from None
     if status >= 400 and not any_status:
         start = " ".join(text[:300].split())
-        message = f"{label} gave {status} {httpx.codes.get_reason_phrase(status)}: {start}"
-        raise ModuleError(message, code=status, in_doubt=status == httpx.codes.GATEWAY_TIMEOUT)
+        message = f"{label} gave {_status(response)}{_after(doubt)}: {start}"
+        wait = retry_after(response.headers)
+        raise ModuleError(message, code=status, retry=is_worth_a_retry(status), retry_after=wait)
     headers = {name: _hidden(value, configured) for name, value in response.headers.items()}
     return {"status": status, "headers": headers, "body": _value(text, response, label, any_status)}
 
 
 async def _follow(
-    ctx: ExecutionContext, call: Call, url: httpx.URL, configured: HostHeaders
-) -> tuple[httpx.Response, bytes]:
+    ctx: ExecutionContext, call: Call, url: httpx.URL, configured: HostHeaders, doubt: Doubt
+) -> httpx.Response:
+    """The reply at the end of the redirects, with its body still to be read."""
     pool = await ctx.resource("qplan.http", lambda: client(ctx.permissions))
     headers = _DEFAULTS | _checked(call.headers or {})
     method, content = call.method, _content(call.body, headers)
-    timeouts = httpx.Timeout(None if call.timeout else _SILENCE).as_dict()
+    extensions: dict[str, Any] = {"timeout": httpx.Timeout(None if call.timeout else _SILENCE).as_dict()}
+    if doubt.is_change:
+        extensions["trace"] = doubt.trace
     for _ in range(_REDIRECTS + 1):
         ctx.permissions.check_url(f"{url.scheme}://{url.netloc.decode()}")
         sent = {name.encode(): value.encode() for name, value in (headers | _headers_for(url, configured)).items()}
-        request = httpx.Request(method, url, headers=sent, content=content, extensions={"timeout": timeouts})
+        request = httpx.Request(method, url, headers=sent, content=content, extensions=extensions)
         response = await pool.send(request, stream=True)
-        try:
-            if (following := response.next_request) is None:
-                return response, await read_body(response)
-        finally:
+        status, following = response.status_code, response.next_request
+        # After a 301 or 302 httpx would go on with a GET, whose success would pass for that of the change.
+        if doubt.is_change and method == call.method and status in MOVED and (status < 307 or following is None):
+            doubt.answered(status)
             await response.aclose()
+            raise _moved(response, configured)
+        if following is None:
+            doubt.answered(status)
+            return response
+        doubt.redirected()
+        await response.aclose()
         if following.method != method:
             content = None
             headers.pop("content-type", None)
@@ -104,6 +127,41 @@ async def _follow(
             headers = {name: value for name, value in headers.items() if name in _PORTABLE}
         method, url = following.method, following.url
     raise httpx.TooManyRedirects(f"it redirects more than {_REDIRECTS} times")
+
+
+async def _body(response: httpx.Response, is_needed: bool) -> bytes:
+    """A body that only explains an error status may be lost, since the status says more than the loss would."""
+    try:
+        return await read_body(response)
+    except (*_BROKEN, ModuleError):
+        if is_needed:
+            raise
+        return b""
+    finally:
+        await response.aclose()
+
+
+def _moved(response: httpx.Response, configured: HostHeaders) -> ModuleError:
+    request, following = response.request, response.next_request
+    message = f"{request.method} {_address(request.url)} gave {_status(response)}"
+    if following is None:
+        message += ", and no new address"
+    else:
+        message += f", which a change does not follow; its new address is {_address(following.url)}"
+    return ModuleError(_hidden(message, configured), code=response.status_code, retry=False)
+
+
+def _address(url: httpx.URL) -> str:
+    """A URL for a message. The query and the user are left out, since they often hold a key."""
+    return f"{url.scheme}://{url.netloc.decode()}{url.path[:200]}"
+
+
+def _status(response: httpx.Response) -> str:
+    return f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}".rstrip()
+
+
+def _after(doubt: Doubt) -> str:
+    return " after a redirect" if doubt.is_redirected else ""
 
 
 def _keeps_credentials(old: httpx.URL, new: httpx.URL) -> bool:
@@ -193,7 +251,7 @@ def _value(text: str, response: httpx.Response, label: str, lenient: bool) -> An
         if lenient:
             return text
         message = f"the reply to {label} is {error.message}; `http request` gives it as text"
-        raise ModuleError(message, in_doubt=True) from None
+        raise ModuleError(message) from None
 
 
 def _hidden(text: str, configured: HostHeaders) -> str:

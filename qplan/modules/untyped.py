@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -128,4 +129,11 @@ def tool_output(result: Any) -> Any:
     message = details.get("message") or details.get("msg") or error or output or "the tool failed and gave no reason"
     text = to_text(message) if isinstance(message, dict | list) else str(message)
     retry, in_doubt = details.get("retry") is not False, details.get("in_doubt") is True
-    raise ModuleError(text, code=details.get("code"), retry=retry, in_doubt=in_doubt)
+    wait = _seconds(details.get("retry_after"))
+    raise ModuleError(text, code=details.get("code"), retry=retry, in_doubt=in_doubt, retry_after=wait)
+
+
+def _seconds(value: Any) -> float | None:
+    """A tool's `retry_after`, if it is a length of time. Anything else must not hide the failure that it came with."""
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return value if is_number and 0 <= value <= sys.float_info.max else None

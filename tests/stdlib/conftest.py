@@ -41,7 +41,10 @@ def refusal(value):
 
 
 class Handler(BaseHTTPRequestHandler):
-    """Answers from the server's `routes`; any other path gets a JSON description of the request."""
+    """Answers from the server's `routes`; any other path gets a JSON description of the request.
+
+    A route is a status, headers and a body, or a function that is handed this handler and answers as it likes.
+    """
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -56,7 +59,11 @@ class Handler(BaseHTTPRequestHandler):
         }
         self.server.requests.append(seen)
         described = (200, {"Content-Type": "application/json"}, json.dumps(seen).encode())
-        status, headers, body = self.server.routes.get(self.path, described)
+        route = self.server.routes.get(self.path, described)
+        if callable(route):
+            self.close_connection = True
+            return route(self)
+        status, headers, body = route
         self.send_response(status)
         framing = {"Content-Length": len(body)} if isinstance(body, bytes) else {"Connection": "close"}
         for name, text in (headers | framing).items():

@@ -133,7 +133,7 @@ def test_a_reply_stops_at_the_size_limit(server, way):
 
 def test_a_redirect_is_checked_and_carries_no_credentials(server, serve):
     other = serve()
-    server.routes["/away"] = (302, {"Location": other.url}, b"")
+    server.routes["/away"] = (303, {"Location": other.url}, b"")
     server.routes["/here"] = (307, {"Location": "/p"}, b"")
     action = 'post url="~/%s" body="b" headers={Authorization: "a", "X-Api-Key": "k"}'
     with pytest.raises(PermissionDenied, match=f"--allow-net {other.host}"):
