@@ -1,4 +1,4 @@
-"""Plans in plain order, one read-only call a step, against the time of their longest chain of calls."""
+"""Plans in plain order, one `independent` call a step, against the time of their longest chain of calls."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -14,7 +14,7 @@ from qplan.testing import TestCoordinator
 LATENCY = 0.1
 
 
-@action(read_only=True)
+@action(independent=True)
 async def look(n: int) -> int:
     await asyncio.sleep(LATENCY)
     return 2 * n + 1

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+#: The attributes of an error that refer to its run.
+_LIVE = ("ctx", "rejected")
+
 
 class Diagnostic(NamedTuple):
     """One finding of the checker. Lines and columns count from 1."""
@@ -24,7 +27,7 @@ class QPlanError(Exception):
     """The base of every error that qplan raises. Pickling one, as a process pool does, leaves out its `ctx`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self.args, {name: value for name, value in vars(self).items() if name != "ctx"}
+        return type(self), self.args, {name: value for name, value in vars(self).items() if name not in _LIVE}
 
 
 class PlanInvalid(QPlanError):
@@ -55,6 +58,8 @@ class PlanFailed(QPlanError):
     retry_after: float | None = None
     #: True if the call that failed may have had its effect all the same.
     in_doubt: bool = False
+    #: For the plan's own `fail` inside a retry: the change whose result it rejects.
+    rejected: object = None
     #: False for the errors that pass through `onError` and `ignoreErrors`.
     recoverable: bool = True
 

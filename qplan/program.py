@@ -61,6 +61,8 @@ class Policy(NamedTuple):
     desc: str
     place: Place
     retries: int
+    #: Whether its tries run inside `with Tries(…)`.
+    has_changes: bool
 
 
 class Forerunner(NamedTuple):
@@ -72,6 +74,10 @@ class Forerunner(NamedTuple):
     sources: dict[str, int]
     #: The positions of the statements that must have ended before it starts.
     after: tuple[int, ...]
+    #: The ids of the steps around it.
+    steps: tuple[str, ...]
+    #: Whether all the calls in it are `independent` or pure.
+    is_independent: bool
 
 
 class Program(NamedTuple):

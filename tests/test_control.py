@@ -159,8 +159,10 @@ async def test_cancelling_the_task_cancels_the_run_and_closes_its_resources():
     @contextlib.asynccontextmanager
     async def client():
         log.append("open")
-        yield
-        log.append("close")
+        try:
+            yield
+        finally:
+            log.append("close")
 
     @qplan.action
     async def connect(ctx: qplan.ExecutionContext):

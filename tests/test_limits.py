@@ -132,7 +132,7 @@ async def test_the_run_timeout_ends_whatever_is_going_on(plan):
 async def test_a_call_timeout_is_an_ordinary_error_and_spares_sleep():
     waits = [1e4, 0]
 
-    @qplan.action
+    @qplan.action(read_only=True)
     async def slow():
         await asyncio.sleep(waits.pop(0))
         return "done"
@@ -146,7 +146,7 @@ async def test_a_call_timeout_is_an_ordinary_error_and_spares_sleep():
 async def test_a_retry_waits_for_the_sync_call_that_timed_out(option, limit):
     log = []
 
-    @qplan.action
+    @qplan.action(idempotent=True)
     def send():
         log.append("start")
         threading.Event().wait(0.3 if len(log) == 1 else 0)
@@ -162,7 +162,7 @@ async def test_a_retry_waits_for_the_sync_call_that_timed_out(option, limit):
     [
         ("parallel each i in range(40) { busy }", 5),
         ("parallel each i in range(40) concurrency=2 { busy }", 2),
-        ("parallel each i in range(40) concurrency=20 { busy }", 20),
+        ("parallel each i in range(40) concurrency=20 { busy }", 5),
         ("parallel each i in range(6) { parallel each j in range(6) { busy } }", 5),
         ("each i in range(40) { async busy }", 5),
     ],

@@ -25,13 +25,16 @@ async def log_of(plan, **options):
         return {"id": 1}
 
     class Read:
-        id, read_only, execute = "read", True, staticmethod(work)
+        id, independent, execute = "read", True, staticmethod(work)
+
+    class Check:
+        id, read_only, execute = "check", True, staticmethod(work)
 
     class Write:
         id, execute = "write", staticmethod(work)
 
     try:
-        await qplan.run_qplan(plan, registry=qplan.ModuleRegistry([Read, Write]), **options)
+        await qplan.run_qplan(plan, registry=qplan.ModuleRegistry([Read, Check, Write]), **options)
     except qplan.PlanFailed as error:
         log.append(f"line{error.line}")
     return " ".join(log)
@@ -94,7 +97,9 @@ async def test_a_module_that_reads_variables_sees_them_as_they_are_in_its_turn(i
         return ctx.get("x")
 
     module = qplan.action_module(peek_async if is_async else peek, id="peek", read_only=True)
-    ctx = await qplan.run_qplan('var "old" -> x; slow -> x; peek -> y', registry=qplan.ModuleRegistry([slow, module]))
+    ctx = await qplan.run_qplan(
+        'var "old" -> x; slow -> x; peek -> y', registry=qplan.ModuleRegistry([slow, module]), overlap=True
+    )
     assert ctx.get("y") == "new"
 
 
@@ -106,6 +111,59 @@ async def test_the_clock_is_read_in_its_turn():
         await asyncio.sleep(0.001)
 
     plan = "slow; date -> day; slow; time -> clock"
-    await qplan.run_qplan(plan, registry=qplan.ModuleRegistry([slow]), on_event=seen.append)
+    await qplan.run_qplan(plan, registry=qplan.ModuleRegistry([slow]), on_event=seen.append, overlap=True)
     calls = [f"{event.type} {event.module}" for event in seen if event.type.startswith("call")]
     assert calls[:3] == ["call_start slow", "call_start slow", "call_end slow"]
+
+
+@pytest.mark.parametrize(
+    ("plan", "by_default", "with_overlap"),
+    [
+        ('check n="A" t=2; check n="B"', "A A. B B.", "A B B. A."),
+        ('check n="A" t=2; read n="B"', "A A. B B.", "A B B. A."),
+        ('read n="A" t=3; check n="B" t=2; read n="C"', "A A. B B. C C.", "A B C C. B. A."),
+        ('read n="A" t=3; if true { check n="B" }; read n="C"', "A A. B B. C C.", "A C C. A. B B."),
+    ],
+)
+async def test_a_call_that_is_only_read_only_keeps_its_turn_by_default(plan, by_default, with_overlap):
+    assert await log_of(plan) == by_default
+    assert await log_of(plan, overlap=True) == with_overlap
+
+
+@pytest.mark.parametrize(
+    ("plan", "log"),
+    [
+        (
+            'step id="a" onError="retry=1,continue" { read n="A" t=2 fails=true; read n="B" -> b }',
+            "A B B. A. A B B. A.",
+        ),
+        (
+            'step id="a" onError="continue" { read n="A" fails=true; read n="B" t=9 -> b }\nread n="C" t=3',
+            "A B C A. B! C.",
+        ),
+        ('parallel { { read n="A" t=3; read n="B" }\nwrite n="W" t=2 }', "A W B B. W. A. B B."),
+    ],
+)
+async def test_an_early_result_is_dropped_when_its_step_fails_or_a_change_is_made(plan, log):
+    assert await log_of(plan) == log
+
+
+@pytest.mark.parametrize(("first", "times"), [("", 1), ("fails=true", 0)])
+async def test_an_early_call_asks_and_prints_only_in_its_turn(first, times, capsys):
+    @qplan.action(independent=True)
+    async def slow(fails: bool = False):
+        await asyncio.sleep(0.01)
+        assert not fails
+
+    @qplan.action(independent=True)
+    async def ask(ctx: qplan.ExecutionContext):
+        await ctx.approve("Go?")
+
+    @qplan.action(independent=True)
+    def tell(ctx: qplan.ExecutionContext):
+        ctx.print("told")
+
+    asked = []
+    plan = f'step id="a" onError="continue" {{ slow {first}; ask; tell }}'
+    await qplan.run_qplan(plan, registry=qplan.ModuleRegistry([slow, ask, tell]), approver=asked.append)
+    assert (len(asked), capsys.readouterr().out) == (times, "told\n" * times)

@@ -58,7 +58,7 @@ def registry_for(world, seed):
 
         return qplan.action_module(execute, id=name, **flags)
 
-    reads = [module(name, read_only=True) for name in ("look", "count")]
+    reads = [module(name, independent=True) for name in ("look", "count")]
     return qplan.ModuleRegistry([*reads, module("change"), module("flaky")])
 
 

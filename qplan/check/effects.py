@@ -14,8 +14,6 @@ from ..values.paths import MISSING
 from .calls import constant
 from .facts import CallFacts, Checked
 
-#: These change nothing outside the run, though they are not safe to start early or to discard.
-HARMLESS = {"print", "sleep", "timeout", "future", "join", "ai", "approve"}
 _ORIGIN = r"(?i)(https?://([^/?#*\\]*))(?:[/?#]|$)"
 
 
@@ -52,8 +50,7 @@ def effects_of(checked: Checked) -> Effects:
     changes = {
         call.operation.label if call.operation else f"{call.module.id} *"
         for call in calls
-        if not all(each.read_only for each in ([call.operation] if call.operation else call.module.operations.values()))
-        and not (call.module.id in HARMLESS and str(call.module.source.__module__).startswith("qplan."))
+        if any(each.is_change for each in ([call.operation] if call.operation else call.module.operations.values()))
     }
     return Effects(*(tuple(sorted(each)) for each in ({call.module.id for call in calls}, *reached.values(), changes)))
 

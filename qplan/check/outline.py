@@ -11,7 +11,7 @@ from ..syntax import nodes as n, tokens
 from ..syntax.parser import Tree
 from .report import Report
 
-_STEP_OPTIONS = ("id", "desc", "type", "onError", "backoff", "timeout")
+_STEP_OPTIONS = ("id", "desc", "type", "onError", "backoff", "timeout", "repeat")
 _PARALLEL_OPTIONS = ("concurrency", "ignoreErrors")
 _POLICIES = 'write "fail", "continue", "retry=N", "jump=id", "retry=N,continue" or "retry=N,jump=id"'
 
@@ -41,6 +41,8 @@ class Step:
         self.then = "fail"
         self.backoff: n.Expr | None = None
         self.timeout: n.Expr | None = None
+        #: Whether a retry makes its finished changes again.
+        self.repeat = False
         self.children: list[Step] = []
 
 
@@ -202,7 +204,19 @@ class Outline:
             self.report.warn(
                 step.backoff.at, "option", "backoff has no effect without a retry", 'add onError="retry=N"'
             )
+        if "repeat" in options:
+            self._repeat(step, options["repeat"].value)
         self._block(node.body, Place("step", node, place))
+
+    def _repeat(self, step: Step, value: n.Expr) -> None:
+        if type(value) is not n.Const or type(value.value) is not bool:
+            hint = 'write repeat=true, without quotes; onError="retry=N" sets the number of tries'
+            return self.report.error(value.at, "option", "repeat is true or false", hint)
+        step.repeat = value.value
+        around = [self.steps[id(outer.owner)] for outer in step.place.outward() if outer.kind == "step"]
+        if step.repeat and not any(each.retries for each in (step, *around)):
+            self.report.warn(value.at, "option", "repeat has no effect without a retry", 'add onError="retry=N"')
+        return None
 
     def _label(self, value: n.Expr) -> str:
         """A description is fixed text, so a hole in it is shown by its name alone."""

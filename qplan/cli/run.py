@@ -27,7 +27,11 @@ from .setup import Setup, with_modules_and_grants
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object with the outcome.")
 @click.option("--dry-run", is_flag=True, help="Check the plan and list what it may touch; call nothing.")
 @click.option("--inject-quoted", is_flag=True, help="Read a quoted variable name as the variable.")
-@click.option("--no-overlap", is_flag=True, help="Start no read-only call ahead of its turn.")
+@click.option(
+    "--overlap/--no-overlap",
+    default=None,
+    help="Start every read-only call ahead of its turn, or none. By default, independent ones do.",
+)
 @click.option("--run-id", help="A name for this run.")
 @click.option("--durable", is_flag=True, help="Keep a journal, so that the run survives a crash and can wait.")
 @click.option("--store", metavar="FILE", help="Make it durable in this file, instead of .qplan/runs.db.")
@@ -41,7 +45,7 @@ def command(
     as_json: bool,
     dry_run: bool,
     inject_quoted: bool,
-    no_overlap: bool,
+    overlap: bool | None,
     run_id: str | None,
     durable: bool,
     store: str | None,
@@ -60,7 +64,7 @@ def command(
     setup.protected += [each for each in (path, params_file) if each and each != "-"]
 
     async def main() -> int:
-        async with setup.open(params=params, run_id=run_id, overlap=not no_overlap) as (registry, options, _):
+        async with setup.open(params=params, run_id=run_id, overlap=overlap) as (registry, options, _):
             source = read_text(path, options["limits"].source_bytes)
 
             def checked() -> Plan:

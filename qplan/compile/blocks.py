@@ -16,7 +16,7 @@ from .writer import Code, Writer
 
 Body = Sequence[n.Statement]
 
-#: CPython allows 20 nested loops, `try`s and `with`s, and one statement opens at most 6.
+#: CPython allows 20 nested loops, `try`s and `with`s, and one statement opens at most 7.
 _DEEPEST = 11
 #: CPython's compiler is more than linear in a function's size.
 _LONGEST = 100
@@ -118,18 +118,29 @@ class Blocks:
         else:
             repeatable = runs.may_run_ahead(node)
             self.position = len(recorder) if type(node) is n.Action and repeatable else None
-            code = self.noted(lambda: self._statement(node), repeatable, runs.is_slow_read(node))
+            code = self.noted(
+                lambda: self._statement(node), repeatable, runs.is_slow_read(node), runs.is_independent(node)
+            )
             self.position = None
         if runs.is_barrier(node):
             self.recorder = None
         return code
 
-    def noted(self, write: Callable[[], Code], repeatable: bool = True, is_slow_read: bool = False) -> Code:
+    def noted(
+        self,
+        write: Callable[[], Code],
+        repeatable: bool = True,
+        is_slow_read: bool = False,
+        is_independent: bool = True,
+    ) -> Code:
         """Write code, and note it in the present straight run if there is one."""
         w, recorder = self.w, self.recorder
         if recorder is None:
             return write()
         used, written, self.recorder = len(w.used), len(w.written), None
+        steps = w.places[w.line].steps
         code, self.recorder = write(), recorder
-        recorder.note(code if repeatable else None, w.used[used:], w.written[written:], is_slow_read)
+        recorder.note(
+            code if repeatable else None, w.used[used:], w.written[written:], is_slow_read, (), steps, is_independent
+        )
         return code

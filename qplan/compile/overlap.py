@@ -26,6 +26,11 @@ class Runs:
         operation = self.calls[id(node)].operation if type(node) is n.Action and not node.is_async else None
         return operation is not None and operation.read_only and not operation.pure
 
+    def is_independent(self, node: n.Statement) -> bool:
+        """Whether no call in the statement may guard a later one, or depend on an earlier one."""
+        operations = (self.calls[id(inner)].operation for inner in n.walk(node) if type(inner) is n.Action)
+        return all(each is not None and (each.independent or each.pure) for each in operations)
+
     def may_run_ahead(self, node: n.Statement) -> bool:
         if type(node) is not n.Action:
             return isinstance(node, n.Assign | n.Return)
@@ -78,6 +83,8 @@ class _Noted(NamedTuple):
     written: list[str]
     after: tuple[int, ...]
     is_slow_read: bool
+    steps: tuple[str, ...]
+    is_independent: bool
 
 
 class Recorder:
@@ -97,25 +104,27 @@ class Recorder:
         written: list[str],
         is_slow_read: bool = False,
         after: Iterable[int] = (),
+        steps: tuple[str, ...] = (),
+        is_independent: bool = True,
     ) -> None:
         """`code` is None for a statement that runs only in its turn."""
         sources = {slot: self._setters.get(slot, -1) for slot in used}
         waits = tuple({*sources.values(), *after} - {-1})
         self._setters.update(dict.fromkeys(written, len(self._noted)))
-        self._noted.append(_Noted(code, sources, written, waits, is_slow_read))
+        self._noted.append(_Noted(code, sources, written, waits, is_slow_read, steps, is_independent))
 
-    def seal(self, start: int) -> None:
+    def seal(self, start: int, steps: tuple[str, ...]) -> None:
         """What the statements from `start` on have set is known only once none of them has failed."""
         written = [slot for noted in self._noted[start:] for slot in noted.written]
-        self.note([], written, written, after=range(start, len(self._noted)))
+        self.note([], written, written, after=range(start, len(self._noted)), steps=steps)
 
     def forerunners(self) -> list[Forerunner]:
         needed: set[int] = set()
         found = []
-        for position, (code, sources, written, after, is_slow_read) in reversed(list(enumerate(self._noted))):
+        for position, noted in reversed(list(enumerate(self._noted))):
             unit = None
-            if code is not None and (is_slow_read or position in needed):
-                needed.update(after)
-                unit = unit_of(code, [*sources, *written], written)
-            found.append(Forerunner(unit, sources, after))
+            if noted.code is not None and (noted.is_slow_read or position in needed):
+                needed.update(noted.after)
+                unit = unit_of(noted.code, [*noted.sources, *noted.written], noted.written)
+            found.append(Forerunner(unit, noted.sources, noted.after, noted.steps, noted.is_independent))
         return found[::-1]

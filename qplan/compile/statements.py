@@ -42,6 +42,8 @@ class Statements:
         #: The nearest loop, and the slot that the nearest `each` yields to.
         self.loop = Frame()
         self.yields: str | None = None
+        #: Whether a step around the present point has a retry.
+        self.is_retried = False
 
     def statement(self, node: n.Statement) -> Code:
         w, line, hoisted = self.w, self.w.line, self.w.function.hoisted
@@ -54,6 +56,10 @@ class Statements:
     def key(self, at: int) -> str:
         """A statement's line and offset."""
         return f"{self.source.line(at)}.{at}"
+
+    def has_changes(self, node: n.Statement) -> bool:
+        calls = (self.facts.calls[id(inner)] for inner in n.walk(node) if type(inner) is n.Action)
+        return any(call.operation is None or call.operation.is_change for call in calls)
 
     def bind(self, target: n.Name | None, value: ast.expr) -> Code:
         """`-> target`, or an action without one."""
@@ -97,7 +103,7 @@ class Statements:
         return Assignment(self.expressions, node).code() + (self.mark_bound(node.target.name) if node.binds else [])
 
     def fail(self, node: n.Fail) -> Code:
-        return self.w.code("fail(X)", X=self.expressions.value(node.message))
+        return self.w.code("fail(X, scope.last_change)", X=self.expressions.value(node.message))
 
     def yield_(self, node: n.Yield) -> Code:
         return self.w.code(
@@ -169,8 +175,21 @@ class Statements:
         return w.code("while True:\n if not TEST: break\n BODY", TEST=test, BODY=tick(w) + body) + self.exits.close()
 
     def each(self, node: n.Each) -> Code:
-        w, outer = self.w, self.yields
+        w = self.w
         items = self.expressions.items(node.names, node.source)
+        if not (self.is_retried and self.has_changes(node)) or _is_search(node):
+            return self.each_over(node, items)
+        taken = w.name(f"turns{node.at}")
+        w.function.depth += 1
+        body = self.each_over(node, taken)
+        w.function.depth -= 1
+        snippet = "with turns(scope, KEY, ITEMS, ARE_PAIRS) as TAKEN: BODY\nTAKEN = None"
+        return w.code(
+            snippet, KEY=self.key(node.at), ITEMS=items, ARE_PAIRS=len(node.names) > 1, TAKEN=taken, BODY=body
+        )
+
+    def each_over(self, node: n.Each, items: ast.expr) -> Code:
+        w, outer = self.w, self.yields
         is_counted = self.traced and not w.hot
         if is_counted:
             items = w.expr("scope.run.tracer.counted(scope, ITEMS)", ITEMS=items)
@@ -238,10 +257,20 @@ class Statements:
                 value = self.expressions.value(option, NOT_NULL)
                 code += w.code("X = seconds(V, NAME)", X=w.name(f"{name}{step.number}"), V=value, NAME=name)
         self.step = _OpenStep(step, self.exits.open(), self.facts.results.get(id(node), _NO_RESULT))
-        policy, start = w.constant(Policy(step.id, step.desc, place, step.retries)), len(recorder or ())
+        has_changes = bool(step.retries or step.repeat) and self.has_changes(node)
+        policy = w.constant(Policy(step.id, step.desc, place, step.retries, has_changes))
+        start = len(recorder or ())
+        was_retried = self.is_retried
+        self.is_retried |= bool(step.retries)
+        w.function.depth += has_changes
         body = self.exits.close_region(self.tries(self.step, policy))
+        w.function.depth -= has_changes
+        self.is_retried = was_retried
+        if has_changes:
+            snippet = "with Tries(scope, HAS_RETRY, REPEAT): BODY"
+            body = w.code(snippet, HAS_RETRY=bool(step.retries), REPEAT=step.repeat, BODY=body)
         if step.then == "continue" and self.blocks.recorder is not None:
-            self.blocks.recorder.seal(start)
+            self.blocks.recorder.seal(start, self.step_ids)
         self.step, self.step_ids = outer
         if step.retries:
             code += w.code("TRIES = 0", TRIES=w.name(f"tries{step.number}"))
@@ -275,7 +304,7 @@ class Statements:
         if step.then == "fail":
             handler += w.code("raise")
         else:
-            handler += w.store(slots.error(step.id), w.expr("handle(scope, error)")) + w.store(
+            handler += w.store(slots.error(step.id), w.expr("await handle(scope, STEP, error)", STEP=policy)) + w.store(
                 slots.result(step.id), ...
             )
             handler += self.jump(step.node) if step.then == "jump" else []
@@ -310,6 +339,14 @@ class Statements:
         if not all(fields.values()):
             result = w.expr("bound_only(X) or LAST", X=result, LAST=last)
         return w.store(slots.result(step), result)
+
+
+def _is_search(node: n.Each) -> bool:
+    """Whether a loop can end early, as one that polls does. A later try may then make its change in another turn."""
+    return not node.parallel and any(
+        isinstance(inner, n.Return | n.Jump) or (type(inner) is n.Exit and inner.word in ("break", "skip"))
+        for inner in n.walk(node.body)
+    )
 
 
 _RULES: dict[type, Callable[[Statements, Any], Code]] = {

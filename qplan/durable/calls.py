@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import time
 from collections import Counter
@@ -11,13 +12,11 @@ from dataclasses import replace
 from typing import Any
 
 from ..awaiting import settled
-from ..errors import PermissionDenied, PlanFailed
+from ..errors import PlanFailed
 from ..runtime.context import Approval
-from ..runtime.dispatch import Call, Proceed
-from ..runtime.failures import of_call
+from ..runtime.dispatch import Call, Proceed, failure_of
 from ..runtime.futures import spawn
-from ..runtime.gate import Gate
-from ..runtime.overlap import is_early
+from ..runtime.outcomes import Outcome, may_repeat, signature
 from ..runtime.scope import Scope
 from ..values.budget import spend
 from ..values.kinds import Future
@@ -25,13 +24,14 @@ from ..values.plain import plain_copy
 from .database import Entry
 from .failures import blame, decoded, encoded
 from .journal import Held, Journal
-from .records import Wait, approval_id, digest, handle, preview
+from .records import Wait, approval_id, handle, preview
 from .regions import Activity, Region
 
 #: The states of a call that was made, and of which nobody knows the outcome.
 IN_DOUBT = ("started", "cancelled")
 
-_canonical = json.JSONEncoder(sort_keys=True).encode
+#: Marks the calls of format 2 and later, whose retries keep finished changes.
+_KEEPS_CHANGES = "once"
 
 
 class Attempt(Activity):
@@ -43,12 +43,9 @@ class Attempt(Activity):
         self.sleeps = 0
         #: What the module gave, before the host's layers have seen it.
         self.value: Any = None
-        #: "due", then "sent" once the module has it, "answered" once the module has returned, and "over".
-        self.stage = "due"
-
-    @property
-    def may_repeat(self) -> bool:
-        return self.call.operation.read_only or self.call.operation.idempotent
+        self.has_answered = False
+        #: Whether the call has given the plan its outcome, or a future of it.
+        self.is_over = False
 
 
 attempt: ContextVar[Attempt | None] = ContextVar("attempt", default=None)
@@ -69,7 +66,29 @@ class Calls:
         self._waits: dict[str, tuple[Wait, Region]] = {}
         #: How many calls of each scope are in the journal and have not come up yet.
         self._ahead_of = Counter(_scope_of(name) for name, entry in journal.past.items() if entry.kind == "call")
+        #: The same for the calls of format 1: in each scope itself, and in it and its branches together.
+        self._old_in: Counter[str] = Counter()
+        self._old_below: Counter[str] = Counter()
+        for entry in journal.past.values():
+            self._count_old(entry, 1)
         self._early: dict[tuple[str, str], tuple[Call, Any, PlanFailed | None]] = {}
+
+    def _count_old(self, entry: Entry, step: int) -> None:
+        if entry.kind != "call" or _KEEPS_CHANGES in entry.facts:
+            return
+        path = _scope_of(entry.id)
+        if "#" not in path.rpartition("/")[2]:  # When a future's call comes up is a matter of timing.
+            self._old_in[path] += step
+            for outer in _with_outer_scopes(path):
+                self._old_below[outer] += step
+
+    def repeats_as_stored(self, scope: Scope, call_id: str | None) -> bool:
+        """Whether a run of format 1 made this call, or went on past this point of the scope."""
+        entry = self.journal.past.get(call_id or "")
+        if entry:
+            return _KEEPS_CHANGES not in entry.facts
+        path = scope.path.removesuffix("/")
+        return self._old_below[path] > 0 or any(self._old_in[outer] for outer in _with_outer_scopes(path))
 
     def region_of(self, scope: Scope) -> Region:
         return self.regions.get(scope, self.root)
@@ -80,7 +99,6 @@ class Calls:
 
     async def outer(self, call: Call, proceed: Proceed) -> Any:
         """Outside the host's layers, which so see no call a second time."""
-        call.ctx.call_id = f"{self.journal.row.id}:{call.id}"
         if self.journal.fault:
             raise Held
         if call.operation.pure and call.id not in self.journal.past:
@@ -89,7 +107,7 @@ class Calls:
                 return await proceed(call)
             finally:
                 attempt.reset(token)
-        return await (self._ahead if is_early(call.scope) else self._in_turn)(call, proceed)
+        return await (self._ahead if call.scope.is_early else self._in_turn)(call, proceed)
 
     async def inner(self, call: Call, proceed: Proceed) -> Any:
         """Inside the host's layers, so that a call which one of them holds back is not in doubt afterwards."""
@@ -102,52 +120,32 @@ class Calls:
         if entry.state == "answered":
             made.value = json.loads(entry.value or "null")
         else:
-            made.value = await (proceed(call) if call.operation.read_only else self._queue(made, entry, call, proceed))
-        made.stage = "answered"
+            made.value = await proceed(call)
+        made.has_answered = True
         return made.value
 
-    async def _queue(self, made: Attempt, entry: Entry, call: Call, proceed: Proceed) -> Any:
-        """A call that waits for its place among those in flight is not in doubt either, so it takes that place here."""
-        gate = None if call.operation.waits else call.scope.gate
-        if gate:
-            if gate.free > 0:
-                gate.free -= 1
-            else:
-                await gate.enter()
-            scope = call.scope.fork(call.scope.path)
-            scope.gate = Gate(1)
-            call = Call(call.id, call.operation, call.arguments, call.ctx, call.site, scope)
-        try:
-            return await self._send(made, entry, call, proceed)
-        finally:
-            if gate:
-                gate.leave()
-
-    async def _send(self, made: Attempt, entry: Entry, call: Call, proceed: Proceed) -> Any:
-        before, entry.state = entry.state, "started"
-        try:
-            self.journal.put(entry)
+    async def sending(self, call: Call) -> None:
+        """Put a call's start on the disk, just before its module gets it. Until then it cannot be in doubt."""
+        made = attempt.get()
+        if made and made.entry and not call.operation.read_only:
+            made.entry.state = "started"
+            self.journal.put(made.entry)
             await self.journal.synced()
-            made.stage = "sent"
-            return await proceed(call)
-        except BaseException as error:
-            if made.stage == "due" or isinstance(error, Held):
-                entry.state = before if made.stage == "due" else "open"
-                self.journal.put(entry)
-            raise
 
     async def _in_turn(self, call: Call, proceed: Proceed) -> Any:
-        signature, arguments = _signature(call)
+        arguments = _stored_arguments(call)
+        mark = signature(call.operation, arguments)
         entry = self.journal.past.get(call.id)
         if entry is None:
             # A read that was cut short has left no entry, though the calls after it have.
             if self._ahead_of.get(_scope_of(call.id)) and not self.region_of(call.scope).is_over:
                 self.journal.refuse(f"line {call.line} calls `{call.operation.label}`, where it went another way")
             facts = {"call": call.operation.label, "line": call.line, "arguments": preview(arguments)}
-            facts.update(signature=signature, repeatable=call.operation.read_only or call.operation.idempotent)
+            facts |= {"signature": mark, "repeatable": may_repeat(call.operation), _KEEPS_CHANGES: True}
             entry = Entry(call.id, "call", "open", time.time(), facts)
-        elif entry.facts["signature"] == signature:
+        elif entry.facts["signature"] == mark:
             self._ahead_of[_scope_of(call.id)] -= 1
+            self._count_old(entry, -1)
         else:
             now, then = f"`{call.operation.label}` {preview(arguments)}", f"`{entry.facts['call']}`"
             self.journal.refuse(f"line {call.line} calls {now}, where it called {then} {entry.facts['arguments']}")
@@ -163,9 +161,15 @@ class Calls:
             spend(len(entry.value or ""))
             return json.loads(entry.value or "null")
         if entry.state == "failed":
-            raise decoded(entry.facts["error"])
-        if entry.state in IN_DOUBT and not (made.may_repeat or self._retry(handle(entry.id))):
-            self._wait_for(in_doubt(entry), made.region)
+            failure = decoded(entry.facts["error"])
+            failure.in_doubt = entry.facts.get("in_doubt", False)
+            raise failure
+        if entry.state in (*IN_DOUBT, "answered"):
+            # A person who asks for it again has found that it had no effect.
+            is_cleared = entry.state in IN_DOUBT and self._retry(handle(entry.id)) and not made.region.is_over
+            made.call.delivery.may_have_acted = may_repeat(made.call.operation) or not is_cleared
+            if entry.state in IN_DOUBT and not (is_cleared or may_repeat(made.call.operation)):
+                self._wait_for(in_doubt(entry), made.region)
         return await self._record(made, entry, lambda: proceed(made.call))
 
     async def _record(self, made: Attempt, entry: Entry, work: Callable[[], Awaitable[Any]]) -> Any:
@@ -175,24 +179,14 @@ class Calls:
             with made:
                 value = await work()
                 if type(value) is Future and entry.facts.get("future"):
-                    value = await _value_of(call.scope, value)
-        except (Held, MemoryError):
-            if made.stage == "answered" and type(made.value) is not Future:
-                # A layer wants the result approved, which is no reason to make the call again.
-                entry.state, entry.value = "answered", json.dumps(made.value)
-                self.journal.put(entry)
-            elif made.is_cut and entry.state == "started":
-                entry.state = "cancelled"
-                self.journal.put(entry)
+                    value = await _value_of(call, value)
+        except (Held, MemoryError, asyncio.CancelledError) as error:
+            self._record_stop(made, entry, call.delivery.outcome(error))
             raise
         except Exception as error:
-            failure = of_call(error, call.operation.module, call.site.place)
+            failure = failure_of(call, error)
             blame(failure, [entry.id])
-            # Only an error of the module's own says that the call had no effect; a timeout, say, does not.
-            is_own = made.stage == "sent" and (failure.__cause__ is not None or isinstance(failure, PermissionDenied))
-            entry.facts.update(
-                error=encoded(failure), in_doubt=failure.in_doubt or (made.stage != "due" and not is_own)
-            )
+            entry.facts.update(error=encoded(failure), in_doubt=failure.in_doubt)
             entry.state, entry.ended, entry.value = "failed", time.time(), None
         else:
             if type(value) is Future:
@@ -201,7 +195,7 @@ class Calls:
                 entry.state, entry.ended, entry.value = "done", time.time(), json.dumps(value)
         finally:
             attempt.reset(token)
-            made.stage = "over"
+            made.is_over = True
         self.journal.put(entry)
         if not self.runs_ahead or call.scope.parent or call.scope.run.tracer:
             await self.journal.synced()
@@ -209,18 +203,31 @@ class Calls:
             raise failure
         return value
 
+    def _record_stop(self, made: Attempt, entry: Entry, outcome: Outcome) -> None:
+        """A call was held or cancelled, and gave the plan nothing."""
+        if made.has_answered and type(made.value) is not Future:
+            # A layer may want the result approved, which is no reason to make the call again.
+            entry.state = "answered"
+            entry.value = json.dumps(made.value)
+        elif entry.state == "started" and outcome is Outcome.NOT_DONE:
+            entry.state = "open"
+        elif entry.state == "started" and made.is_cut:
+            entry.state = "cancelled"
+        else:
+            return
+        self.journal.put(entry)
+
     def _later(self, call: Call, entry: Entry, future: Future) -> Future:
         """A call that gave a future is in flight until that has its value."""
-        entry.facts["future"], made = True, Attempt(self.root, call, entry)
-        made.stage = "sent"
-        return spawn(call.scope, self._record(made, entry, lambda: _value_of(call.scope, future)))
+        entry.facts["future"] = True
+        return spawn(call.scope, self._record(Attempt(self.root, call, entry), entry, lambda: _value_of(call, future)))
 
     async def _ahead(self, call: Call, proceed: Proceed) -> Any:
         """A read that starts early may be a wrong guess, or never be reached: it is recorded once the plan takes it."""
         scope: Any = call.scope.parent
         entry, key = self.journal.past.get(call.id), (scope.path, call.site.key)
         if entry and entry.state in ("done", "failed"):
-            _leave_to_its_turn(call)
+            call.scope.early.leave_to_its_turn()
         made = Attempt(self.region_of(scope), call, None)
         attempt.set(made)  # The task ends with this call.
         try:
@@ -229,11 +236,8 @@ class Calls:
         except (Held, MemoryError):
             raise
         except Exception as error:
-            self._early[key] = call, None, of_call(error, call.operation.module, call.site.place)
+            self._early[key] = call, None, failure_of(call, error)
             raise
-        if type(value) is Future:
-            value.task.cancel()
-            _leave_to_its_turn(call)
         self._early[key] = call, value, None
         return value
 
@@ -255,9 +259,7 @@ class Calls:
             made = attempt.get()
             if made is None:
                 raise PlanFailed("in a durable run only a call can ask for approval")
-            if is_early(made.call.scope):
-                _leave_to_its_turn(made.call)
-            region = self.root if made.stage == "over" else made.region
+            region = self.root if made.is_over else made.region
             message, data = str(approval.message), plain_copy(approval.data, "the data")
             name = approval_id(made.call.id, message, data)
             entry = self.journal.past.get(name)
@@ -298,27 +300,29 @@ def _scope_of(call_id: str) -> str:
     return call_id.rpartition("/")[0]
 
 
-def _leave_to_its_turn(call: Call) -> None:
-    """Raises, and the plan makes the call itself when it comes to it."""
-    call.scope.early.variables_are_read()
+def _with_outer_scopes(path: str) -> list[str]:
+    parts = path.split("/") if path else []
+    return ["/".join(parts[:length]) for length in range(len(parts) + 1)]
 
 
-async def _value_of(scope: Scope, future: Future) -> Any:
+async def _value_of(call: Call, future: Future) -> Any:
     """The run goes by the future that records this one."""
-    scope.run.futures.pop(future.task, None)
-    value = await future.task
-    return await value.value() if type(value) is Future else value
+    call.scope.run.futures.pop(future.task, None)
+    # The module has only begun its work, so it is the future's ending that tells whether that had an effect.
+    call.delivery.may_have_acted = False
+    with call.delivery:
+        value = await future.task
+        return await value.value() if type(value) is Future else value
 
 
-def _signature(call: Call) -> tuple[str, dict[str, Any]]:
-    arguments = call.arguments
-    if call.operation.borrows:
-        # A `join` that the journal answers has still joined its futures.
-        futures = [each for value in arguments.values() for each in _futures_in(value, 2)]
-        for future in futures:
-            future.joined = True
-        arguments = {"futures": len(futures)} if futures else plain_copy(arguments)
-    return digest(_canonical([call.operation.label, arguments])), arguments
+def _stored_arguments(call: Call) -> dict[str, Any]:
+    if not call.operation.borrows:
+        return call.arguments
+    # A `join` that the journal answers has still joined its futures.
+    futures = [each for value in call.arguments.values() for each in _futures_in(value, 2)]
+    for future in futures:
+        future.joined = True
+    return {"futures": len(futures)} if futures else plain_copy(call.arguments)
 
 
 def _futures_in(value: Any, depth: int) -> list[Future]:

@@ -14,6 +14,8 @@ def encoded(error: PlanFailed) -> dict[str, Any]:
         "kind": kind,
         "code": error.code if type(error.code) in (type(None), int, str) else str(error.code),
         **{name: getattr(error, name) for name in ("message", "module", "line", "step", "retry", "recoverable")},
+        "in_doubt": error.in_doubt,
+        "retry_after": error.retry_after,
         "causes": causes(error),
     }
 

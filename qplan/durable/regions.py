@@ -99,13 +99,18 @@ class Activity:
         for region in self.region.lineage:
             region.activities[self] = None
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         for region in self.region.lineage:
             del region.activities[self]
-        if self._is_cancelled and self._task.uncancel() > self._cancellations:
-            raise asyncio.CancelledError
-        if self.is_cut:
+        if not self.is_cut:
+            return
+        if self._is_cancelled:
+            self._task.uncancel()
+        if self._task.cancelling() <= self._cancellations:
             raise Held
+        # The whole run is being cancelled too.
+        if not isinstance(error, asyncio.CancelledError):
+            raise asyncio.CancelledError
 
     def cut(self) -> None:
         if not self.is_cut and self._task is not asyncio.current_task():

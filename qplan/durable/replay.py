@@ -13,12 +13,14 @@ from typing import Any, TextIO
 
 from ..errors import PlanFailed, PlanWaiting
 from ..program import Policy, Site, Unit
+from ..runtime.dispatch import Call
 from ..runtime.failures import FAILURES, Ending, located
 from ..runtime.futures import TASK_SIZE
+from ..runtime.outcomes import may_repeat
 from ..runtime.parallel import Ended, Fan, Strand, refuse_lost
 from ..runtime.policies import Clock
 from ..runtime.scope import Scope
-from ..runtime.waiting import Late
+from ..runtime.waiting import Late, all_ended
 from ..values.budget import spend
 from .calls import Calls, attempt
 from .database import Entry
@@ -57,6 +59,12 @@ class Replay(Clock):
     async def take(self, scope: Scope, early: Scope, site: Site) -> None:
         await self.calls.take(scope, early, site.key)
 
+    async def sending(self, call: Call) -> None:
+        await self.calls.sending(call)
+
+    def repeats_as_stored(self, scope: Scope, call_id: str | None = None) -> bool:
+        return self.calls.repeats_as_stored(scope, call_id)
+
     async def may_retry(self, scope: Scope, step: Policy, failure: PlanFailed) -> bool:
         name = scope.next_id(f"{step.id}:retry")
         entry = self._journal.past.get(name)
@@ -82,9 +90,8 @@ class Replay(Clock):
             return await asyncio.sleep(seconds)
         made.sleeps += 1
         # A future's sleep comes after its call has returned, and belongs to no try.
-        is_future = made.stage == "over"
-        region = self.calls.root if is_future else made.region
-        await self._sleep(f"{made.call.id}/sleep#{made.sleeps}", region, seconds, made.may_repeat)
+        region = self.calls.root if made.is_over else made.region
+        await self._sleep(f"{made.call.id}/sleep#{made.sleeps}", region, seconds, may_repeat(made.call.operation))
         return None
 
     async def _sleep(self, name: str, region: Region, seconds: float, may_leave: bool) -> Entry:
@@ -157,11 +164,12 @@ class Replay(Clock):
                     ended(strand[0], scope, False)
 
         spend(TASK_SIZE * len(first))
-        outcomes = await asyncio.gather(*[lane() for _ in first], return_exceptions=True)
+        lanes = [asyncio.create_task(lane()) for _ in first]
+        await all_ended(lanes)
         if self._journal.fault or (is_held and not errors and not decision):
             raise Held
         if not errors and not region.is_cut:
-            refuse_lost(outcomes)
+            refuse_lost(lanes)
         if decision and decision["first"] not in errors:
             self._journal.refuse(f"the parallel on line {fan.id.rpartition('/')[2].partition('.')[0]} does not fail")
         if errors:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from fnmatch import fnmatchcase
 from typing import Any
 
-from ..check.effects import HARMLESS
 from ..modules.untyped import OP_KEYS
 from ..spelling import closest
 from .errors import MountError
@@ -34,7 +33,7 @@ async def mount(coordinator: Any, config: dict[str, Any]) -> None:
 
         if listed("deny"):
             return HookResult("deny", reason="it is under `deny` in the config of hooks-approve")
-        is_harmless = data.get("read_only") or (tool in HARMLESS and coordinator.get("tools", tool) is None)
+        is_harmless = data.get("read_only") or data.get("harmless")
         if listed("ask") or not (is_harmless or listed("allow")):
             return HookResult("ask_user", approval_prompt=f"Allow '{label}'?")
         return None

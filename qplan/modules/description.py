@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..values.shapes import ANY, Shape
+
+if TYPE_CHECKING:
+    from ..gates import Throttle
 
 Schema = dict[str, Any]
 
@@ -58,14 +61,19 @@ class Operation:
     in_turn: bool = False
     #: It changes and keeps none of its arguments and gives plain values that it does not keep, so nothing is copied.
     borrows: bool = False
+    #: False if `run` hands the context to nobody, so that the call needs no id.
+    takes_context: bool = True
+    #: Paces its calls across all runs, if it has `max_concurrent` or `per_second`.
+    throttle: Throttle | None = None
+    #: Whether a call may change something outside the run.
+    is_change: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "is_change", not (self.read_only or self.harmless))
 
     def parameter(self, name: str) -> Parameter | None:
         """What an argument of this name may hold, or None if there may be no such argument."""
         return self.parameters.get(name, self.extra)
-
-    @property
-    def is_change(self) -> bool:
-        return not (self.read_only or self.harmless)
 
     @property
     def needs_access(self) -> bool:

@@ -7,12 +7,15 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from types import ModuleType
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from .arguments import from_the_root
 from .description import Module, Operation
 from .typed import COMMON_OPTIONS, MARK, refuse_unknown, typed_operation
 from .untyped import OP_KEYS, schema_operations
+
+if TYPE_CHECKING:
+    from ..gates import Throttle
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -89,6 +92,8 @@ def describe_module(source: Any) -> Module:
         raise ValueError(f"{source!r} has no id: give it one, or mark a typed function with @action")
     if not isinstance(name, str) or not _ID.fullmatch(name):
         raise ValueError(f"a module needs an id of words joined by '-' or '.', but {source!r} has {name!r}")
+    if throttle := _throttle(get):
+        operations = {word: replace(each, throttle=each.throttle or throttle) for word, each in operations.items()}
     description = get("description") or inspect.cleandoc(source.__doc__ or "")
     return Module(name, description, get("usage", ""), operations, op_key, bool(get("exclude_in_prompt")), source)
 
@@ -102,7 +107,18 @@ def _action_methods(source: Any) -> list[str]:
 def _method_operation(module: str, name: str, method: Any, get: Callable[..., Any]) -> tuple[str | None, Operation]:
     options = getattr(method, MARK)
     word = None if options.get("default") else options.get("id", name.removesuffix("_"))
-    return word, _flagged(typed_operation(module, word, method), lambda flag: options.get(flag, get(flag)))
+    operation = _flagged(typed_operation(module, word, method), lambda flag: options.get(flag, get(flag)))
+    return word, replace(operation, throttle=_throttle(options.get))
+
+
+def _throttle(get: Callable[[str], Any]) -> Throttle | None:
+    most = get("max_concurrent")
+    rate = get("per_second")
+    if most is None and rate is None:
+        return None
+    from ..gates import Throttle  # It needs asyncio, which checking a plan does without.
+
+    return Throttle(most, rate)
 
 
 def _flagged(operation: Operation, get: Callable[[str], Any]) -> Operation:

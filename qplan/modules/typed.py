@@ -24,6 +24,7 @@ _SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number"
 COMMON_OPTIONS = {
     *("id", "description", "usage", "exclude_in_prompt", "output_schema"),
     *("read_only", "pure", "idempotent", "independent", "harmless", "waits", "in_turn", "borrows", "resolves_paths"),
+    *("max_concurrent", "per_second"),
 }
 
 
@@ -49,9 +50,7 @@ def action(**options: Any) -> Callable[[F], F]: ...
 def action(function: Any = None, /, **options: Any) -> Any:
     """Make a module of a typed function, or an operation of a method.
 
-    The options are `id`, `description`, `usage`, `exclude_in_prompt`, `read_only`, `pure`, `idempotent`, `waits`,
-    `in_turn`, `borrows`, `resolves_paths`, `output_schema`, `result_like` and, for the method that runs when a plan
-    names no operation, `default`.
+    `docs/writing-a-module.md` describes the options.
 
     >>> from qplan import ModuleRegistry, run_qplan_sync
     >>> @action(pure=True)
@@ -130,6 +129,7 @@ def typed_operation(module: str, name: str | None, function: Any) -> Operation:
         Schemas(output).shape(output),
         output,
         options.get("result_like"),
+        takes_context=context is not None,
     )
 
 

@@ -77,7 +77,12 @@ def _statements(has_actions: bool) -> dict[str, Part]:
     step_id = ('"', NAME, '"')
     ending = either("continue", ("jump=", NAME))
     policy = either("fail", ending, ("retry=", INTEGER, maybe(",", ending)))
-    step_options = (maybe(" onError=", '"', policy, '"'), maybe(" backoff=", INTEGER), maybe(" timeout=", INTEGER))
+    step_options = (
+        maybe(" onError=", '"', policy, '"'),
+        maybe(" backoff=", INTEGER),
+        maybe(" timeout=", INTEGER),
+        maybe(" repeat=true"),
+    )
     return {
         "start": either(("```qplan\n", Ref("plan"), NL, "```"), (Ref("plan"), maybe(NL))),
         "plan": (maybe("@title ", STRING, NL), statement, many(NL, statement)),

@@ -45,7 +45,7 @@ class ExecutionContext:
 
     def __init__(self, scope: Scope, call_id: str | None = None) -> None:
         self._scope = scope
-        #: For a module in a durable run: the same whenever this call is repeated, so fit for an idempotency key.
+        #: For a module: an idempotency key. It is the same when a resume or a retry repeats an idempotent call.
         self.call_id = call_id
 
     def get(self, path: str, default: Any = None) -> Any:
@@ -100,11 +100,15 @@ class ExecutionContext:
 
     def print(self, *items: Any) -> Any:
         """Write one line where the plan's `print` writes, and give the last item."""
+        self._need_turn()
         return self._scope.run.print(*items)
 
     async def resource(self, key: str, factory: Callable[[], AbstractAsyncContextManager[T]]) -> T:
-        """Something that the calls of this run share, such as a client. It is entered once, and left at the end."""
-        return await self._scope.run.resource(key, factory)  # type: ignore[no-any-return]
+        """Something that the calls of this run share, such as a client. It is entered once, and left at the end.
+
+        It is left with the run's exception, if there is one, so a transaction rolls back.
+        """
+        return await self._scope.run.resources.get(key, factory)  # type: ignore[no-any-return]
 
     async def sleep(self, seconds: float) -> None:
         """Wait. In a durable run the wait keeps its deadline when the call is made again after a crash."""
@@ -112,6 +116,7 @@ class ExecutionContext:
 
     async def approve(self, message: str, data: Any = None) -> bool:
         """Ask the run's `approver`."""
+        self._need_turn()
         approver = self._scope.run.approver
         if approver is None:
             error = PlanFailed(
@@ -120,6 +125,10 @@ class ExecutionContext:
             error.retry = error.recoverable = False
             raise error
         return await settled(approver(Approval(message, data, self.call_id))) is True
+
+    def _need_turn(self) -> None:
+        if self._scope.is_early:
+            self._scope.early.leave_to_its_turn()
 
     def _readable(self) -> Scope:
         for scope in self._scope.lineage():

@@ -8,7 +8,7 @@ from functools import partial
 from types import CoroutineType
 from typing import Any
 
-from ..errors import LimitExceeded, PlanWaiting
+from ..errors import LimitExceeded, PlanFailed, PlanWaiting, QPlanError
 from ..modules.arguments import call_targets, fit, fit_all, select
 from ..modules.description import Operation
 from ..program import Site
@@ -17,7 +17,9 @@ from ..values.paths import MISSING
 from .context import ExecutionContext
 from .failures import of_call
 from .futures import spawn
-from .invoke import invoke
+from .invoke import admit, invoke, leave
+from .outcomes import Delivery, Outcome
+from .retries import make_later
 from .scope import Scope
 
 
@@ -32,6 +34,7 @@ class Call:
     ctx: ExecutionContext
     site: Site
     scope: Scope
+    delivery: Delivery
 
     @property
     def line(self) -> int:
@@ -52,27 +55,23 @@ Layer = Callable[[Call, Proceed], Awaitable[Any]]
 
 
 async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
-    run, operation = scope.run, site.operation
+    run = scope.run
+    operation: Any = site.operation
     try:
-        if operation is None:
-            operation = select(site.module, arguments.pop(site.module.op_key or ""))
-            arguments = fit_all(operation, arguments)
-        elif site.checks:
-            for name, as_they_are, parameter in site.checks:
-                if type(arguments[name]) not in as_they_are:
-                    arguments[name] = fit(arguments[name], parameter, operation.borrows)
-                    if arguments[name] is MISSING:
-                        del arguments[name]
-        if site.guarded:
-            _guard(scope, operation, arguments)
+        if site.checks or site.guarded:
+            operation, arguments = _checked(scope, site, arguments)
         run.calls_left -= 1
         if run.calls_left < 0:
-            raise LimitExceeded("calls", f"the plan made more than {run.limits.calls:,} calls")
-        if run.layers is None:
-            result = invoke(scope, site, operation, arguments, scope.ctx)
+            raise _too_many_calls(scope)
+        is_watched = run.layers or scope.tries or operation.throttle
+        if not is_watched and scope.gate.free > 0 and run.all_calls.free > 0:
+            ctx = _context(scope, scope.next_id(site.key)) if operation.takes_context else scope.ctx
+            result = invoke(scope, site, operation, arguments, ctx)
             return await result if type(result) is CoroutineType else result
-        call_id = scope.next_id(site.key)
-        return await run.layers(Call(call_id, operation, arguments, ExecutionContext(scope, call_id), site, scope))
+        call = _new_call(scope, site, operation, arguments)
+        if scope.tries and (change := scope.tries.claim(scope, call)):
+            return await scope.tries.make(change, call, _through_layers)
+        return await (run.layers or _innermost)(call)
     except (PlanWaiting, MemoryError):
         raise
     except (Exception, SystemExit) as error:
@@ -82,7 +81,68 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
 
 def start(scope: Scope, site: Site, arguments: dict[str, Any]) -> Future:
     """`async module …`"""
-    return spawn(scope, dispatch(scope.fork(scope.next_id(site.key) + "/"), site, arguments))
+    own = scope.fork(scope.next_id(site.key) + "/")
+    own.tries = None
+    if scope.tries is None or scope.run.calls_left <= 0:
+        return spawn(scope, dispatch(own, site, arguments))
+    # The try may fail before the future's task has begun, so the change is noted here and now.
+    try:
+        call = _new_call(own, site, *_checked(own, site, dict(arguments)))
+    except QPlanError:
+        return spawn(scope, dispatch(own, site, arguments))  # The future ends in that error.
+    scope.run.calls_left -= 1
+    change = scope.tries.claim(scope, call)
+    if change is None:
+        return spawn(scope, _through_layers(call))
+    change.future = spawn(scope, make_later(change, call, _through_layers))
+    return change.future
+
+
+def _checked(scope: Scope, site: Site, arguments: dict[str, Any]) -> tuple[Operation, dict[str, Any]]:
+    """The operation, and the arguments as it takes them, with whatever the checker left to the run."""
+    operation = site.operation
+    if operation is None:
+        operation = select(site.module, arguments.pop(site.module.op_key or ""))
+        arguments = fit_all(operation, arguments)
+    for name, as_they_are, parameter in site.checks:
+        if type(arguments[name]) not in as_they_are:
+            arguments[name] = fit(arguments[name], parameter, operation.borrows)
+            if arguments[name] is MISSING:
+                del arguments[name]
+    if site.guarded:
+        _guard(scope, operation, arguments)
+    return operation, arguments
+
+
+def _too_many_calls(scope: Scope) -> LimitExceeded:
+    return LimitExceeded("calls", f"the plan made more than {scope.run.limits.calls:,} calls")
+
+
+def _context(scope: Scope, call_id: str) -> ExecutionContext:
+    return ExecutionContext(scope, f"{scope.run.id}:{call_id}")
+
+
+def _new_call(scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any]) -> Call:
+    call_id = scope.next_id(site.key)
+    return Call(call_id, operation, arguments, _context(scope, call_id), site, scope, Delivery())
+
+
+async def _through_layers(call: Call) -> Any:
+    """Make a call whose outcome is recorded. Its error then tells whether it is in doubt."""
+    try:
+        return await (call.scope.run.layers or _innermost)(call)
+    except (PlanWaiting, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        failure = failure_of(call, error)
+    raise failure
+
+
+def failure_of(call: Call, error: BaseException) -> PlanFailed:
+    """What a call, with the layers around it, raised."""
+    failure = of_call(error, call.operation.module, call.site.place)
+    failure.in_doubt = call.delivery.outcome(failure) is Outcome.IN_DOUBT
+    return failure
 
 
 def _guard(scope: Scope, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -106,11 +166,18 @@ def _through(layer: Layer, proceed: Proceed, call: Call) -> Awaitable[Any]:
 
 
 async def _innermost(call: Call) -> Any:
+    scope = call.scope
+    held = await admit(scope, call.operation)
     try:
-        result = invoke(call.scope, call.site, call.operation, call.arguments, call.ctx)
-        return await result if type(result) is CoroutineType else result
-    except (PlanWaiting, MemoryError):
-        raise
-    except (Exception, SystemExit) as error:
-        failure = of_call(error, call.operation.module, call.site.place)
-    raise failure
+        await scope.run.clock.sending(call)
+        with call.delivery:
+            try:
+                result = invoke(scope, call.site, call.operation, call.arguments, call.ctx, held)
+                return await result if type(result) is CoroutineType else result
+            except (PlanWaiting, MemoryError):
+                raise
+            except (Exception, SystemExit) as error:
+                failure = of_call(error, call.operation.module, call.site.place)
+            raise failure
+    finally:
+        leave(held)

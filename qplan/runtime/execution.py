@@ -5,16 +5,15 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
 from types import CellType
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from .. import slots
 from ..errors import PlanAborted, PlanFailed, PlanWaiting
-from ..limits import Limits
+from ..gates import Gate
+from ..limits import MAX_CONCURRENCY, Limits
 from ..permissions import Permissions
 from ..program import Place, Program
 from ..values.budget import current, spend
@@ -25,10 +24,10 @@ from .context import Approval, ExecutionContext
 from .dispatch import Layer, stacked
 from .failures import FAILURES, Ending, located
 from .futures import finish, let_end
-from .gate import Gate
 from .meter import Meter
 from .namespace import namespace_of
 from .policies import Clock
+from .resources import Resources
 from .scope import Scope
 from .threads import Job
 from .waiting import Starter, wind_up
@@ -48,7 +47,7 @@ class Options:
     metadata: Mapping[str, Any] | None = None
     run_id: str | None = None
     output: TextIO | None = None
-    overlap: bool = True
+    overlap: bool | None = None
     layers: Sequence[Layer] = ()
     approver: Callable[[Approval], bool | Awaitable[bool]] | None = None
     clock: Clock | None = None
@@ -78,15 +77,17 @@ class Execution:
         self.status, self.result = "running", None
         self.is_aborted = self.has_futures = False
         self.calls_left, self.gate, self.meter = self.limits.calls, Gate(self.limits.concurrency), self.new_meter()
+        #: A `parallel` that asks for more calls has a gate of its own. This one bounds them all together.
+        self.all_calls = Gate(max(self.limits.concurrency, MAX_CONCURRENCY))
+        #: Goes up when a change starts or ends, which outdates what was read early.
+        self.changes = 0
         #: The futures that are running or have failed, and other tasks that must not outlive the run.
         self.futures: dict[asyncio.Future[Any], Future] = {}
         self.tasks: dict[asyncio.Future[Any], None] = {}
         #: Sync calls that were given up on, and may still be running.
         self.abandoned: list[tuple[Job, Scope, Place]] = []
         self.starter: Starter | None = None
-        self._resources: dict[str, Any] = {}
-        self._opening: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._exits = AsyncExitStack()
+        self.resources = Resources()
         cells = {slots.variable(name): CellType(value) for name, value in options.params.items()}
         most = self.limits.value_size
         sizes = {"most": CellType(most), "small": CellType(min(most, 1000))}
@@ -109,12 +110,7 @@ class Execution:
         except BaseException as error:
             ending = self._outcome(error)
         try:
-            await wind_up([*self.futures, *self.tasks])
-            await self._exits.aclose()
-        except Exception as error:
-            failure = PlanFailed(f"a module's resource failed to close: {type(error).__name__}: {error}")
-            failure.__cause__ = error
-            ending = ending or self._outcome(failure)
+            ending = await self._clean_up(ending)
         finally:
             self.meter.end()
             current.reset(token)
@@ -123,6 +119,28 @@ class Execution:
         if ending:
             raise ending
         return self.scope.ctx
+
+    async def _clean_up(self, ending: BaseException | None) -> BaseException | None:
+        """End the run's tasks and leave its resources, however often it is cancelled. Gives what the run raises."""
+        try:
+            await wind_up([*self.futures, *self.tasks])
+        except asyncio.CancelledError as cancellation:
+            ending = self._cancelled(ending, cancellation)
+        try:
+            # A run that waits for a person has not failed, and its resume will not make its finished calls again.
+            error = await self.resources.close(None if isinstance(ending, PlanWaiting) else ending)
+        except asyncio.CancelledError as cancellation:
+            return self._cancelled(ending, cancellation)
+        if error and (ending is None or isinstance(ending, PlanWaiting)):
+            failure = PlanFailed(f"a module's resource failed to close: {type(error).__name__}: {error}")
+            failure.__cause__ = error
+            return self._outcome(failure)
+        return ending
+
+    def _cancelled(self, ending: BaseException | None, cancellation: asyncio.CancelledError) -> BaseException:
+        """A cancellation goes before any other ending. Of two, the first does, unless only the second has a message."""
+        is_first = isinstance(ending, asyncio.CancelledError) and len(ending.args) >= len(cancellation.args)
+        return ending if ending and is_first else self._outcome(cancellation)
 
     async def _until_the_end(self) -> None:
         if self.is_aborted:
@@ -177,13 +195,6 @@ class Execution:
         if self.tracer:
             self.tracer.printed(self, text)
         return items[-1] if items else None
-
-    async def resource(self, key: str, factory: Callable[[], AbstractAsyncContextManager[Any]]) -> Any:
-        if key not in self._resources:
-            async with self._opening[key]:
-                if key not in self._resources:
-                    self._resources[key] = await self._exits.enter_async_context(factory())
-        return self._resources[key]
 
 
 def _counted_text(value: Any) -> str:

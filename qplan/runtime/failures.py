@@ -21,8 +21,11 @@ class Ending(Exception):
         self.status, self.result = status, result
 
 
-def fail(message: Any) -> NoReturn:
-    raise PlanFailed(to_text(message))
+def fail(message: Any, rejected: object) -> NoReturn:
+    """The plan's own `fail`. `rejected` is the change that its branch made last, if no read came after it."""
+    failure = PlanFailed(to_text(message))
+    failure.rejected = rejected
+    raise failure
 
 
 def located(error: BaseException, failure: PlanFailed | None = None) -> PlanFailed:
@@ -54,7 +57,15 @@ def of_call(error: BaseException, module: str, place: Place) -> PlanFailed:
             failure.retry = error.retry
             failure.in_doubt = error.in_doubt
             failure.retry_after = None if error.retry_after is None else float(error.retry_after)
+        elif isinstance(error, PlanFailed):  # The module ran a plan of its own.
+            failure.in_doubt = error.in_doubt
     failure.line, failure.step, failure.module = place.line, place.step, failure.module or module
+    return failure
+
+
+def in_doubt(failure: PlanFailed) -> PlanFailed:
+    """Mark an error that is not the module's own, and so does not say that the call had no effect."""
+    failure.in_doubt = True
     return failure
 
 

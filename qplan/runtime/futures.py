@@ -11,8 +11,9 @@ from ..program import Site
 from ..values.budget import spend
 from ..values.kinds import Future
 from ..values.plain import plain_copy
-from .failures import of_call
+from .failures import in_doubt, of_call
 from .scope import Scope
+from .waiting import all_ended
 
 #: A task takes as much memory as this many items of a value.
 TASK_SIZE = 32
@@ -31,6 +32,17 @@ def spawn(scope: Scope, work: Awaitable[Any]) -> Future:
     return future
 
 
+def plain_result(result: Any) -> Any:
+    """A module's result as the plan's value. If it cannot be one, the call has still had its effect."""
+    try:
+        return plain_copy(result, "the result")
+    except PlanFailed as error:
+        in_doubt(error)
+        raise
+    except Exception as error:  # It came from a method of the result.
+        raise in_doubt(PlanFailed(f"the result cannot be read: {type(error).__name__}: {error}")) from error
+
+
 def future_of(scope: Scope, site: Site, awaitable: Awaitable[Any]) -> Future:
     """A module's `{"__future": awaitable}`."""
     task = asyncio.ensure_future(awaitable)
@@ -38,14 +50,17 @@ def future_of(scope: Scope, site: Site, awaitable: Awaitable[Any]) -> Future:
     async def value() -> Any:
         try:
             result = await task
-            return result if type(result) is Future else plain_copy(result, "the result")
+            return result if type(result) is Future else plain_result(result)
         except PlanWaiting:
             raise
         except Exception as error:
             failure = of_call(error, site.module.id, site.place)
+        finally:
+            scope.run.changes += site.operation is None or site.operation.is_change
         raise failure
 
     future = spawn(scope, value())
+    future.task.add_done_callback(lambda _: task.cancel())  # It may be cancelled before it has begun to wait.
     scope.run.tasks[task] = None
     task.add_done_callback(lambda _: scope.run.tasks.pop(task, None))
     return future
@@ -55,8 +70,10 @@ async def finish(futures: dict[asyncio.Future[Any], Future]) -> None:
     """Wait for a completed run's futures. One that failed and was never joined fails the run."""
     while futures:
         for task in [*futures]:
+            if not task.done():
+                await all_ended([task])
             try:
-                await task
+                task.result()
             except PlanFailed as error:
                 if not futures[task].joined:
                     error.message += " (in a future that was never joined)"
@@ -68,4 +85,4 @@ async def finish(futures: dict[asyncio.Future[Any], Future]) -> None:
 async def let_end(futures: dict[asyncio.Future[Any], Future]) -> None:
     """A run that is about to wait for a person cancels nothing, or nobody would know what those calls had done."""
     while running := [task for task in futures if not task.done()]:
-        await asyncio.gather(*running, return_exceptions=True)
+        await all_ended(running)

@@ -3,99 +3,161 @@
 from __future__ import annotations
 
 from asyncio import CancelledError
+from collections.abc import Sequence
 from inspect import isawaitable
-from types import CoroutineType
 from typing import Any
 
 from ..awaiting import settled
-from ..errors import PlanFailed
+from ..errors import LimitExceeded, PlanFailed
+from ..gates import Gate
 from ..modules.description import Operation
 from ..program import Site
-from ..values.plain import plain_copy
 from .context import ExecutionContext
-from .futures import future_of
+from .failures import in_doubt
+from .futures import future_of, plain_result
 from .scope import Scope
 from .threads import Job
-from .waiting import Late, Starter, limited, new_starter
+from .waiting import Late, Starter, limited, new_starter, self_cancelled
 
 
-def invoke(scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any], ctx: ExecutionContext) -> Any:
-    """The call's value, or a coroutine for it if the module has to wait."""
-    is_async = operation.is_async
-    if is_async or not operation.pure:
-        if scope.gate.free <= 0 and not operation.waits:
-            return _in_turn(scope, site, operation, arguments, ctx)
-        work = operation.run(arguments, ctx) if is_async else _in_thread(scope, site, operation, arguments, ctx)
-        run = scope.run
-        starter, run.starter = run.starter or new_starter(), None
+async def admit(scope: Scope, operation: Operation) -> list[Gate]:
+    """Wait until a call may start. Gives the gates in which it now holds a place, for `invoke` to leave."""
+    throttle = operation.throttle
+    tracer = scope.run.tracer
+    # The run's own gates come first, so that a call which waits for them holds up no other run.
+    gates = _run_gates(scope, operation)
+    if throttle and throttle.gate:
+        gates.append(throttle.gate)
+    while True:
+        held: list[Gate] = []
         try:
+            for gate in gates:
+                await gate.enter()
+                held.append(gate)
+            if throttle:
+                await throttle.pace()
+        except BaseException:
+            leave(held)
+            raise
+        if not (tracer and tracer.is_paused):
+            return held
+        leave(held)
+        await tracer.settle()
+
+
+def leave(gates: Sequence[Gate]) -> None:
+    for gate in gates:
+        gate.leave()
+
+
+def _run_gates(scope: Scope, operation: Operation) -> list[Gate]:
+    is_inline = operation.pure and not operation.is_async
+    return [] if operation.waits or is_inline else [scope.gate, scope.run.all_calls]
+
+
+def invoke(
+    scope: Scope,
+    site: Site,
+    operation: Operation,
+    arguments: dict[str, Any],
+    ctx: ExecutionContext,
+    held: list[Gate] | None = None,
+) -> Any:
+    """The call's value, or a coroutine for it if the module has to wait.
+
+    `held` is what `admit` gave, which the caller leaves afterwards. Without it there must be room in the run's gates,
+    and the call takes its places only if it turns out to wait.
+    """
+    run = scope.run
+    run.changes += operation.is_change
+    try:
+        if operation.is_async:
+            starter = run.starter or new_starter()
+            run.starter = None
+            work = operation.run(arguments, ctx)
             outcome = starter.send(work)
-        except CancelledError as error:  # Only a call that waits can really be cancelled.
-            raise RuntimeError("the call was cancelled") from error
-        if type(outcome) is not tuple:
-            return _awaited(scope, site, operation, work, outcome, starter)
-        run.starter, result = starter, outcome[0]
-    else:
-        result = operation.run(arguments, ctx)
+            if type(outcome) is not tuple:
+                return _awaited(scope, site, operation, work, outcome, starter, held)
+            run.starter = starter
+            result = outcome[0]
+        elif operation.pure:
+            result = operation.run(arguments, ctx)
+        else:
+            return _in_thread(scope, site, operation, arguments, ctx, held)
+    except CancelledError as error:  # Only a call that waits can really be cancelled.
+        raise self_cancelled() from error
+    except LimitExceeded as error:
+        in_doubt(error)
+        raise
     return result if type(result) is int and result.bit_length() < 64 else _plain(scope, site, operation, result)
 
 
-async def _in_turn(
-    scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any], ctx: ExecutionContext
+def _take_places(scope: Scope, operation: Operation) -> list[Gate]:
+    gates = _run_gates(scope, operation)
+    for gate in gates:
+        gate.take()
+    return gates
+
+
+async def _awaited(
+    scope: Scope, site: Site, operation: Operation, work: Any, awaited: Any, starter: Starter, held: list[Gate] | None
 ) -> Any:
-    await scope.gate.enter()
-    try:
-        if scope.run.tracer:
-            await scope.run.tracer.settle()
-        # The place that was handed over is given back for a moment, to be taken the usual way.
-        scope.gate.free += 1
-        try:
-            result = invoke(scope, site, operation, arguments, ctx)
-        finally:
-            scope.gate.free -= 1
-    except BaseException:
-        scope.gate.leave()
-        raise
-    if type(result) is not CoroutineType:
-        scope.gate.leave()
-        return result
-    scope.gate.free += 1
-    return await result
-
-
-async def _awaited(scope: Scope, site: Site, operation: Operation, work: Any, awaited: Any, starter: Starter) -> Any:
-    """The starter is kept to the end, since dropping it would close the work."""
-    seconds, counts = None if operation.waits else scope.run.limits.call_timeout, not operation.waits
-    scope.gate.free -= counts
+    """Carry on with a call that has begun to wait. The starter is kept, since dropping it would close the work."""
+    seconds = None if operation.waits else scope.run.limits.call_timeout
+    taken = _take_places(scope, operation) if held is None else []
     try:
         result = await limited(work, awaited, seconds)
     except Late:
         error = PlanFailed(
             f"the call took more than {seconds} seconds (raise that with --limit call_timeout=N or Limits)"
         )
-        error.code, error.in_doubt = "timeout", True
-        raise error from None
+        error.code = "timeout"
+        raise in_doubt(error) from None
+    except LimitExceeded as error:
+        in_doubt(error)
+        raise
     finally:
-        if counts:
-            scope.gate.leave()
+        scope.run.changes += operation.is_change
+        leave(taken)
     return _plain(scope, site, operation, result)
 
 
 async def _in_thread(
-    scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any], ctx: ExecutionContext
+    scope: Scope,
+    site: Site,
+    operation: Operation,
+    arguments: dict[str, Any],
+    ctx: ExecutionContext,
+    held: list[Gate] | None,
 ) -> Any:
-    job = Job(operation.run, arguments, ctx)
+    places = _take_places(scope, operation) if held is None else held
+
+    async def outcome() -> Any:
+        job = Job(operation.run, arguments, ctx)
+        try:
+            result, error = await job.outcome
+        finally:
+            if job.is_running:
+                # A thread cannot be stopped, so it keeps its places until it ends.
+                scope.run.abandoned.append((job, scope, site.place))
+                while places:
+                    gate = places.pop()
+                    gate.abandon()
+                    job.when_ended(gate.reclaim)
+        if error is not None:
+            raise error
+        return await settled(result)
+
     try:
-        result, error = await job.outcome
+        starter = new_starter()
+        work = outcome()
+        return await _awaited(scope, site, operation, work, starter.send(work), starter, places)
     finally:
-        if job.is_running:
-            scope.run.abandoned.append((job, scope, site.place))
-    if error is not None:
-        raise error
-    return await settled(result)
+        if held is None:
+            leave(places)
 
 
 def _plain(scope: Scope, site: Site, operation: Operation, result: Any) -> Any:
     if type(result) is dict and isawaitable(result.get("__future")):
         return future_of(scope, site, result["__future"])
-    return result if operation.borrows else plain_copy(result, "the result")
+    return result if operation.borrows else plain_result(result)

@@ -20,6 +20,7 @@ from .failures import FAILURES, PLACES, Ending, fail
 from .meter import COUNTDOWNS
 from .overlap import Early
 from .parallel import Fan
+from .retries import Tries, turns
 
 
 def sized(value: Any) -> Any:
@@ -42,7 +43,7 @@ _BY_OWN_NAME: list[Any] = [
     *(paths.cut, paths.items_of, paths.pairs_of, paths.read, changes.extend, changes.put),
     *(concat, entries_of, insert, measure, sized, span, names.bound_only, names.resolve, names.unset),
     *(policies.handle, policies.jump, policies.retry, seconds, policies.within),
-    *(dispatch, start, fail, Ending, Fan),
+    *(dispatch, start, fail, Ending, Fan, Tries, turns),
 ]
 _NAMES = {
     "__builtins__": {},

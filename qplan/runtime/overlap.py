@@ -9,28 +9,26 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from itertools import takewhile
 from types import CellType
-from typing import Any
+from typing import Any, NoReturn
 
 from ..errors import PlanFailed
 from ..program import Forerunner, Site
+from ..values.kinds import Future
 from ..values.text import to_json
 from .dispatch import dispatch
 from .meter import Meter
+from .retries import note_last_call
 from .scope import Scope
-from .waiting import resumed, wind_up
+from .waiting import all_ended, resumed, wind_up
 
 #: How many statements ahead the scouts go.
 _HORIZON = 400
 
 
 class _TooEarly(BaseException):
-    """A module reads the plan's variables, which are right only in its turn."""
-
-
-def is_early(scope: Scope) -> bool:
-    """Whether the scope runs a statement ahead of its turn."""
-    return type(scope.early) is _Scout
+    """A call needs its turn: its module reads the plan's variables, prints, or asks a person."""
 
 
 class Early:
@@ -48,27 +46,32 @@ class Early:
     async def __aexit__(self, *_: object) -> None:
         self.scope.early = self._outer
         await wind_up(self.tasks)
+        await self._discard([*self.scouts.values()])
 
     def variables_are_read(self) -> None:
         pass
 
+    async def drop(self, step: str) -> None:
+        """A try of this step has failed. What was read early for it belongs to that try."""
+        inside = [position for position in self.scouts if step in self.statements[position].steps]
+        await self._discard([self.scouts.pop(position) for position in inside])
+
+    async def _discard(self, scouts: list[_Scout]) -> None:
+        await wind_up([scout.task for scout in scouts])
+        # A call that the plan does not take is not the plan's, and must not bring it to its limit any sooner.
+        self.scope.run.calls_left += sum(scout.arguments is not None for scout in scouts)
+
     async def call(self, position: int, site: Site, arguments: dict[str, Any]) -> Any:
         """The plan has come to a call."""
         scout = self.scouts.pop(position, None)
-        if scout and scout.has_called(arguments):
+        if scout and scout.has_called(arguments) and scout.changes == self.scope.run.changes:
             if not scout.task.done():
                 self._send_out(position, scout)
-                await scout.task
+                await all_ended([scout.task])
             if scout.outcome:
-                # A call that was refused before it got an id takes none, just as in its turn.
-                self.scope.counts[site.key] = scout.scope.counts[site.key]
-                await self.scope.run.clock.take(self.scope, scout.scope, site)
-                value, error = scout.outcome
-                if error:
-                    raise error
-                return value
-        elif scout:
-            await wind_up([scout.task])
+                return await self._take(scout, site, *scout.outcome)
+        if scout:
+            await self._discard([scout])
         work = dispatch(self.scope, site, arguments)
         try:
             awaited = work.send(None)
@@ -77,20 +80,40 @@ class Early:
         self._send_out(position, None)
         return await resumed(work, awaited)
 
+    async def _take(self, scout: _Scout, site: Site, value: Any, error: Exception | None) -> Any:
+        scope = self.scope
+        # A call that was refused before it got an id takes none, just as in its turn.
+        scope.counts[site.key] = scout.scope.counts[site.key]
+        if scope.tries and not (site.operation and site.operation.pure):
+            note_last_call(scope, None)
+        await scope.run.clock.take(scope, scout.scope, site)
+        if error:
+            raise error
+        return value
+
     def _send_out(self, position: int, present: _Scout | None) -> None:
         run = self.scope.run
-        ahead = self.statements[position + 1 : position + _HORIZON]
+        ahead = self._may_start(position)
         # Near the limit on calls, an early one could take the place of one that is written before it.
-        if not run.overlap or run.calls_left < sum(each.unit is not None for each in ahead):
+        if not ahead or run.calls_left < sum(each.unit is not None for each in ahead):
             return
-        self.scouts = {at: scout for at, scout in self.scouts.items() if at > position}
-        known = self.scouts | ({position: present} if present else {})
+        known = {at: scout for at, scout in self.scouts.items() if at > position}
+        if present:
+            known[position] = present
         for at, statement in enumerate(ahead, position + 1):
             if statement.unit and at not in known and all(each < position or each in known for each in statement.after):
                 self.meter = self.meter or run.new_meter()
                 earlier = {each: known[each] for each in statement.after if each >= position}
                 self.scouts[at] = known[at] = scout = _Scout(self, at, earlier, self.meter)
                 self.tasks.append(scout.task)
+
+    def _may_start(self, position: int) -> Sequence[Forerunner]:
+        """The statements that may start while the plan waits at this one."""
+        overlap = self.scope.run.overlap
+        if overlap is None:
+            statements = (self.statements[at] for at in range(position, min(position + _HORIZON, len(self.statements))))
+            return [*takewhile(lambda each: each.is_independent, statements)][1:]
+        return self.statements[position + 1 : position + _HORIZON] if overlap else ()
 
 
 class _Scout:
@@ -102,38 +125,55 @@ class _Scout:
         self.has_succeeded, self.has_ended = False, asyncio.Event()
         self.scope = early.scope.fork(early.scope.path, early.statements[position].sources)
         self.scope.early, self.scope.meter, self.scope.cells["fuel"] = self, meter, meter.fuel
+        self.scope.is_early = True
+        self.scope.tries = None
+        #: `Execution.changes` when its call was made.
+        self.changes = 0
+        self._needs_turn = False
         self.task = asyncio.create_task(self._run(early, position, earlier))
         self.task.add_done_callback(lambda _: self.has_ended.set())
 
     async def _run(self, early: Early, position: int, earlier: dict[int, _Scout]) -> None:
-        unit, sources, _ = early.statements[position]
+        statement = early.statements[position]
         for scout in earlier.values():
             await scout.has_ended.wait()
             if not scout.has_succeeded:
                 if early.scouts.get(position) is self:
                     del early.scouts[position]  # to be sent out again once the plan has settled that statement
                 return
-        for slot, source in sources.items():
+        for slot, source in statement.sources.items():
             if source in earlier:
                 self.scope.cells[slot] = CellType(earlier[source].scope.value(slot))
         try:
-            await self.scope.enter(unit)  # type: ignore[arg-type]
+            await self.scope.enter(statement.unit)  # type: ignore[arg-type]
             self.has_succeeded = True
         except (Exception, _TooEarly):
             pass  # the plan meets the same error in its turn
 
-    def variables_are_read(self) -> None:
+    def leave_to_its_turn(self) -> NoReturn:
+        """End the call. The plan makes it again when it comes to it."""
+        self._needs_turn = True
         raise _TooEarly
+
+    variables_are_read = leave_to_its_turn
 
     async def call(self, position: int, site: Site, arguments: dict[str, Any]) -> Any:
         self.arguments = dict(arguments)
+        self.changes = self.scope.run.changes
         self.scope.counts[site.key] = self.scope.parent.counts.get(site.key, 0)  # type: ignore[union-attr]
         try:
-            self.outcome = await dispatch(self.scope, site, arguments), None
+            value = await dispatch(self.scope, site, arguments)
         except Exception as error:
-            self.outcome = None, error
+            self.outcome = None if self._needs_turn else (None, error)
             raise
-        return self.outcome[0]
+        if type(value) is Future:  # Its work would go on, and could fail the run, though the plan never took it.
+            self.scope.run.futures.pop(value.task, None)
+            await wind_up([value.task])
+            self._needs_turn = True
+        if self._needs_turn:
+            raise _TooEarly
+        self.outcome = value, None
+        return value
 
     def has_called(self, arguments: dict[str, Any]) -> bool:
         made = self.arguments

@@ -3,31 +3,33 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from types import CellType
 from typing import Any
 
 from ..errors import PlanFailed
+from ..gates import Gate
 from ..limits import MAX_CONCURRENCY
 from ..program import UNSET, Unit
 from ..values.budget import spend
 from ..values.kinds import describe, to_integer
 from .failures import FAILURES, located
 from .futures import TASK_SIZE
-from .gate import Gate
 from .scope import Scope
+from .waiting import all_ended
 
-#: A branch or an iteration: its position, its code, and the slots that it starts with.
-Strand = tuple[int, Unit, Iterable[tuple[str, Any]]]
+#: A branch or an iteration: its position, its code, the slots that it starts with, and its `Scope.place`.
+Strand = tuple[int, Unit, Iterable[tuple[str, Any]], Hashable]
 #: Told of each strand that ran to its end: its position, its scope, and whether it failed.
 Ended = Callable[[int, Scope, bool], None]
 
 
-def refuse_lost(outcomes: Iterable[BaseException | None]) -> None:
+def refuse_lost(lanes: Iterable[asyncio.Future[None]]) -> None:
     """A lane that something else cancelled, such as a layer, has left its items undone."""
-    if lost := next(filter(None, outcomes), None):
-        raise PlanFailed("a parallel branch was cancelled") from lost
+    for lane in lanes:
+        if lane.cancelled() or lane.exception():
+            raise PlanFailed("a parallel branch was cancelled") from None if lane.cancelled() else lane.exception()
 
 
 class Fan:
@@ -41,7 +43,8 @@ class Fan:
         if type(ignoring) is not bool:
             raise PlanFailed(f"ignoreErrors must be true or false, but got {describe(ignoring)}")
         self.ignoring = ignoring
-        self.gate = Gate(self.lanes) if self.lanes > scope.gate.size else scope.gate
+        asks_for_more = self.lanes > scope.gate.size and not scope.run.limits.caps_concurrency
+        self.gate = Gate(self.lanes) if asks_for_more else scope.gate
         self._workers: list[asyncio.Task[None]] = []
         self._ending: BaseException | None = None
 
@@ -49,7 +52,7 @@ class Fan:
         """What a branch has changed is kept, in written order, unless it was cancelled."""
         ended: dict[int, Scope] = {}
         try:
-            strands = ((index, unit, ()) for index, unit in enumerate(units))
+            strands = ((index, unit, (), self.scope.place) for index, unit in enumerate(units))
             await self.scope.run.clock.fan(self, strands, lambda index, branch, _: ended.__setitem__(index, branch))
         finally:
             changes = [
@@ -72,14 +75,18 @@ class Fan:
             if not has_failed and (values := turn.value(self.yields or "")):
                 yielded[index] = values
 
-        strands = ((index, unit, zip(names, item if names[1:] else (item,))) for index, item in enumerate(items))
+        strands = (
+            (index, unit, zip(names, item if names[1:] else (item,)), self.scope.place)
+            for index, item in enumerate(items)
+        )
         await self.scope.run.clock.fan(self, strands, ended)
         return [value for index in sorted(yielded) for value in yielded[index]]
 
     def scope_of(self, strand: Strand) -> Scope:
-        index, unit, start = strand
+        index, unit, start, place = strand
         scope = self.scope.fork(f"{self.id}/{index}/", unit.writes)
         scope.gate = self.gate
+        scope.place = place
         for slot, value in start:
             scope.cells[slot] = CellType(value)
         if self.yields:
@@ -94,10 +101,10 @@ class Fan:
         first = [*islice(strands, self.lanes)]
         spend(TASK_SIZE * len(first))
         self._workers = [asyncio.create_task(self._work(strand, strands, ended)) for strand in first]
-        outcomes = await asyncio.gather(*self._workers, return_exceptions=True)
+        await all_ended(self._workers)
         if self._ending:
             raise self._ending
-        refuse_lost(outcomes)
+        refuse_lost(self._workers)
 
     async def _work(self, strand: Strand | None, rest: Iterator[Strand], ended: Ended) -> None:
         while strand and not self._ending:

@@ -16,9 +16,13 @@ from .threads import runs_on
 from .waiting import Late, limited
 
 if TYPE_CHECKING:
+    from .dispatch import Call
     from .parallel import Ended, Fan, Strand
 
 _LONGEST_BACKOFF = 24 * 3600
+#: A module that asks for a longer wait, in seconds, gets no retry.
+_LONGEST_RETRY_AFTER = 300
+_REPEAT_HINT = "to make finished changes again, add repeat=true to the step"
 
 
 class Clock:
@@ -34,6 +38,13 @@ class Clock:
 
     async def may_retry(self, scope: Scope, step: Policy, failure: PlanFailed) -> bool:
         return await _threads_end(scope, step)
+
+    def repeats_as_stored(self, scope: Scope, call_id: str | None = None) -> bool:
+        """Whether the scope is replaying a run of stored format 1, whose retries made every call again."""
+        return False
+
+    async def sending(self, call: Call) -> None:
+        """A call has passed every layer and queue, and its module is about to get it."""
 
     def fan(self, fan: Fan, strands: Iterator[Strand], ended: Ended) -> Coroutine[Any, Any, None]:
         return fan.race(strands, ended)
@@ -63,19 +74,40 @@ async def within(scope: Scope, step: Policy, limit: float, unit: Unit) -> Any:
 async def retry(scope: Scope, step: Policy, error: Exception, attempt: int, backoff: float) -> bool:
     """Whether to try again, after any wait."""
     failure = located(error)
-    if attempt > step.retries or not (failure.recoverable and failure.retry):
+    tries = scope.tries if step.has_changes else None
+    if scope.early:
+        await scope.early.drop(step.id)
+    if not failure.recoverable:
+        return False
+    if attempt > step.retries or not failure.retry:
+        if tries and tries.skipped and _REPEAT_HINT not in failure.message:
+            skipped = min(tries.skipped, key=lambda change: change.line)
+            _explain(failure, f"the last try kept the first result of {skipped}; {_REPEAT_HINT}")
+        return False
+    if tries and (change := tries.in_doubt(failure)) and not scope.run.clock.repeats_as_stored(scope):
+        _explain(failure, f"not tried again, since {change} is in doubt: it may have had its effect")
+        return False
+    if (failure.retry_after or 0) > _LONGEST_RETRY_AFTER:
+        _explain(failure, f"not tried again, since the wait would be {failure.retry_after:,.0f} seconds")
         return False
     if not await scope.run.clock.may_retry(scope, step, failure):
         return False
+    if tries:
+        tries.start_again(failure)
     if scope.run.tracer:
         await scope.run.tracer.retrying(scope, step, attempt, failure)
     if scope.meter.charge(JUMP_COST):
         await scope.meter.refuel()
-    if backoff:
-        await scope.run.clock.sleep(
-            scope, step, min(backoff * 2.0 ** min(attempt - 1, 60), max(backoff, _LONGEST_BACKOFF))
-        )
+    doubled = min(backoff * 2.0 ** min(attempt - 1, 60), max(backoff, _LONGEST_BACKOFF))
+    if wait := max(doubled, failure.retry_after or 0):
+        await scope.run.clock.sleep(scope, step, wait)
     return True
+
+
+def _explain(failure: PlanFailed, why: str) -> None:
+    """Say why the retries ended, once, however many steps the error passes through."""
+    if why not in failure.message:
+        failure.message += f" ({why})"
 
 
 async def _threads_end(scope: Scope, step: Policy) -> bool:
@@ -89,11 +121,13 @@ async def _threads_end(scope: Scope, step: Policy) -> bool:
     return not await runs_on(is_running)
 
 
-def handle(scope: Scope, error: Exception) -> dict[str, Any]:
+async def handle(scope: Scope, step: Policy, error: Exception) -> dict[str, Any]:
     """The value of `id.error`. An error that no policy may handle is raised again."""
     failure = located(error)
     if not failure.recoverable:
         raise failure
+    if scope.early:
+        await scope.early.drop(step.id)
     if scope.run.tracer:
         scope.run.tracer.failed(scope, failure)
     code = failure.code if type(failure.code) in (type(None), int, str) else plain_copy(str(failure.code))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Coroutine, Hashable, Iterable, Iterator
 from types import CellType, FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -10,15 +10,19 @@ from ..program import UNSET, Unit
 from .context import ExecutionContext
 
 if TYPE_CHECKING:
+    from ..gates import Gate
     from .execution import Execution
-    from .gate import Gate
     from .meter import Meter
+    from .retries import Change, Tries
 
 
 class Scope:
     """Slots live in cells, which compiled code uses as its own variables. A slot that is not here is the parent's."""
 
-    __slots__ = ("cells", "counts", "ctx", "early", "gate", "instance", "meter", "parent", "path", "run")
+    __slots__ = (
+        *("cells", "counts", "ctx", "early", "gate", "instance", "is_early", "last_change"),
+        *("meter", "parent", "path", "place", "run", "tries"),
+    )
 
     def __init__(self, run: Execution, parent: Scope | None, path: str, cells: dict[str, CellType]) -> None:
         self.run, self.parent, self.path, self.cells = run, parent, path, cells
@@ -28,6 +32,13 @@ class Scope:
         self.instance: int | None = parent.instance if parent else None
         #: What serves the calls that may start early.
         self.early: Any = None
+        #: Whether it runs a statement ahead of its turn.
+        self.is_early = False
+        #: The nearest step around that has a retry, and the turns of the loops that are going on inside the outermost.
+        self.tries: Tries | None = parent.tries if parent else None
+        self.place: Hashable = parent.place if parent else None
+        #: What a `fail` here would reject.
+        self.last_change: Change | None = None
         self.counts: dict[str, int] = {}
         self.ctx = ExecutionContext(self)
 

@@ -12,9 +12,9 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from ..gates import GRACE_SECONDS
+
 _IDLE_SECONDS = 2
-#: How long a sync call that was given up on gets to end, before a retry is refused.
-_GRACE_SECONDS = 5
 
 #: The mailboxes of the threads that wait for work.
 _idle: list[SimpleQueue[Job]] = []
@@ -31,6 +31,8 @@ class Job:
         #: The function's value and None, or None and its exception.
         self.outcome: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
         self.is_running = True
+        self._lock = threading.Lock()
+        self._on_end: list[Callable[[], None]] = []
         try:
             mailbox = _idle.pop()
         except IndexError:
@@ -45,10 +47,21 @@ class Job:
         except BaseException as error:
             outcome = None, error
         del self._work
-        self.is_running = False
+        with self._lock:
+            self.is_running = False
+        for callback in self._on_end:
+            callback()
         then()
         with suppress(RuntimeError):  # the event loop has closed
             self._loop.call_soon_threadsafe(self._deliver, outcome)
+
+    def when_ended(self, callback: Callable[[], None]) -> None:
+        """Call back once the function has returned, even if the event loop is gone by then."""
+        with self._lock:
+            if self.is_running:
+                self._on_end.append(callback)
+                return
+        callback()
 
     def _deliver(self, outcome: tuple[Any, BaseException | None]) -> None:
         if not self.outcome.done():
@@ -57,7 +70,7 @@ class Job:
 
 async def runs_on(is_running: Callable[[], bool]) -> bool:
     """Whether jobs that were given up on are still running once they have had their time to end."""
-    for _ in range(_GRACE_SECONDS * 100):
+    for _ in range(GRACE_SECONDS * 100):
         if not is_running():
             return False
         await asyncio.sleep(0.01)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from inspect import isawaitable
 from itertools import count
 from operator import length_hint
@@ -59,6 +59,10 @@ class Tracer:
     async def delivered(self) -> None:
         if self._delivery:
             await asyncio.shield(self._delivery)
+
+    @property
+    def is_paused(self) -> bool:
+        return not self.unpaused.is_set()
 
     async def settle(self) -> None:
         """Wait until the listeners have caught up and the run is not paused."""
@@ -115,8 +119,8 @@ class Tracer:
     def counted(self, scope: Scope, items: Iterable[Any]) -> Iterator[Any]:
         """The items of a loop. Their iterator knows how many are left, so progress costs nothing a turn."""
         iterator, traced = iter(items), self.running.get(scope.instance)
-        if isinstance(items, Sized):
-            self.loops[traced.step.id if traced else None] = len(items), iterator
+        if (total := length_hint(items, -1)) >= 0:
+            self.loops[traced.step.id if traced else None] = total, iterator
         return iterator
 
     def progress(self, step: str | None) -> tuple[int, int] | None:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine, Generator, Iterable
+from collections.abc import Coroutine, Generator, Iterable, Sequence
 from types import coroutine
 from typing import Any
+
+from ..errors import PlanFailed
+from .failures import in_doubt
 
 #: Send it a coroutine, and get its value in a tuple, or else what it waits for. Only after a value is it free again.
 Starter = Generator[Any, Any, None]
@@ -28,19 +31,28 @@ class Late(Exception):
     """The time ran out. Unlike `TimeoutError`, this cannot have come from the work itself."""
 
 
+def self_cancelled() -> PlanFailed:
+    """The error for a module that raised `CancelledError`, though nobody had cancelled its call."""
+    return in_doubt(PlanFailed("the call was cancelled"))
+
+
 @coroutine
-def resumed(work: Coroutine[Any, Any, Any], awaited: Any) -> Generator[Any, None, Any]:
-    """Carry on with a coroutine whose first `send` gave `awaited`."""
-    while True:
-        try:
-            yield awaited
-        except BaseException as error:
+def resumed(
+    work: Coroutine[Any, Any, Any], awaited: Any, cancellations: list[asyncio.CancelledError] | None = None
+) -> Generator[Any, None, Any]:
+    """Carry on with a coroutine whose first `send` gave `awaited`. What cancels it is added to `cancellations`."""
+    try:
+        while True:
             try:
+                yield awaited
+            except BaseException as error:
+                if cancellations is not None and isinstance(error, asyncio.CancelledError):
+                    cancellations.append(error)
                 awaited = work.throw(error)
-            except StopIteration as done:
-                return done.value
-        else:
-            return (yield from work)
+            else:
+                awaited = work.send(None)
+    except StopIteration as done:
+        return done.value
 
 
 async def limited(work: Coroutine[Any, Any, Any], awaited: Any, seconds: float | None) -> Any:
@@ -49,6 +61,7 @@ async def limited(work: Coroutine[Any, Any, Any], awaited: Any, seconds: float |
     """
     task: Any = asyncio.current_task()
     before, late = task.cancelling(), False
+    cancellations: list[asyncio.CancelledError] = []
 
     def expire() -> None:
         nonlocal late
@@ -57,21 +70,61 @@ async def limited(work: Coroutine[Any, Any, Any], awaited: Any, seconds: float |
 
     timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, expire)
     try:
-        return await resumed(work, awaited)
+        return await resumed(work, awaited, cancellations)
     except asyncio.CancelledError as error:
         # Ctrl-C may have cancelled the task while it was computing, so before the count was taken.
         before = min(before, max(task.cancelling() - late - 1, 0))
-        raise RuntimeError("the call was cancelled") from error
+        raise self_cancelled() from error
     finally:
         if timer:
             timer.cancel()
         if (task.uncancel() if late else task.cancelling()) > before:
-            raise asyncio.CancelledError
+            # anyio knows its own cancellation by the message.
+            raise max(cancellations, key=lambda each: len(each.args), default=asyncio.CancelledError())
         if late:
             raise Late
 
 
+class _AllEnded(asyncio.Future[None]):
+    """Like `gather`'s future, but it ends in the very cancellation that it got, and only once the tasks have ended."""
+
+    def __init__(self, tasks: Sequence[asyncio.Future[Any]], pass_on: bool) -> None:
+        super().__init__()
+        self._to_cancel = tasks if pass_on else ()
+        self._left = len(tasks)
+        self._cancellation: asyncio.CancelledError | None = None
+        for task in tasks:
+            task.add_done_callback(self._one_ended)
+
+    def cancel(self, msg: Any = None) -> bool:
+        if self.done():
+            return False
+        if self._cancellation is None or not self._cancellation.args:
+            self._cancellation = asyncio.CancelledError() if msg is None else asyncio.CancelledError(msg)
+        for task in self._to_cancel:
+            task.cancel(msg)
+        return True
+
+    def _one_ended(self, task: asyncio.Future[Any]) -> None:
+        if not task.cancelled():
+            task.exception()  # Its owner reads it, so asyncio need not log it.
+        self._left -= 1
+        if not self._left:
+            if self._cancellation:
+                self.set_exception(self._cancellation)
+            else:
+                self.set_result(None)
+
+
+async def all_ended(tasks: Sequence[asyncio.Future[Any]], pass_on: bool = True) -> None:
+    """Wait until every task has ended, however often the wait is cancelled, and then raise that cancellation.
+
+    With `pass_on`, each cancellation goes to the tasks too.
+    """
+    if tasks:
+        await _AllEnded(tasks, pass_on)
+
+
 async def wind_up(tasks: Iterable[asyncio.Future[Any]]) -> None:
     """Cancel the tasks, in order, and wait until each has ended."""
-    if pending := [task for task in tasks if task.cancel()]:
-        await asyncio.gather(*pending, return_exceptions=True)
+    await all_ended([task for task in tasks if task.cancel()])

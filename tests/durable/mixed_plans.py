@@ -164,8 +164,7 @@ def values(ctx):
 
 async def undisturbed(source, world):
     """The values and the effects of a run with no store, in which nothing starts early."""
-    layers = [lambda call, proceed: proceed(call)]  # a call has its id once there is a layer
-    ctx = await run_qplan(source, **options_for(world, overlap=False, layers=layers, approver=lambda _: True))
+    ctx = await run_qplan(source, **options_for(world, overlap=False, run_id=RUN, approver=lambda _: True))
     return values(ctx), Counter(world.notes("effect"))
 
 

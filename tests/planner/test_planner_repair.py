@@ -182,8 +182,8 @@ def test_a_change_that_hit_the_call_timeout_is_not_made_again(planner, shop):
 def test_a_change_that_gave_a_future_is_not_made_again(chat, shop):
     later = action_module(lambda inputs: {"__future": shop.send("a")}, id="later")
     start = "later -> f\njoin futures=[f] -> ids\n"
-    with pytest.raises(PlanFailed, match="may have had its effect"):
-        run(Planner(chat.will_say(start + "return 1 / (ids[0] - 1)", start), ModuleRegistry([later])))
+    replies = chat.will_say(start + "return 1 / (ids[0] - 1)", start + "return ids")
+    assert run(Planner(replies, ModuleRegistry([later]))).result == [1]
     assert shop.sent == ["a"]
 
 
