@@ -10,11 +10,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .check import check
-from .check.effects import Effects, Reach, denials, effects_of, reaches_of
+from .check.effects import Effects, denials, effects_of, reaches_of
 from .check.header import Meta
 from .check.outline import Step
 from .check.report import capped
-from .errors import Diagnostic, PlanFailed, PlanInvalid
+from .errors import Diagnostic, LimitExceeded, PlanAborted, PlanFailed, PlanInvalid
 from .limits import Limits
 from .modules.registry import ModuleRegistry
 from .permissions import Permissions
@@ -22,17 +22,20 @@ from .program import Program
 from .spelling import closest
 from .syntax.parser import parse
 from .syntax.tokens import identifier
-from .values.budget import Budget, current
+from .values.budget import checkpoint, current
 from .values.plain import adopt
 
 if TYPE_CHECKING:
     from .runtime.context import ExecutionContext
     from .runtime.control import Run
-    from .runtime.execution import Execution
     from .runtime.trace import Tracer
 
 #: A registry keeps at most this many checked plans, of at most this many characters in all.
 _MOST_KEPT, _MOST_KEPT_LENGTH = 128, 1_000_000
+#: Large plans are checked in threads, which share the kept plans.
+_keeping = threading.Lock()
+#: The effort, as `checkpoint` counts it, to check or compile one character of a plan, and to judge one path or URL.
+_CHARACTER_EFFORT, _REACH_EFFORT = 70, 1000
 _DEFAULT_LIMITS = Limits()
 
 
@@ -60,29 +63,45 @@ class _Prepared:
     def __init__(
         self, source: str, registry: ModuleRegistry, params: Collection[str], limits: Limits, quoted: bool
     ) -> None:
+        checkpoint(len(source) * _CHARACTER_EFFORT)
         with _collector_held(len(source)):
             self.checked = check(parse(source, limits), registry, params, quoted)
+            self.reaches = reaches_of(self.checked)
+        self.step_ids = {name: step.id for name, step in self.checked.outline.by_name.items()}
         self.programs: dict[bool, Program] = {}
 
-    @cached_property
-    def reaches(self) -> list[Reach]:
-        return reaches_of(self.checked)
-
     def diagnostics(self, permissions: Permissions | None) -> list[Diagnostic]:
-        denied = denials(self.checked, self.reaches, permissions) if permissions else []
+        denied: list[Diagnostic] = []
+        if permissions and self.reaches:
+            checkpoint(len(self.reaches) * _REACH_EFFORT)
+            for reach in self.reaches:
+                checkpoint()
+                denied += denials(self.checked, [reach], permissions)
         return capped(self.checked.diagnostics + denied)
 
     def program(self, traced: bool) -> Program:
         from .compile import compile_plan
 
         if traced not in self.programs:
+            length = len(self.checked.tree.source.text)
+            checkpoint(length * _CHARACTER_EFFORT)
             try:
-                with _collector_held(len(self.checked.tree.source.text)):
+                with _collector_held(length):
                     self.programs[traced] = compile_plan(self.checked, traced)
             except RecursionError:
                 message = "the plan nests too deeply, which is past the depth limit"
                 raise PlanInvalid([Diagnostic("error", "limit", message, 1, 1, "split it with variables")]) from None
         return self.programs[traced]
+
+
+class _Ready(NamedTuple):
+    """A plan that has been checked and compiled for the params and permissions of one run."""
+
+    prepared: _Prepared
+    program: Program
+    #: The params as the plan holds them.
+    values: dict[str, Any]
+    variables: list[str]
 
 
 @contextmanager
@@ -111,15 +130,18 @@ def _prepare(source: str, registry: ModuleRegistry, params: Collection[str], lim
         raise TypeError("modules are given as registry=ModuleRegistry([…])")
     names = _names(params)
     kept, key = registry.compiled, (source, names, limits.source_bytes, limits.depth, quoted)
-    prepared: _Prepared | None = kept.pop(key, None)
-    if prepared is None:
-        prepared = _Prepared(source, registry, names, limits, quoted)
+    with _keeping:
+        if key in kept:
+            kept[key] = kept.pop(key)  # The one that was used longest ago stands first.
+            return kept[key]  # type: ignore[no-any-return]
+    prepared = _Prepared(source, registry, names, limits, quoted)
+    with _keeping:
         keys = [*kept]
         length = len(source) + sum([len(each[0]) for each in keys])
         while keys and (len(keys) >= _MOST_KEPT or length > _MOST_KEPT_LENGTH):
             length -= len(keys[0][0])
-            kept.pop(keys.pop(0), None)
-    kept[key] = prepared
+            del kept[keys.pop(0)]
+        kept[key] = prepared
     return prepared
 
 
@@ -173,6 +195,8 @@ class Plan:
         self.limits, self.permissions = limits or _DEFAULT_LIMITS, permissions
         self._prepared = _prepare(source, self.registry, params or (), self.limits, inject_quoted)
         self._params = _names(params or ())
+        #: The seconds that `check_plan` took, which count towards the timeout of the first run.
+        self._check_seconds = 0.0
         #: The warnings.
         self.diagnostics = self._prepared.diagnostics(permissions)
         _refuse_errors(self.diagnostics)
@@ -217,8 +241,31 @@ class Plan:
     async def _drive(
         self, tracer: Tracer | None, run: Run | None, store: Any, options: dict[str, Any]
     ) -> ExecutionContext:
+        from .runtime.execution import About, Execution, Options
+        from .runtime.preparation import Preparation
+
+        limits = options.get("limits") or self.limits
+        permissions = (options.get("permissions") or self.permissions or Permissions()).anchored()
+        seconds, self._check_seconds = self._check_seconds, 0
+        if store is None:
+            preparation = Preparation(self.source, limits.timeout, seconds, lambda: bool(run and run._is_aborted))
+        else:
+            # A store must record how its run ends, so a timeout or an abort has to wait for the execution.
+            preparation = Preparation(self.source, None, seconds)
+        try:
+            ready = await preparation.do(self._ready, options.get("params") or {}, limits, permissions, bool(tracer))
+        except (LimitExceeded, PlanAborted) as error:
+            error.ctx = _empty_context(error, options)
+            raise
+
+        settings: dict[str, Any] = {**options, "params": ready.values, "limits": limits, "permissions": permissions}
+        about = About(self.meta.title, len(self.source), ready.variables, ready.prepared.step_ids)
+
         def execution(**changes: Any) -> Execution:
-            made = self._execution(tracer, **options | changes)
+            if "permissions" in changes:
+                _refuse_errors(ready.prepared.diagnostics(changes["permissions"]))
+            made = Execution(ready.program, about, Options(**settings | changes), tracer)
+            made.meter.deduct(preparation.seconds)
             if run:
                 run.attach(made)
             return made
@@ -226,40 +273,29 @@ class Plan:
         # A store adds its own options, such as a layer and a clock, and then runs the execution itself.
         return await (execution().run() if store is None else store.drive(self, options, execution))
 
-    def _execution(
-        self,
-        tracer: Tracer | None,
-        params: Mapping[str, Any] | None = None,
-        limits: Limits | None = None,
-        permissions: Permissions | None = None,
-        **options: Any,
-    ) -> Execution:
-        from .runtime.execution import About, Execution, Options
-
-        limits, permissions = limits or self.limits, (permissions or self.permissions or Permissions()).anchored()
-        values, prepared = self._values(params or {}, limits), self._prepared
+    def _ready(self, params: Mapping[str, Any], limits: Limits, permissions: Permissions, traced: bool) -> _Ready:
+        values = self._values(params, limits)
+        prepared = self._prepared
         if not values.keys() <= {*self._params, *self.meta.params, *self.meta.optional_params}:
             prepared = _prepare(self.source, self.registry, values, self.limits, self.inject_quoted)
         _refuse_errors(prepared.diagnostics(permissions))
-        checked = prepared.checked
-        step_ids = {name: step.id for name, step in checked.outline.by_name.items()}
-        about = About(self.meta.title, len(self.source), [*values, *checked.facts.variables], step_ids)
-        settings = Options(params=values, limits=limits, permissions=permissions, **options)
-        return Execution(prepared.program(tracer is not None), about, settings, tracer)
+        return _Ready(prepared, prepared.program(traced), values, [*values, *prepared.checked.facts.variables])
 
     def _values(self, params: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
         """The params as a plan holds them. Plain ones are shared with the host until the plan changes them."""
         if not isinstance(params, Mapping):
             raise TypeError('params are given with their values, as in params={"city": "Oslo"}')
         values, problems = dict.fromkeys(self.meta.optional_params), []
-        token = current.set(Budget(limits.value_size))
+        # The budget is the preparation's own. Checking keeps to the usual size, since other runs reuse its outcome.
+        budget = current.get()
+        usual_size, budget.value_size = budget.value_size, limits.value_size
         try:
             for name, value in params.items():
                 values[identifier(name)] = adopt(value, f"the param {name}")
         except PlanFailed as error:
             raise PlanInvalid([Diagnostic("error", "param", error.message, 1, 1)]) from None
         finally:
-            current.reset(token)
+            budget.value_size = usual_size
         for name in dict.fromkeys([*self.meta.params, *sorted(self._params)]):
             if name not in values:
                 tree, match = self._prepared.checked.tree, closest(name, params)
@@ -268,6 +304,42 @@ class Plan:
                 problems.append(tree.source.diagnostic(at, "param", f"the param '{name}' is missing", hint))
         _refuse_errors(problems)
         return values
+
+
+def _empty_context(error: LimitExceeded | PlanAborted, options: Mapping[str, Any]) -> ExecutionContext:
+    """The `ctx` of a run that ended before its first statement."""
+    from .compile import compile_plan
+    from .runtime.execution import About, Execution, Options
+
+    nothing = compile_plan(check(parse(""), ModuleRegistry(stdlib=False), (), False), False)
+    given: dict[str, Any] = {name: options.get(name) for name in ("run_id", "env", "metadata")}
+    limits = options.get("limits") or _DEFAULT_LIMITS
+    settings = Options(params={}, limits=limits, permissions=options.get("permissions") or Permissions(), **given)
+    execution = Execution(nothing, About(None, 0, (), {}), settings, None)
+    execution.status = "aborted" if isinstance(error, PlanAborted) else "failed"
+    return execution.scope.ctx
+
+
+async def check_plan(source: str, *, limits: Limits | None = None, **options: Any) -> Plan:
+    """`Plan(…)` for async code. A large plan is checked in a thread, so that the event loop stays free.
+
+    The time counts towards the `timeout` of the plan's first run. If checking alone takes longer, this raises
+    `LimitExceeded`.
+
+    >>> import asyncio
+    >>> asyncio.run(check_plan('@title "Hello"')).meta.title
+    'Hello'
+    """
+    from .runtime.preparation import Preparation
+
+    preparation = Preparation(source, limits.timeout if limits else None)
+    try:
+        plan = await preparation.do(lambda: Plan(source, limits=limits, **options))
+    except LimitExceeded as error:
+        error.ctx = _empty_context(error, {"limits": limits, **options})
+        raise
+    plan._check_seconds = preparation.seconds
+    return plan
 
 
 async def run_qplan(
@@ -290,7 +362,7 @@ async def run_qplan(
     [1, 4, 9]
     """
     permissions = permissions or Permissions()
-    plan = Plan(
+    plan = await check_plan(
         source, registry=registry, params=params, limits=limits, permissions=permissions, inject_quoted=inject_quoted
     )
     return await plan.run(params=params, **options)

@@ -17,6 +17,7 @@ from ..syntax import nodes as n
 from ..syntax.hints import function_hint, statement_hint
 from ..syntax.tokens import STARTERS, WORD
 from ..values import shapes as s
+from ..values.budget import checkpoint
 from ..values.paths import MISSING, spell, split_path
 from ..values.shapes import ANY, Shape
 from . import rules
@@ -62,6 +63,7 @@ class Calls:
 
     def result(self, node: n.Action) -> Shape:
         """Check an action, and give the shape of its value."""
+        checkpoint()
         module = self.registry.describe(node.module)
         arguments = self._with_words(node, module) if module else None
         if module is None or arguments is None:

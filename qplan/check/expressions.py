@@ -10,6 +10,7 @@ from ..spelling import closest, suggest
 from ..syntax import nodes as n
 from ..syntax.hints import function_hint
 from ..values import shapes as s
+from ..values.budget import checkpoint
 from ..values.functions import FUNCTIONS
 from ..values.kinds import parse_number
 from ..values.paths import spell
@@ -48,6 +49,7 @@ class Expressions:
 
     def shape(self, expr: n.Expr, guarded: bool = False) -> Shape:
         """`guarded` is true under `??` and `EXISTS`, where a name may be unset and a field missing."""
+        checkpoint()
         shape = self.shapes[id(expr)] = _RULES[type(expr)](self, expr, guarded)
         return shape
 

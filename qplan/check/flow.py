@@ -10,6 +10,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..values.budget import checkpoint
 from ..values.shapes import ANY, NOTHING, UNBOUNDED, Shape, union
 
 #: What may be so of a name: it is set; it is unset; it is unset, but the plan tested for that; two branches set it.
@@ -77,6 +78,7 @@ class Flow:
 
     def meet(self, points: list[int], since: int) -> Changes:
         """For each name that changed after `since`, its bindings at the sorted `points`, merged."""
+        checkpoint()
         merged: Changes = {}
         changed_at: dict[str, int] = {}
 

@@ -13,7 +13,7 @@ from mcp.server import Server
 
 from ..errors import PlanFailed, PlanInvalid, QPlanError
 from ..modules.registry import ModuleRegistry
-from ..plan import Plan
+from ..plan import check_plan
 from ..planner.prompt import build_plan_prompt
 from ..redaction import Redactor
 from ..runtime.context import ExecutionContext
@@ -80,7 +80,7 @@ async def _answer(
         return {"status": "invalid", "error": {"message": "pass `plan` as text and, if needed, `params` as an object"}}
     try:
         checks: dict[str, Any] = {key: options.get(key) for key in ("limits", "permissions")}
-        plan = Plan(source, registry=registry, params=params, **checks)
+        plan = await check_plan(source, registry=registry, params=params, **checks)
         warnings = {"diagnostics": [each._asdict() for each in plan.diagnostics]} if plan.diagnostics else {}
         if tool == "check_plan":
             return {"status": "valid", "effects": {k: list(v) for k, v in plan.effects._asdict().items()}} | warnings

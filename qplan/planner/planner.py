@@ -10,7 +10,7 @@ from ..errors import Diagnostic, PermissionDenied, PlanFailed, PlanInvalid, QPla
 from ..limits import Limits
 from ..modules.registry import ModuleRegistry
 from ..permissions import Permissions
-from ..plan import Plan
+from ..plan import Plan, check_plan
 from ..runtime.context import ExecutionContext
 from ..syntax import nodes
 from ..syntax.parser import parse
@@ -170,7 +170,7 @@ class Planner:
                     raise
                 said, request = Message("assistant", text.strip() or "(nothing)"), f"Not usable: {error}\n{AGAIN}"
             else:
-                checked = self._checked(source, params)
+                checked = await self._checked(source, params)
                 if isinstance(checked, Plan):
                     return checked
                 if is_last:
@@ -178,10 +178,12 @@ class Planner:
                 said, request = as_message(source), repair_request(source, checked) + self._unlisted(source, listing)
             messages, repairs = [*messages, said, Message("user", request)], repairs + 1
 
-    def _checked(self, source: str, params: Mapping[str, Any]) -> Plan | list[Diagnostic]:
+    async def _checked(self, source: str, params: Mapping[str, Any]) -> Plan | list[Diagnostic]:
         permissions = self.permissions or Permissions()
         try:
-            plan = Plan(source, registry=self.registry, params=params, limits=self.limits, permissions=permissions)
+            plan = await check_plan(
+                source, registry=self.registry, params=params, limits=self.limits, permissions=permissions
+            )
         except PlanInvalid as invalid:
             return invalid.diagnostics
         missing, hint = [name for name in plan.meta.params if name not in params], "remove it from @params"

@@ -35,6 +35,10 @@ def _process() -> Any:
     return psutil.Process
 
 
+def out_of_time(timeout: float | None) -> LimitExceeded:
+    return LimitExceeded("timeout", f"the run took more than {timeout} seconds")
+
+
 class Meter(Budget):
     """Loops count down the cell `fuel` themselves, and call `refuel` when it runs out."""
 
@@ -48,10 +52,18 @@ class Meter(Budget):
         self._most = max(1, min(_LARGEST_BATCH, 2_000_000 // (source_length + 1)))
         self._source_length = source_length
         self._refuelled = self._breathed = monotonic()
+        #: The seconds that the run has, once its preparation is taken off.
+        self.timeout = limits.timeout
         self._deadline = self._breathed + (limits.timeout or float("inf"))
         self.room = self._full_room = max(1, min(limits.value_size, limits.memory // _BYTES_EACH // 4, _ROOM))
         self._items = 0
         self._resident_at_first: int | None = None
+
+    def deduct(self, seconds: float) -> None:
+        """Count time that was spent on the run before it began."""
+        if self.timeout is not None:
+            self.timeout -= seconds
+            self._deadline -= seconds
 
     def charge(self, turns: int) -> bool:
         """Whether `refuel` is due."""
@@ -93,7 +105,7 @@ class Meter(Budget):
         self._deadline = 0
 
     def out_of_time(self) -> LimitExceeded:
-        return LimitExceeded("timeout", f"the run took more than {self.limits.timeout} seconds")
+        return out_of_time(self.limits.timeout)
 
     def out_of_memory(self) -> LimitExceeded:
         return LimitExceeded("memory", f"the run holds more than {self.limits.memory:,} bytes")

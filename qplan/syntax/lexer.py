@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from ..values.budget import checkpoint
 from ..values.kinds import parse_number
 from . import tokens as t
 from .nodes import Const, Exit, Meta
@@ -53,7 +54,11 @@ class Lexer:
 
     def run(self) -> Lexer:
         match, text, at = t.TOKEN.match, self.text, 0
+        next_checkpoint = 0
         while found := match(text, at):
+            if at >= next_checkpoint:
+                checkpoint()
+                next_checkpoint = at + 1000
             read, group = _READERS[found.lastindex]
             at = read(self, found, found.start(group))
         if self.brackets:

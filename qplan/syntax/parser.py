@@ -9,6 +9,7 @@ from lark import Tree as LarkTree, UnexpectedToken
 
 from ..errors import Diagnostic
 from ..limits import Limits
+from ..values.budget import checkpoint
 from . import nodes as n
 from .hints import explain
 from .lexer import Lexer
@@ -62,6 +63,8 @@ def _feed(source: Source, tokens: list[Token]) -> tuple[tuple[n.Statement, ...],
     while len(errors) <= MOST_DIAGNOSTICS:
         try:
             for index in range(index, len(tokens)):  # noqa: B020
+                if not index % 256:
+                    checkpoint()
                 feed(tokens[index])
             return feed(Token("$END", None, 0), True), errors
         except UnexpectedToken:

@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import Literal
 
 from ..errors import Diagnostic
+from ..values.budget import checkpoint
 
 #: More diagnostics than this help neither a person nor a model.
 MOST_DIAGNOSTICS = 50
@@ -35,6 +36,7 @@ class Source:
         return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
 
     def line(self, at: int) -> int:
+        checkpoint()  # The compiler asks for the line of every statement, so it too can be interrupted.
         return bisect_right(self._starts, at)
 
     def diagnostic(

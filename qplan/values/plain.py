@@ -9,7 +9,7 @@ from math import isfinite
 from typing import Any
 
 from ..errors import PlanFailed
-from .budget import current, reserve, spend
+from .budget import checkpoint, current, reserve, spend
 from .kinds import LARGEST, Future, whole
 
 MAX_NESTING = 200
@@ -99,6 +99,7 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
                 # Repeated parts can make a copy far larger than its source: find out before it fills the memory.
                 reserve(measure(root) if alarm == _LARGE else size, 0)
                 spend(_LARGE)
+                checkpoint(_LARGE * 3)
                 alarm = size + _LARGE
             result = value.copy()
             for key, item in value.items() if kind is dict else enumerate(value):
@@ -163,6 +164,7 @@ def adopt(value: Any, name: str) -> Any:
 
 def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
     """Takes a whole level of a value at a time, and a table a column at a time, so that the loops are C's."""
+    checkpoint(len(values) * (10 if len(values) > _CACHED else 1))
     if len(values) > _CACHED:
         return all(_are_plain(values[at : at + _CACHED], depth, room) for at in range(0, len(values), _CACHED))
     types = list(map(type, values))

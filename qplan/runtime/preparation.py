@@ -1,0 +1,63 @@
+"""The work before a run's first statement: checking the plan and its params, and compiling."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from ..errors import PlanAborted
+from ..limits import Limits
+from ..values.budget import Budget, current
+from .meter import out_of_time
+from .offload import TOO_LONG, run_in_thread, try_inline
+
+T = TypeVar("T")
+
+#: Seconds between two looks at the time, and at whether the run was aborted.
+_POLL_SECONDS = 0.01
+
+
+class Preparation:
+    """Does such work without holding the event loop, and counts its time in `seconds`.
+
+    Work that is in a thread ends in `LimitExceeded` after `timeout`, and in `PlanAborted` once `is_aborted()`.
+    """
+
+    def __init__(
+        self, source: str, timeout: float | None, seconds: float = 0, is_aborted: Callable[[], bool] = lambda: False
+    ) -> None:
+        self.seconds = seconds
+        # Runs of one plan queue up, so that all but the first find it checked and compiled.
+        self._queue: Hashable = source if isinstance(source, str) else None
+        self._timeout = timeout
+        self._is_aborted = is_aborted
+
+    async def do(self, function: Callable[..., T], *arguments: Any) -> T:
+        # The loop's own clock, which stands still in a Temporal workflow and so replays the same.
+        clock = asyncio.get_running_loop().time
+        started = clock() - self.seconds
+        budget = Budget(Limits.value_size)
+        token = current.set(budget)
+        try:
+            value = try_inline(budget, function, *arguments)
+        finally:
+            current.reset(token)
+        if value is TOO_LONG:
+            work = asyncio.ensure_future(run_in_thread(budget, self._queue, function, *arguments))
+            try:
+                while not work.done():
+                    self._check(clock() - started)
+                    await asyncio.wait([work], timeout=_POLL_SECONDS)
+            finally:
+                if not work.cancel() and not work.cancelled():
+                    work.exception()  # or asyncio would log it, if the wait was cancelled just as the work failed
+            value = work.result()
+        self.seconds = clock() - started
+        return value
+
+    def _check(self, seconds: float) -> None:
+        if self._is_aborted():
+            raise PlanAborted("the run was aborted")
+        if self._timeout is not None and seconds > self._timeout:
+            raise out_of_time(self._timeout)
