@@ -17,7 +17,7 @@ McpConfig = str | os.PathLike[str] | Mapping[str, Any]
 _TRANSPORTS = ("stdio", "http", "streamable-http", "streamable_http", "streamableHttp", "sse")
 _KEYS = (
     *("command", "args", "env", "cwd", "url", "headers", "timeoutSeconds", "startupTimeoutSeconds"),
-    *("disabled", "disabledTools", "excludeTools", "includeTools"),
+    *("disabled", "disabledTools", "excludeTools", "includeTools", "independentTools"),
 )
 
 
@@ -41,6 +41,13 @@ class Server:
     #: The only tools to offer, or None for all, and those to leave out.
     included: list[str] | None = None
     excluded: list[str] = field(default_factory=list)
+    #: The tools that only read, and whose calls may start early.
+    independent: list[str] = field(default_factory=list)
+
+    @property
+    def is_streamable(self) -> bool:
+        """Whether it is on streamable HTTP, where each call has a request and a reply of its own."""
+        return bool(self.url) and not self.sse
 
     def offers(self, tool: str) -> bool:
         return tool not in self.excluded and (self.included is None or tool in self.included)
@@ -100,6 +107,7 @@ def _server(name: str, setting: Setting) -> Server:
         transport == "sse",
         None if setting["includeTools"].value is None else [each.text() for each in setting["includeTools"].items()],
         [each.text() for key in ("disabledTools", "excludeTools") for each in setting[key].items()],
+        [each.text() for each in setting["independentTools"].items()],
     )
 
 

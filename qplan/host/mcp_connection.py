@@ -1,173 +1,123 @@
-"""One live connection to an MCP server, on the official SDK."""
+"""The calls to one MCP server. A server at a URL gets a new session when it has lost the last one."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
-import os
-import shutil
-import sysconfig
-import tempfile
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import anyio
-import httpx2
-from mcp import Client, MCPError, StdioServerParameters, types
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
+from mcp import Client, MCPError, types
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic_core import to_json
 
 from ..errors import ModuleError
 from ..redaction import Redactor, secrets_in
 from .errors import MountError
 from .mcp_config import Server
-from .mcp_process import server_process
+from .mcp_failures import Traffic, call_failure, watched
+from .mcp_session import McpSession
 
-# Without a handler, Python would print the SDK's tracebacks for faults that we report ourselves.
-logging.getLogger("mcp").addHandler(logging.NullHandler())
-
-_LARGEST_EVENT = 64_000_000
-_LARGEST_LOG = 1_000_000
+logger = logging.getLogger("qplan.host")
 
 
 class Connection:
-    """The SDK must be entered and left by one task, so each connection has a task of its own."""
+    """It starts to connect when it is made. A program is started only once, since its state ends with it."""
 
     def __init__(self, server: Server) -> None:
         self.server = server
-        self.tools: list[types.Tool] = []
         self.redactor = Redactor(_secrets(server))
-        self._client: Client | None = None
-        self._scope = anyio.CancelScope(deadline=anyio.current_time() + server.startup_timeout)
-        self._ready = asyncio.Event()
-        self._failure: str | None = None
-        self._status: int | None = None
-        self._log = tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
-        self._owner = asyncio.create_task(self._own(), name=f"mcp {server.name}")
+        self._who = f"the MCP server '{server.name}'"
+        self._session = McpSession(server, self.redactor)
+        #: Earlier sessions, which may still have calls in flight.
+        self._retired: list[McpSession] = []
+        self._is_closed = False
 
-    async def opened(self) -> None:
-        """Wait until `tools` is filled. Raises `MountError` if the server does not get that far."""
-        await self._ready.wait()
-        if self._failure:
-            raise MountError(f"{self.server.place}: the MCP server '{self.server.name}' {self._failure}")
+    async def opened(self) -> McpSession:
+        """The first session, once it has listed its tools. Raises `MountError` if the server does not get that far."""
+        await self._session.ready.wait()
+        if self._session.failure:
+            raise MountError(f"{self.server.place}: {self._who} {self._session.failure}")
+        return self._session
 
     async def close(self) -> None:
-        # A cancelled task would cut short the SDK's shutdown of the process; a cancelled scope does not.
-        self._scope.cancel()
-        await asyncio.shield(self._owner)
+        self._is_closed = True
+        sessions = [self._session, *self._retired]
+        for session in sessions:
+            session.end()
+        await asyncio.wait([session.owner for session in sessions])
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
-        """Raises `ModuleError`, whose code is "timeout", "closed", "protocol" or the server's own."""
-        who = f"the MCP server '{self.server.name}'"
-        if self._client is None:
-            raise ModuleError(f"{who} is no longer connected", code="closed", retry=False)
+    async def call(self, tool: types.Tool, arguments: dict[str, Any]) -> types.CallToolResult:
+        """Raises `ModuleError`, whose code is "timeout", "closed", "protocol" or the server's own.
+
+        A call is sent a second time only if the server turned it away for a session that it does not know.
+        """
         try:
             to_json(arguments)  # the SDK would find out in its writer, and close the connection for every caller
         except ValueError as error:
             raise ModuleError(f"the arguments cannot be sent: {error}", code="protocol", retry=False) from None
-        if os.fstat(self._log.fileno()).st_size > _LARGEST_LOG:
-            self._log.truncate(0)
-        try:
-            async with asyncio.timeout(self.server.timeout):
-                return await self._client.call_tool(tool, arguments)
-        except (TimeoutError, RequestTimeoutError):
-            problem = f"gave no answer in {self.server.timeout:g} seconds; raise its timeoutSeconds if it needs longer"
-            raise ModuleError(f"{who} {problem}", code="timeout", in_doubt=True) from None
-        except ConnectionClosedError:
-            raise ModuleError(f"{who} has stopped, or cannot be reached", code="closed", in_doubt=True) from None
-        except MCPError as error:
-            raise ModuleError(f"{who} refused the call: {self._said(error)}", code=error.code) from None
-        except (RuntimeError, ValueError) as error:
-            problem = f"gave an answer that cannot be used: {self._said(error)}"
-            raise ModuleError(f"{who} {problem}", code="protocol", retry=False, in_doubt=True) from None
+        for _ in range(2):
+            session = await self._session_for(tool)
+            with session.client() as client:
+                try:
+                    with watched() as traffic:
+                        return await self._send(client, tool.name, arguments)
+                except Exception as error:
+                    if await self._is_session_lost(client, error, traffic):
+                        session.retire()
+                        continue
+                    if isinstance(error, ConnectionClosedError) and not self.server.is_streamable:
+                        session.retire()  # On these transports all calls share one stream.
+                    raise call_failure(self.server, error, session.said(error), traffic) from None
+        raise ModuleError(f"{self._who} has lost its session, and then the new one too", code="closed")
 
-    async def _own(self) -> None:
-        try:
-            with self._scope:
-                async with Client(self._http() if self.server.url else self._stdio()) as client:
-                    self.tools = await _all_tools(client)
-                    self._client, self._scope.deadline = client, float("inf")
-                    self._ready.set()
-                    await anyio.sleep_forever()
-            if not self._ready.is_set():
-                seconds = self.server.startup_timeout
-                self._failure = f"gave no answer in {seconds:g} seconds; raise its startupTimeoutSeconds if it is slow"
-                self._failure += self._last_words()
-        except Exception as error:
-            if not self._ready.is_set():
-                self._failure = self._why(error) + self._last_words()
-        finally:
-            self._client = None
-            self._log.close()
-            self._ready.set()
+    async def _send(self, client: Client, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        with anyio.fail_after(self.server.timeout) as scope:
 
-    def _stdio(self) -> AbstractAsyncContextManager[Any]:
-        server = self.server
-        # The last folder serves an environment that is used without being activated.
-        folders = os.pathsep.join((server.env.get("PATH") or os.environ.get("PATH", ""), sysconfig.get_path("scripts")))
-        command = shutil.which(server.command or "", path=folders)
-        if command is None:
-            raise MountError(f"'{server.command}' is not a program here: install it, and put its arguments in \"args\"")
-        parameters = StdioServerParameters(command=command, args=server.args, env=server.env, cwd=server.cwd)
-        return server_process(parameters, self._log)
+            async def extend(progress: float, total: float | None, message: str | None) -> None:
+                scope.deadline = anyio.current_time() + self.server.timeout
 
-    @asynccontextmanager
-    async def _http(self) -> AsyncIterator[Any]:
-        url, headers = self.server.url or "", self.server.headers
+            return await client.call_tool(tool, arguments, progress_callback=extend)
 
-        async def note_status(response: httpx2.Response) -> None:
-            self._status = response.status_code
+    async def _session_for(self, tool: types.Tool) -> McpSession:
+        """A session that is not over, in which the tool is what the plan was checked against."""
+        is_renewable = bool(self.server.url) and not self._is_closed
+        if self._session.is_over and is_renewable:
+            self._renew()
+        session = self._session
+        await session.ready.wait()
+        if session.is_over:
+            problem = session.failure or "has stopped, or is no longer connected"
+            raise ModuleError(f"{self._who} {problem}", code="closed", retry=is_renewable)
+        now = session.tools.get(tool.name)
+        if now is None or (now.output_schema, now.annotations) != (tool.output_schema, tool.annotations):
+            problem = "has restarted, and this tool is gone or has changed: connect again to list its tools afresh"
+            raise ModuleError(f"{self._who} {problem}", code="closed", retry=False)
+        return session
 
-        # On SSE every answer comes down one stream, which may be idle for any time.
-        timeout = httpx2.Timeout(30, read=None if self.server.sse else self.server.timeout + 5)
-        http = httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [note_status]})
-        if self.server.sse:
-            factory: Any = lambda **_: http  # noqa: E731
-            async with sse_client(url, httpx_client_factory=factory, max_sse_event_size=_LARGEST_EVENT) as streams:
-                yield streams
-            return
-        transport = streamable_http_client(
-            url, http_client=http, max_sse_event_size=_LARGEST_EVENT, keep_open_on_network_error=True
-        )
-        async with http, transport as streams:
-            yield streams
+    def _renew(self) -> None:
+        if not self._session.failure:
+            logger.warning("%s has lost its session, and whatever it kept in it; a new one is started", self._who)
+        self._session.retire()
+        self._retired = [each for each in (*self._retired, self._session) if not each.owner.done()]
+        self._session = McpSession(self.server, self.redactor)
 
-    def _why(self, error: BaseException) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if self._status and self._status >= 300:
-            keys = '"headers"' if self._status in (401, 403) else '"url" and "type"'
-            return f"answered with HTTP {self._status}: check its {keys}"
-        if self._status:
-            return f'does not speak MCP ({self._said(error)}): check its "url" and "type"'
-        if self.server.url:
-            return f"cannot be reached at {urlsplit(self.server.url).hostname}: {self._said(error.__cause__ or error)}"
-        if isinstance(error, ConnectionClosedError):
-            return "ended before it answered"
-        return f"did not start: {self._said(error)}"
-
-    def _said(self, error: BaseException) -> str:
-        return self.redactor.text(str(error) or type(error).__name__)[:500]
-
-    def _last_words(self) -> str:
-        self._log.seek(0)
-        lines = self.redactor.text(self._log.read()).strip().splitlines()
-        return f"; its last output was: {' | '.join(line.strip() for line in lines[-3:])[-500:]}" if lines else ""
+    async def _is_session_lost(self, client: Client, error: Exception, traffic: Traffic) -> bool:
+        """The protocol's answer to an unknown session is 404, but many servers give 400. A ping then gets it too."""
+        if isinstance(error, SessionNotFoundError):
+            return True
+        if not _is_bad_request_in_session(traffic):
+            return False
+        with watched() as ping, anyio.move_on_after(self.server.timeout), suppress(MCPError, ValueError):
+            await client.session.send_ping()
+        return _is_bad_request_in_session(ping)
 
 
-async def _all_tools(client: Client) -> list[types.Tool]:
-    if client.server_capabilities.tools is None:
-        return []
-    page = await client.list_tools()
-    tools = list(page.tools)
-    while page.next_cursor:
-        page = await client.list_tools(cursor=page.next_cursor)
-        tools += page.tools
-    return tools
+def _is_bad_request_in_session(traffic: Traffic) -> bool:
+    reply = traffic.reply
+    return reply is not None and reply.status_code == 400 and "mcp-session-id" in reply.request.headers
 
 
 def _secrets(server: Server) -> list[str]:

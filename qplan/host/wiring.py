@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
 from ..modules.description import Module
 from ..modules.forms import describe_module
-from ..modules.registry import ModuleRegistry
+from ..modules.registry import ModuleRegistry, is_shadowed
+from ..modules.schemas import OddSchema
 from ..permissions import PathName, Permissions
 from .approvals import approver_of
 from .errors import MountError
 from .hooks import CALL_EVENTS
 from .layer import RUN_EVENTS, HookLayer, HookListener, heard
+
+logger = logging.getLogger("qplan.host")
 
 #: The capabilities in which a coordinator keeps the `Permissions` and the `Limits` of its plans.
 PERMISSIONS, LIMITS = "qplan.permissions", "qplan.limits"
@@ -29,12 +34,19 @@ def registry_for(coordinator: Any) -> ModuleRegistry:
     tools = coordinator.get("tools") or {}
     provider = next(iter((coordinator.get("providers") or {}).values()), None)
     mounted = ({} if provider is None else {"ai": provider}) | dict(tools)
-    if gone := known.keys() - mounted.keys():
+    gone = known.keys() - mounted.keys()
+    if gone:
+        # A tool that is named like a keyword is registered under another name.
+        gone |= {f"{name}_" for name in gone if f"{name}_" in registry and registry.get(f"{name}_") is known[name]}
         staying = [name for name in registry.ids() if name not in gone and not registry.is_standard(name)]
         registry = ModuleRegistry().register_all(map(registry.describe, staying), replace=True)
     for name, module in mounted.items():
-        if known.get(name) is not module:
-            registry.register(_described(name, module) if name in tools else _ai(module), replace=True)
+        if known.get(name) is module:
+            continue
+        try:
+            registry.register(_described(name, module, mounted) if name in tools else _ai(module), replace=True)
+        except OddSchema as error:
+            logger.warning("the tool %r is left out: %s", name, error)
     coordinator.register_capability(_REGISTRY, (registry, mounted))
     return registry
 
@@ -78,12 +90,19 @@ def _serves(given: Any, kind: type[HookLayer | HookListener], coordinator: Any) 
     return isinstance(given, kind) and given.coordinator is coordinator
 
 
-def _described(name: str, tool: Any) -> Module:
-    """The tool under the name that it was mounted with."""
+def _described(name: str, tool: Any, taken: Container[str]) -> Module:
+    """The tool under the name that it was mounted with, which gets a `_` if it is a keyword."""
     try:
         module = describe_module(tool)
+    except OddSchema:
+        raise
     except Exception as error:
         raise MountError(f"plans cannot call the tool '{name}': {error}") from error
+    if is_shadowed(module._replace(id=name)):
+        if f"{name}_" in taken:
+            raise MountError(f"plans cannot call the tool '{name}', which is a keyword: mount it under another name")
+        logger.warning("'%s' is a keyword, so plans and hooks know the tool of that name as '%s_'", name, name)
+        name += "_"
     operations = {word: replace(operation, module=name) for word, operation in module.operations.items()}
     return module._replace(id=name, operations=operations)
 

@@ -14,6 +14,21 @@ from .forms import describe_module
 _STANDARD = "qplan.stdlib_modules"
 #: What was compiled against the standard modules alone holds for every registry that has just those.
 _STANDARD_PLANS: dict[Any, Any] = {}
+#: The words that the lexer takes for a keyword at the start of a statement, whatever follows them.
+_KEYWORDS = {
+    *("if", "else", "while", "each", "parallel", "step", "var", "set", "return", "jump", "break", "continue"),
+    *("in", "and", "or", "not", "exists", "not_exists"),
+}
+#: These are a call if a named argument follows, and a whole statement without one.
+_BARE_STATEMENTS = {"stop", "skip"}
+
+
+def is_shadowed(module: Module) -> bool:
+    """Whether a plan's call of the module could be read as a statement of the language."""
+    word = module.id.lower()
+    if word in _BARE_STATEMENTS:
+        return not all(any(each.required for each in one.parameters.values()) for one in module.operations.values())
+    return word in _KEYWORDS
 
 
 @cache
@@ -36,8 +51,16 @@ class ModuleRegistry:
         self.register_all(modules)
 
     def register(self, module: Any, *, replace: bool = False) -> ModuleRegistry:
-        """Add a module in any of its forms. A repeated id is a `ValueError` unless `replace` is true."""
+        """Add a module in any of its forms. A repeated id is a `ValueError` unless `replace` is true.
+
+        So is an id such as `set` or `step`, which a plan could not call.
+        """
         described = module if isinstance(module, Module) else describe_module(module)
+        if is_shadowed(described):
+            word = described.id
+            raise ValueError(
+                f"no plan could call a module named '{word}', which is a keyword: give it an id like '{word}_'"
+            )
         if described.id in self._modules and not replace:
             raise ValueError(f"a module named '{described.id}' is already registered; pass replace=True to replace it")
         self._modules[described.id] = described

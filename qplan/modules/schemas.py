@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain, repeat
 from typing import Any
 
@@ -28,16 +29,28 @@ _KINDS = {
 _REMARKS = {"title", "description", "default", "examples", "format", "nullable", "deprecated", "$comment", ACCESS}
 _SPANNING = {"anyOf", "oneOf", "allOf", "not", "if", "dependentRequired", "dependencies", "minProperties"}
 _DEEPEST = 8
+#: The keywords that are read as lists. `type` may be one name too.
+_LISTS = {"type", "enum", "allOf", "anyOf", "oneOf", "prefixItems"}
+#: The keywords that hold values, in which nothing is a keyword.
+_VALUES = ("enum", "const", "default", "examples")
+#: The keywords that hold schemas by name.
+_MAPS = ("properties", "patternProperties", "$defs", "definitions")
+
+
+class OddSchema(TypeError):
+    """A module's schema has a keyword whose value JSON Schema does not allow."""
 
 
 class Schemas:
     """Reads the parts of one schema document, whose `$ref`s all start at `root`.
 
     A short schema can stand for billions of parts, so those after the first `effort` are taken to allow anything.
+    A keyword that cannot be read is ignored, and `oddity` then says what was wrong with it.
     """
 
     def __init__(self, root: Schema, effort: float = 200_000) -> None:
         self.root, self._effort = root, effort
+        self.oddity: str | None = None
         self._shapes: dict[tuple[str, int], Shape] = {}
 
     def flatten(self, schema: Any, depth: int = 0) -> Schema:
@@ -45,22 +58,31 @@ class Schemas:
         self._effort -= 1
         if not isinstance(schema, dict) or depth > _DEEPEST or self._effort < 0:
             return {}
-        if "$ref" not in schema and "allOf" not in schema:
-            return schema
+        readable = self._readable(schema)
+        if "$ref" not in readable and "allOf" not in readable:
+            return readable
         merged: Schema = {}
-        own = {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
-        for other in (self._resolve(schema.get("$ref")), *schema.get("allOf", ()), own):
+        own = {key: value for key, value in readable.items() if key not in ("$ref", "allOf")}
+        for other in (self._resolve(readable.get("$ref")), *readable.get("allOf", ()), own):
             merged = merge(merged, self.flatten(other, depth + 1))
         return merged
 
+    def _readable(self, schema: Schema) -> Schema:
+        for key in _LISTS & schema.keys():
+            if not _is_readable(key, schema[key]):
+                self.oddity = f"its '{key}' is {json.dumps(schema[key], default=str)[:60]}"
+                schema = {other: value for other, value in schema.items() if other != key}
+        return schema
+
     def _resolve(self, reference: Any) -> Any:
         """What a `$ref` inside the document points to. Any other is never fetched, and allows anything."""
-        if not isinstance(reference, str) or not reference.startswith("#"):
+        pointer = self._pointer(reference)
+        if pointer is None:
             return {}
         from urllib.parse import unquote
 
         node: Any = self.root
-        for token in unquote(reference).split("/")[1:]:
+        for token in unquote(pointer).split("/")[1:]:
             key = token.replace("~1", "/").replace("~0", "~")
             node = (
                 dict(enumerate(node)).get(int(key))
@@ -68,6 +90,16 @@ class Schemas:
                 else (node.get(key) if isinstance(node, dict) else None)
             )
         return node
+
+    def _pointer(self, reference: Any) -> str | None:
+        """The JSON pointer for a `$ref` inside the document, which may give one or name an anchor."""
+        if not isinstance(reference, str) or not reference.startswith("#"):
+            return None
+        return reference[1:] if reference == "#" or reference.startswith("#/") else self._anchors.get(reference)
+
+    @cached_property
+    def _anchors(self) -> dict[str, str]:
+        return dict(_anchors_in(self.root, ""))
 
     def variants(self, schema: Any, depth: int = 0) -> list[Schema]:
         """The alternatives that a schema allows: itself, or each branch of its `anyOf` or `oneOf`."""
@@ -141,7 +173,7 @@ class Schemas:
             if type(value) is str and ACCESS in variant:
                 value = change(variant[ACCESS], value)
             elif type(value) is list:
-                items = zip(chain(variant.get("prefixItems", ()), repeat(variant.get("items"))), value)
+                items = zip(chain(variant.get("prefixItems") or (), repeat(variant.get("items"))), value)
                 value = [self.with_targets(inner, item, change) for inner, item in items]
             elif type(value) is dict:
                 fields, rest = properties(variant), variant.get("additionalProperties")
@@ -170,10 +202,11 @@ class Schemas:
         def compiled() -> Any:
             import jsonschema_rs
 
-            document = {"$defs": {"root": _modern(self.root)}, "allOf": [_modern(schema)]}
             try:
+                root, part = _modern([self.root, schema], self._pointer)
+                document = {"$defs": {"root": root}, "allOf": [part]}
                 return jsonschema_rs.Draft202012Validator(document, validate_formats=False, offline=True)
-            except (ValueError, jsonschema_rs.ReferencingError):
+            except (ValueError, TypeError, RecursionError, jsonschema_rs.ReferencingError):
                 return None  # a schema that the library cannot read leaves the judgement to its tool
 
         def validate(value: Any) -> None:
@@ -185,22 +218,43 @@ class Schemas:
         return validate
 
 
-def _modern(schema: Any, is_schema: bool = True) -> Any:
+def _is_readable(keyword: str, value: Any) -> bool:
+    if keyword == "type":
+        return isinstance(value, str) or (isinstance(value, list | tuple) and all(type(each) is str for each in value))
+    return isinstance(value, list | tuple | set) or (value is None and keyword not in ("enum", "allOf"))
+
+
+def _anchors_in(node: Any, pointer: str, is_schema: bool = True) -> Iterator[tuple[str, str]]:
+    """Each anchor as a `$ref` names it, with its JSON pointer. Older drafts write one as `"$id": "#name"`."""
+    from urllib.parse import quote
+
+    if isinstance(node, list):
+        for index, inner in enumerate(node):
+            yield from _anchors_in(inner, f"{pointer}/{index}")
+    for key, inner in node.items() if isinstance(node, dict) else ():
+        if is_schema and key in ("$anchor", "$dynamicAnchor", "$id") and isinstance(inner, str):
+            yield (inner if key == "$id" else f"#{inner}"), pointer
+        elif not (is_schema and key in _VALUES):
+            token = quote(str(key).replace("~", "~0").replace("/", "~1"))
+            yield from _anchors_in(inner, f"{pointer}/{token}", not (is_schema and key in _MAPS))
+
+
+def _modern(schema: Any, pointer_of: Callable[[Any], str | None], is_schema: bool = True) -> Any:
     """A schema in the 2020-12 dialect, with its `$ref`s pointing into `#/$defs/root`."""
     if isinstance(schema, list):
-        return [_modern(inner) for inner in schema]
+        return [_modern(inner, pointer_of) for inner in schema]
     if not isinstance(schema, dict):
         return schema
     if not is_schema:
-        return {name: _modern(inner) for name, inner in schema.items()}
-    maps = ("properties", "patternProperties", "$defs", "definitions")
+        return {name: _modern(inner, pointer_of) for name, inner in schema.items()}
+    dropped = ("$schema", "$id", "$anchor", "$ref", "examples")
     result = {
-        key: value if key in ("enum", "const", "default") else _modern(value, key not in maps)
+        key: value if key in _VALUES else _modern(value, pointer_of, key not in _MAPS)
         for key, value in schema.items()
-        if key not in ("$schema", "$id", "$ref", "examples") and not (key == "required" and isinstance(value, bool))
+        if key not in dropped and not (key == "required" and isinstance(value, bool))
     }
-    if str(schema.get("$ref")).startswith("#"):
-        result["$ref"] = "#/$defs/root" + schema["$ref"][1:]
+    if (pointer := pointer_of(schema.get("$ref"))) is not None:
+        result["$ref"] = "#/$defs/root" + pointer
     if isinstance(result.get("items"), list):
         result["prefixItems"], result["items"] = result["items"], result.pop("additionalItems", True)
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
@@ -236,7 +290,7 @@ def properties(schema: Schema) -> dict[str, Any]:
 
 def required_names(schema: Schema) -> list[str]:
     found = schema.get("required")
-    return found if isinstance(found, list) else []
+    return [name for name in found if isinstance(name, str)] if isinstance(found, list) else []
 
 
 def listed_values(schema: Schema) -> list[Any]:

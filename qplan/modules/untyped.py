@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import ModuleError
 from ..values.text import to_text
 from .description import Operation, Schema
-from .schemas import Schemas, properties, required_names
+from .schemas import OddSchema, Schemas, properties, required_names
 
 Runner = Callable[[dict[str, Any], Any], Any]
 
@@ -30,6 +30,8 @@ def schema_operations(name: str, source: Any, get: Callable[..., Any]) -> tuple[
         raise TypeError(f"the inputs of '{name}' must be a list of names, such as [{names!r}]")
     root = get("input_schema") or ({} if names is None else {"properties": {key: {} for key in names}})
     schemas, output = Schemas(root), get("output_schema")
+    results = Schemas(output or {})
+    shape = results.shape(output)
     variants = schemas.variants(root)
     declared = {key for variant in variants for key in properties(variant)}
     op_key = next((key for key in OP_KEYS if key in declared), None)
@@ -58,10 +60,12 @@ def schema_operations(name: str, source: Any, get: Callable[..., Any]) -> tuple[
         parameters |= {key: schemas.parameter(key, {}, True) for key in required - fields.keys() - {op_key}}
         whole = None if wrapped or listed else schemas.spanning_validator(root)
         extra = None if more is False else schemas.parameter("", more)
-        shape = Schemas(output or {}).shape(output)
         return Operation(name, word, "", parameters, extra, call, is_async, shape, output, validate=whole)
 
     operations = {word: operation(word, alternatives) for word, alternatives in by_word.items()}
+    for side, read in (("input", schemas), ("output", results)):
+        if read.oddity:
+            raise OddSchema(f"the {side} schema of '{name}' is not JSON Schema: {read.oddity}")
     if op_key is None and operations[None].extra is not None:
         op_key = "op"
     return op_key, operations

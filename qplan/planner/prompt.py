@@ -5,14 +5,24 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ..modules.registry import ModuleRegistry
-from .signatures import LEGEND, module_entry
+from .signatures import LEGEND, module_entry, prose
 
 #: How many characters the modules may take up: about 10,000 tokens.
 BUDGET = 40_000
+_LONGEST_INSTRUCTIONS = 4000
+
+
+class Instructions(NamedTuple):
+    """What the maker of several modules, such as an MCP server, says of them all. Each has it as `instructions`."""
+
+    #: What their ids start with, before the dot.
+    prefix: str
+    text: str
 
 
 def build_plan_prompt(
@@ -56,18 +66,41 @@ def module_listing(
     >>> "math add|sub" in module_listing(ModuleRegistry())
     True
     """
-    entries = module_entries(ModuleRegistry() if registry is None else registry)
-    if budget is None or sum(len(entry) + 2 for entry in entries.values()) <= budget:
-        return "\n\n".join(entries.values())
+    registry = ModuleRegistry() if registry is None else registry
+    entries = module_entries(registry)
+    prefaces = {name: _preface(registry.get(name)) for name in entries}
+    whole = _joined(entries, prefaces)
+    if budget is None or len(whole) + 2 <= budget:
+        return whole
     heading = "## More modules, by name only\n"
     room = budget - len(heading) - sum(len(name) + 2 for name in entries)
     full = set()
+    paid = {""}
     for name in _by_fit(entries, task or ""):
-        if len(entries[name]) - len(name) <= room:
+        cost = len(entries[name]) - len(name) + (0 if prefaces[name] in paid else len(prefaces[name]) + 2)
+        if cost <= room:
             full.add(name)
-            room -= len(entries[name]) - len(name)
+            paid.add(prefaces[name])
+            room -= cost
     others = heading + ", ".join(name for name in entries if name not in full)
-    return "\n\n".join([*(entry for name, entry in entries.items() if name in full), others])
+    listed = _joined({name: entry for name, entry in entries.items() if name in full}, prefaces)
+    return f"{listed}\n\n{others}".lstrip()
+
+
+def _preface(source: object) -> str:
+    found = getattr(source, "instructions", None)
+    return _as_section(found) if isinstance(found, Instructions) and found.text.strip() else ""
+
+
+@lru_cache(maxsize=64)  # hundreds of modules may share one
+def _as_section(found: Instructions) -> str:
+    return f"## About the modules {found.prefix}.*\n{prose(found.text, _LONGEST_INSTRUCTIONS)}"
+
+
+def _joined(entries: dict[str, str], prefaces: dict[str, str]) -> str:
+    """The entries, with each preface once, before the first module that it is for."""
+    parts = dict.fromkeys(part for name, entry in entries.items() for part in (prefaces[name], entry) if part)
+    return "\n\n".join(parts)
 
 
 def module_entries(registry: ModuleRegistry) -> dict[str, str]:

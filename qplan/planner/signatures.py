@@ -48,10 +48,10 @@ def module_entry(module: Module) -> str:
     return "\n".join(filter(None, entry))
 
 
-def prose(text: Any) -> str:
+def prose(text: Any, longest: int = _LONGEST_PROSE) -> str:
     """A description on one line of bounded length, so that a tool's own words cannot pose as a part of the prompt."""
     line = re.sub(r"^(?:#|```)[#` ]*", "", visible(" ".join(str(text or "").split())))
-    return line if len(line) <= _LONGEST_PROSE else line[:_LONGEST_PROSE] + "…"
+    return line if len(line) <= longest else line[:longest] + "…"
 
 
 def spell_name(name: str) -> str:

@@ -98,6 +98,10 @@ async def test_an_sdk_server_over_http(serve, port, transport, path):
         process.kill()
         assert (await stalled)["code"] == "closed"
         assert (await handled(registry, "shop.logo"))["code"] == "closed"
+        process = await asyncio.to_thread(serve, sys.executable, SHOP, transport, port)
+        assert await result(registry, "shop.door close -> door; return door") == "close: none"
+        process.kill()
+        process.wait()
     with pytest.raises(MountError, match=r"cannot be reached at 127\.0\.0\.1"):
         async with connect_mcp({"shop": {"type": transport, "url": url}}):
             pass
@@ -165,6 +169,15 @@ async def test_a_failing_call_is_an_error_that_a_step_can_handle(faulty, tool, c
         error = await handled(registry, f"f.{tool}")
         assert (error["code"], error["module"]) == (code, f"f.{tool}") and message in error["message"]
         assert (await handled(registry, "f.say") is None) == goes_on
+
+
+async def test_only_a_call_that_reached_a_program_is_in_doubt(faulty):
+    async with connect_mcp({"f": faulty()}) as registry:
+        for tool, in_doubt in [("refuse", False), ("fail", False), ("lie", True), ("die", True), ("say", False)]:
+            with pytest.raises(PlanFailed) as caught:
+                await result(registry, f"f.{tool}")
+            assert caught.value.in_doubt == in_doubt, tool
+    assert len(Path("pids").read_text().split()) == 1
 
 
 async def test_text_that_cannot_be_sent_fails_only_its_own_call(faulty):
