@@ -211,6 +211,5 @@ def _block_value(block: types.ContentBlock) -> Any:
         return from_json(block.text)
     except PlanFailed as error:
         if not error.recoverable:
-            error.in_doubt = True  # The call has ended, but its result is past a limit.
             raise
         return block.text

@@ -87,14 +87,13 @@ def test_an_error_status(server, statuses, in_doubt, retry):
         ((200, {"Content-Encoding": "br"}, b"?"), "", None),
         ((201, {"Content-Type": "text/plain"}, b"caf\xe9"), "", None),
         ((200, {"Content-Type": "text/plain; charset=punycode"}, b"\\"), "", None),
-        ((200, {}, b"x" * 20_000), "", "value_size"),
     ],
-    ids=["closed", "garbage", "cut", "silent", "bad gzip", "brotli", "not utf-8", "odd charset", "too large"],
+    ids=["closed", "garbage", "cut", "silent", "bad gzip", "brotli", "not utf-8", "odd charset"],
 )
 def test_a_change_that_got_no_usable_reply_is_in_doubt_and_a_read_is_not(server, route, more, code):
     server.routes["/"] = route
     for operation in CHANGES + READS:
-        error = failure(server, operation, more, limits=Limits(value_size=10_000))
+        error = failure(server, operation, more)
         assert (error.code, error.in_doubt) == (code, operation in CHANGES), operation
     assert len(server.requests) == len(CHANGES + READS)
 
@@ -133,9 +132,12 @@ def test_a_refusal_counts_though_its_body_is_lost(server):
     assert (error.code, error.in_doubt, error.retry, error.retry_after) == (429, False, True, 7)
     error = failure(server, "request method=post")
     assert (error.code, error.in_doubt) == ("network", False)
-    server.routes["/"] = (503, {}, b"x" * 20_000)
+
+
+def test_a_change_whose_reply_is_too_large_is_in_doubt(server):
+    server.routes["/"] = (200, {}, b"x" * 20_000)
     error = failure(server, limits=Limits(value_size=10_000))
-    assert isinstance(error, LimitExceeded) and not error.in_doubt
+    assert isinstance(error, LimitExceeded) and error.in_doubt
 
 
 @pytest.mark.parametrize("status", [301, 302])
@@ -195,6 +197,17 @@ def test_retry_after_as_a_number_and_as_a_date(server):
 )
 def test_the_spellings_of_retry_after(asked, seconds):
     assert retry_after({"retry-after": asked, "date": "Sun, 06 Nov 1994 08:49:00 GMT"}) == seconds
+
+
+@pytest.mark.parametrize(
+    ("operation", "status", "tries"),
+    [("post", 503, 3), ("post", 502, 1), ("post", 302, 1), ("put", 502, 3), ("request", 303, 33)],
+)
+def test_a_retry_sends_again_only_what_it_may(server, operation, status, tries):
+    server.routes["/"] = (status, {"Location": "/"}, b"")
+    plan = f'step id="s" onError="retry=2,continue" backoff=1 {{ http {operation} url="{server.url}/" }}'
+    run_qplan_sync(plan, permissions=Permissions(net=[server.host]))
+    assert len(server.requests) == tries
 
 
 @pytest.mark.parametrize(("status", "resent"), [(303, False), (502, False), (503, True)])
