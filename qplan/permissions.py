@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import stat
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from . import addresses
 from .errors import ModuleError, PermissionDenied
@@ -27,6 +30,28 @@ _CODE_NAMES = {
 }
 _CODE_FOLDERS = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
 _LONGEST_PATH = 4096
+
+
+class _Store(NamedTuple):
+    paths: Sequence[Path]
+    #: All that is in this folder belongs to the store too.
+    folder: Path
+    #: The paths' names, as `_plain_name` gives them.
+    names: frozenset[str]
+
+
+#: The stores of runs that this process uses, by the id of their owner.
+_stores: dict[int, _Store] = {}
+
+
+def reserve_files(owner: object, files: Sequence[Path], folder: Path) -> None:
+    """Close a store's files to every plan in this process, whatever its grants, for as long as `owner` lives.
+
+    Reading is no exception: closing any descriptor of a file ends all the locks that the process has on it.
+    """
+    paths = [*files, folder]
+    _stores[id(owner)] = _Store(paths, folder, frozenset(map(_plain_name, paths)))
+    weakref.finalize(owner, _stores.pop, id(owner)).atexit = False
 
 
 @dataclass(frozen=True)
@@ -113,6 +138,11 @@ class Permissions:
     def _check_path(self, path: PathName, access: str, grants: Sequence[PathName]) -> Path:
         root = Path(os.path.realpath(self.root or "."))
         target = _resolve(root, _path_text(path))
+        if _stores and _belongs_to_a_store(target):
+            raise PermissionDenied(
+                f"the plan may not {access} {os.fspath(path)!r}, which belongs to a store of runs; "
+                f"use another file, as even --allow-{access} does not open this one"
+            )
         granted = [_resolve(root, grant) for grant in grants]
         if target in granted:
             return target
@@ -140,8 +170,7 @@ class Permissions:
         """Why a file in a writable folder still needs a grant of its own, if it does."""
         if any(_same_file(target, _resolve(root, each)) for each in self.protected):
             return "this run was loaded from"
-        # Windows opens "a.py", "A.PY.", and "a.py::$DATA" as one file.
-        name = target.name.lower().partition("::")[0].rstrip(". ")
+        name = _plain_name(target)
         if name in _CODE_NAMES or ("." in name and name.rpartition(".")[2] in _CODE_SUFFIXES):
             return "is code that something may run"
         for parent in target.parents[: _depth(target) - _depth(folder) - 1]:
@@ -150,6 +179,38 @@ class Permissions:
         if os.name == "posix" and os.path.isfile(target) and os.stat(target).st_mode & 0o111:
             return "is executable"
         return None
+
+
+def _belongs_to_a_store(target: Path) -> bool:
+    try:
+        status = os.stat(target)
+    except OSError:
+        status = None
+    has_other_names = status is not None and stat.S_ISREG(status.st_mode) and status.st_nlink > 1
+    name = _plain_name(target)
+    folder_name = _plain_name(target.parent)
+    for store in [*_stores.values()]:
+        if folder_name in store.names and _same_file(target.parent, store.folder):
+            return True
+        for path in store.paths if has_other_names or name in store.names else ():
+            if _same_file(target, path):
+                return True
+            # A file that is not there yet can only be told by its name.
+            if status is None and name == _plain_name(path) and _same_file(target.parent, path.parent):
+                return True
+    return False
+
+
+def _plain_name(path: Path) -> str:
+    """What the spellings of a name have in common. Windows opens "a.py", "A.PY." and "a.py::$DATA" as one file, and
+    macOS takes an accented letter for the letter followed by its accent.
+    """
+    name = path.name
+    if not name.isascii():
+        from unicodedata import normalize
+
+        name = normalize("NFD", name)
+    return name.lower().partition("::")[0].rstrip(". ")
 
 
 def _path_text(path: PathName) -> str:
@@ -173,4 +234,7 @@ def _depth(path: Path) -> int:
 
 
 def _same_file(a: Path, b: Path) -> bool:
-    return a == b or (os.path.exists(a) and os.path.exists(b) and os.path.samefile(a, b))
+    try:
+        return a == b or os.path.samefile(a, b)
+    except (OSError, ValueError):
+        return False

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from qplan import ModuleError, PermissionDenied, Permissions, validate
+from qplan import ModuleError, PermissionDenied, Permissions, RunStore, validate
 
 
 @pytest.fixture
@@ -146,3 +146,19 @@ def test_a_literal_is_denied_before_the_run(root, plan, flag):
     result = validate(plan, permissions=Permissions(root))
     assert not result.ok
     assert flag in str(result.diagnostics[0])
+
+
+def test_a_store_s_files_are_closed_while_this_process_has_it(root):
+    (root / "runs.db").touch()
+    (root / "link.txt").hardlink_to(root / "runs.db")
+    (root / "data").mkdir()
+    permissions = Permissions(root, read=["runs.db"], write=["runs.db"])
+    store = RunStore(root / "runs.db")
+    for check in (permissions.check_read, permissions.check_write):
+        for path in ("runs.db", "link.txt", "out/work/runs.db-wal", "RUNS.DB-journal.", ".runs.db-locks/7"):
+            with pytest.raises(PermissionDenied, match="belongs to a store of runs"):
+                check(path)
+        for path in ("data/runs.db", "runs.db.txt", "all"):
+            assert check(path) == root / path
+    del store
+    assert permissions.check_read("runs.db") == root / "runs.db"

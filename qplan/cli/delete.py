@@ -16,7 +16,7 @@ from .stores import Where, with_store
     "--older-than",
     type=click.FloatRange(min=0),
     metavar="DAYS",
-    help="Delete every completed or stopped run that ended this long ago.",
+    help="Delete every completed, stopped or aborted run that ended this long ago.",
 )
 @with_store
 def command(run_ids: tuple[str, ...], older_than: float | None, where: Where) -> None:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import replace
-from typing import Any
 
 import click
 
@@ -15,7 +13,7 @@ from ..values.text import from_json
 from .outcome import watched
 from .report import complain
 from .setup import Setup, with_modules_and_grants
-from .stores import Where, advised, refuse_workers_options, with_store
+from .stores import Where, advised, refuse_workers_options, resuming_options, with_store
 
 
 @click.command("resume")
@@ -31,7 +29,8 @@ def command(
 ) -> None:
     """Carry on with a durable run after a crash, an approval or a failure.
 
-    Give the modules that it was started with. It keeps its limits and grants, to which the options add.
+    Give the modules that it was started with, unless it is finished. It keeps its limits and grants, to which the
+    options add.
 
     \b
     Example:
@@ -51,14 +50,8 @@ def command(
 async def _in_file(run_id: str, decisions: Decisions, where: Where, setup: Setup, as_json: bool) -> int:
     store = where.in_file()
     stored = await store.started_with(run_id)
-    granted = stored["permissions"]
-    setup.limits = (*(f"{name}={value}" for name, value in stored["limits"].items()), *setup.limits)
-    async with setup.open() as (registry, options, _):
-        given = options["permissions"]
-        grants: dict[str, Any] = {
-            name: [*granted[name], *getattr(given, name)] for name in ("read", "write", "net", "protected")
-        }
-        options = {"approver": None, **options, "permissions": replace(given, root=granted["root"], **grants)}
+    async with setup.open() as (registry, given, _):
+        options = resuming_options(stored, given, setup)
 
         async def run() -> ExecutionContext:
             try:

@@ -6,6 +6,7 @@ import asyncio
 import shlex
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,15 +14,16 @@ import click
 
 from ..durable.records import RunInfo, RunWaiting, StoreError
 from ..errors import PlanFailed
+from ..limits import Limits
 from ..values.text import visible
 from .outcome import concluded
 from .report import complain
+from .setup import Setup, _limit
 
 if TYPE_CHECKING:
     from ..durable.store import RunStore
     from ..durable.temporal import TemporalStore
     from ..runtime.context import ExecutionContext
-    from .setup import Setup
 
 _OPTIONS = (
     click.option("--store", "path", metavar="FILE", help="The file of runs, if it is not .qplan/runs.db."),
@@ -121,6 +123,21 @@ async def on_workers(
     refuse_workers_options(setup)
     given = {name: options.get(name) for name in ("params", "limits", "run_id", "layers")}
     return await where.on_temporal().run(source, inject_quoted=quoted, **given)
+
+
+def resuming_options(stored: dict[str, Any], given: dict[str, Any], setup: Setup) -> dict[str, Any]:
+    """The options of a command line, with its limits and grants added to those that a run was started with."""
+    granted = stored["permissions"]
+    permissions = given["permissions"]
+    grants: dict[str, Any] = {
+        name: [*granted[name], *getattr(permissions, name)] for name in ("read", "write", "net", "protected")
+    }
+    return {
+        "approver": None,
+        **given,
+        "limits": replace(Limits(**stored["limits"]), **dict(map(_limit, setup.limits))),
+        "permissions": replace(permissions, root=granted["root"], **grants),
+    }
 
 
 def refuse_workers_options(setup: Setup) -> None:

@@ -3,47 +3,96 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import signal
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import click
 
 from .report import complain
 from .setup import Setup, with_modules_and_grants
-from .stores import Where, with_store
+from .stores import Where, resuming_options, with_store
 
 
 @click.command("worker")
 @click.option(
     "--heartbeat",
     type=click.FloatRange(1, 3600),
-    default=20,
     metavar="SECONDS",
-    help="How long a worker may be silent before its calls are in doubt (20).",
+    help="On Temporal, how long a worker may be silent before its calls are in doubt (20).",
 )
 @with_store
 @with_modules_and_grants
-def command(heartbeat: float, where: Where, setup: Setup) -> None:
-    """Run plans and their calls for a Temporal server, until stopped.
+def command(heartbeat: float | None, where: Where, setup: Setup) -> None:
+    """Carry on with the runs of a file, or run plans for a Temporal server, until stopped.
 
-    Every worker of a task queue needs the same modules. Calls in flight get 30 seconds to end when it is stopped.
+    In a file it resumes the runs that are ready or interrupted. Every worker of a Temporal task queue needs the same
+    modules. Calls in flight get 30 seconds to end when it is stopped.
 
     \b
     Example:
+      qplan worker --store runs.db -m tools.py
       qplan worker --temporal localhost:7233 -m tools.py --allow-net api.example.com
     """
-    if where.temporal is None:
-        raise click.UsageError("a worker needs --temporal HOST:PORT; a run in a file goes on with `qplan resume`")
+    if where.temporal is not None:
+        asyncio.run(_on_temporal(where, setup, heartbeat or 20))
+    elif heartbeat is not None:
+        raise click.UsageError("--heartbeat needs --temporal HOST:PORT")
+    else:
+        asyncio.run(_in_file(where, setup))
 
-    async def main() -> None:
-        store, stopping = where.on_temporal(), asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            with suppress(NotImplementedError):  # Windows
-                asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        async with setup.open() as (registry, options, _):
-            given = {name: options[name] for name in ("limits", "permissions", "layers", "env") if name in options}
-            async with await store.worker(registry, heartbeat=heartbeat, **given):
-                complain(f"serving the task queue {store.task_queue} at {where.temporal}")
-                await stopping.wait()
 
-    asyncio.run(main())
+async def _in_file(where: Where, setup: Setup) -> None:
+    store = where.in_file()
+    stop = _stop_on_signals()
+    async with setup.open() as (registry, given, _):
+        with _log_shown():
+            await store.serve_with(registry, lambda stored: resuming_options(stored, given, setup), stop)
+
+
+async def _on_temporal(where: Where, setup: Setup, heartbeat: float) -> None:
+    store = where.on_temporal()
+    stop = _stop_on_signals()
+    async with setup.open() as (registry, options, _):
+        given = {name: options[name] for name in ("limits", "permissions", "layers", "env") if name in options}
+        async with await store.worker(registry, heartbeat=heartbeat, **given):
+            complain(f"serving the task queue {store.task_queue} at {where.temporal}")
+            await stop.wait()
+
+
+def _stop_on_signals() -> asyncio.Event:
+    """Set by the first SIGINT or SIGTERM. A second has its usual effect."""
+    loop = asyncio.get_running_loop()
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    stop = asyncio.Event()
+
+    def on_signal() -> None:
+        stop.set()
+        for number in numbers:
+            loop.remove_signal_handler(number)
+
+    for number in numbers:
+        with suppress(NotImplementedError):  # Windows
+            loop.add_signal_handler(number, on_signal)
+    return stop
+
+
+@contextmanager
+def _log_shown() -> Iterator[None]:
+    logger = logging.getLogger("qplan.worker")
+    handler = _Complaints()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)
+
+
+class _Complaints(logging.Handler):
+    """A run's errors and questions hold text from plans, which must not steer the terminal."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(self.format(record))

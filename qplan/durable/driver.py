@@ -6,113 +6,220 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import PlanAborted, PlanFailed, PlanWaiting
+from ..limits import Limits
+from ..modules.registry import ModuleRegistry
+from ..permissions import Permissions
+from ..plan import Plan
 from ..values.plain import plain_copy
 from .calls import IN_DOUBT, attempt, in_doubt
+from .connection import Connection, Lease, RunTaken
 from .database import Database, Entry, Row
 from .failures import encoded
 from .journal import Journal
-from .locks import RunLock
+from .outcomes import outcome_of, restore
 from .records import Decisions, RunWaiting, StoreError, Wait, checked_id, handle, refuse_changes
 from .replay import Replay
 
 if TYPE_CHECKING:
-    from ..plan import Plan
     from ..runtime.context import ExecutionContext
     from ..runtime.execution import Execution
 
+#: A process keeps a run's lock for a moment after it has stored how the run ended.
+_LOCK_SECONDS = 0.25
+_NO_DECISIONS = Decisions(False, {})
+
+
+class NotDue(StoreError):
+    """The run is no longer one that a worker should resume."""
+
+
+class _Stored(NamedTuple):
+    row: Row
+    #: What the run was started with.
+    start: dict[str, Any]
+    outcome: str | None
+
 
 class Driver:
-    """With no `decisions` it starts the run if there is none of that id."""
+    """With `starts`, it starts the run if there is none of that id. With `only_if_due`, it takes up only a run that is
+    ready or interrupted: a worker must not resume one that another has just seen fail.
+    """
 
-    def __init__(self, path: Path, decisions: Decisions | None) -> None:
-        self._path, self._decisions = path, decisions
+    def __init__(
+        self,
+        connection: Connection,
+        decisions: Decisions = _NO_DECISIONS,
+        *,
+        starts: bool = False,
+        only_if_due: bool = False,
+    ) -> None:
+        self._connection = connection
+        self._decisions = decisions
+        self._starts = starts
+        self._only_if_due = only_if_due
+        self._journal: Journal | None = None
+        self._is_held = False
+
+    async def resumption(
+        self, run_id: str, registry: ModuleRegistry | None, options: Mapping[str, Any]
+    ) -> tuple[Plan, dict[str, Any]]:
+        """A run's plan, and the options with which its `run` or `start` resumes it."""
+        async with Lease(self._connection) as lease:
+            stored = await lease.read(lambda database: self._read(database, database.row(checked_id(run_id))))
+        start = stored.start
+        permissions = options.get("permissions") or Permissions(**start["permissions"])
+        given: dict[str, Any] = {
+            "limits": options.get("limits") or Limits(**start["limits"]),
+            "permissions": replace(permissions, root=permissions.root or start["permissions"]["root"]),
+        }
+        params = options.get("params", start["params"])
+        if stored.outcome:
+            refuse_changes(run_id, start, start | {"params": plain_copy(dict(params or {}))})
+            return Plan(""), {**options, **given, "params": None, "store": _Finished(stored.outcome), "run_id": run_id}
+        plan = Plan(
+            start["source"], registry=registry, params=start["params"], inject_quoted=start["inject_quoted"], **given
+        )
+        return plan, {**options, **given, "params": params, "store": self, "run_id": run_id}
 
     async def drive(self, plan: Plan, options: dict[str, Any], execution: Callable[..., Execution]) -> ExecutionContext:
         # Made first, so that a run which is refused for its params or permissions leaves no trace.
-        trial, decisions = execution(), self._decisions
-        run_id, start = checked_id(trial.id), _start_of(plan, options, trial)
-        files = [f"{self._path}{suffix}" for suffix in ("", "-wal", "-shm")]
-        permissions = replace(trial.permissions, protected=[*trial.permissions.protected, *files])
+        trial = execution()
+        # Only what is "running" is cancelled by an abort. One that comes now ends the first pass, and so is stored.
+        trial.status = "starting"
+        run_id = checked_id(trial.id)
+        start = _start_of(plan, options, trial)
         token = attempt.set(None)  # A module of one durable run may start another.
         try:
-            while True:
-                with ExitStack() as held:
-                    opened = asyncio.to_thread(self._open, held, run_id, plan, start, "layers" in options)
-                    database, journal = await _to_its_end(asyncio.ensure_future(opened))
-                    replay = Replay(journal, _reopen(journal, decisions))
-                    trial = execution(permissions=permissions, **replay.options(options))
-                    if await _finishes(trial, journal, replay):
-                        return trial.scope.ctx
-                    with database.guarded():
-                        waits = database.row(run_id).waits
-                if waits:
-                    waiting = RunWaiting(run_id, waits)
-                    waiting.ctx = trial.scope.ctx
-                    raise waiting
-                # The answers came while other branches were running, or are no longer needed.
-                decisions = None
-        except asyncio.CancelledError:
-            if not trial.is_aborted:
-                raise
-            aborted = PlanAborted("the run was aborted")
-            aborted.ctx = trial.scope.ctx
-            raise aborted from None
+            async with Lease(self._connection, creates=self._starts) as lease:
+                stored = await self._take(lease, run_id, plan.meta.title, start, "layers" in options)
+                if stored.outcome:
+                    return await restore(trial, stored.outcome)
+                return await self._carry_on(lease, run_id, options, execution)
         finally:
             attempt.reset(token)
 
-    def _open(
-        self, held: ExitStack, run_id: str, plan: Plan, start: dict[str, Any], has_layers: bool
-    ) -> tuple[Database, Journal]:
-        database = held.enter_context(closing(Database(self._path, create=True)))
-        with database.guarded():
-            if self._decisions is None:
-                database.add(run_id, plan.meta.title, start)
-            row = database.row(run_id)
-            stored = database.plan(row.key)
-            refuse_changes(run_id, stored, start)
-            if stored["has_layers"] and not has_layers and not row.is_finished:
-                raise StoreError(
-                    f"the run {run_id} was started with hooks or layers, which may guard its calls: resume it with the "
-                    "same --bundle, -m or layers=, or pass layers=[] to go on without them"
-                )
-            lock = held.enter_context(RunLock(self._path, row))
-            journal = Journal(database, database.row(run_id))
-        held.callback(lambda: setattr(lock, "is_spent", journal.row.is_finished and not journal.fault))
-        return database, journal
+    def hold(self) -> None:
+        """Let the run start no further call. It is left to be resumed."""
+        self._is_held = True
+        if self._journal and not self._journal.fault:
+            self._journal.fault = NotDue("the worker is stopping")
+
+    @property
+    def has_changes_in_flight(self) -> bool:
+        return bool(self._journal and self._journal.in_flight)
+
+    def _read(self, database: Database, row: Row) -> _Stored:
+        if self._only_if_due and row.status not in ("ready", "running"):
+            raise NotDue(f"the run {row.id} is {row.status}")
+        if row.status == "aborted":
+            raise StoreError(f"the run {row.id} was aborted, and cannot be resumed: start a new run with another id")
+        return _Stored(row, database.plan(row.key), database.outcome(row.key) if row.is_finished else None)
+
+    async def _take(
+        self, lease: Lease, run_id: str, title: str | None, start: dict[str, Any], has_layers: bool
+    ) -> _Stored:
+        """Find the run or add it, and take its lock unless it is finished."""
+
+        def finished(database: Database) -> _Stored | None:
+            rows = database.rows(run_id)
+            return self._read(database, rows[0]) if rows and rows[0].is_finished else None
+
+        def claim(database: Database) -> _Stored:
+            # A new run has its lock before any worker can see it.
+            if self._starts:
+                database.add(run_id, title, start)
+            stored = self._read(database, database.row(run_id))
+            refuse_changes(run_id, stored.start, start)
+            if not stored.row.is_finished:
+                if stored.start["has_layers"] and not has_layers:
+                    raise StoreError(
+                        f"the run {run_id} was started with hooks or layers, which may guard its calls: resume it "
+                        "with the same --bundle, -m or layers=, or pass layers=[] to go on without them"
+                    )
+                lease.lock(database, stored.row)
+            return stored
+
+        # A finished run needs no write, and so is given back from a file that is read-only.
+        if stored := await lease.read(finished):
+            refuse_changes(run_id, stored.start, start)
+            return stored
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while True:
+            try:
+                return await lease.write(claim)
+            except RunTaken:
+                if self._only_if_due or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(_LOCK_SECONDS / 10)
+
+    async def _carry_on(
+        self, lease: Lease, run_id: str, options: dict[str, Any], execution: Callable[..., Execution]
+    ) -> ExecutionContext:
+        decisions = self._decisions
+        while True:
+            journal = self._journal = await lease.read(lambda database: Journal(lease, database, database.row(run_id)))
+            if self._is_held:
+                self.hold()
+            replay = Replay(journal, _reopen(journal, decisions))
+            run = execution(**replay.options(options))
+            if await _finishes(lease, run, journal, replay):
+                return run.scope.ctx
+            if waits := await lease.read(lambda database: database.row(run_id).waits):
+                waiting = RunWaiting(run_id, waits)
+                waiting.ctx = run.scope.ctx
+                raise waiting
+            # The answers came while other branches were running, or are no longer needed.
+            decisions = _NO_DECISIONS
 
 
-async def _to_its_end(work: asyncio.Future[Any]) -> Any:
-    """A thread cannot be cancelled, and the lock that it takes must be let go of."""
+class _Finished(NamedTuple):
+    """Stands for the store in the resume of a run whose outcome is at hand."""
+
+    outcome: str
+
+    async def drive(self, plan: Plan, options: dict[str, Any], execution: Callable[..., Execution]) -> ExecutionContext:
+        return await restore(execution(), self.outcome)
+
+
+async def _finishes(lease: Lease, execution: Execution, journal: Journal, replay: Replay) -> bool:
+    """Make one pass and save how it ended. False if the run waits."""
     try:
-        return await asyncio.shield(work)
-    finally:
-        await asyncio.gather(work, return_exceptions=True)
-
-
-async def _finishes(execution: Execution, journal: Journal, replay: Replay) -> bool:
-    """False if it waits."""
-    status, failure, waits = None, None, []
-    try:
-        status = (await execution.run()).status
-    except PlanFailed as error:
-        status, failure = "failed", encoded(error)
-        raise
+        await execution.run()
+        # In the store's thread, as the variables may be large.
+        outcome = await lease.read(lambda _: outcome_of(execution))
     except PlanWaiting:
         if not replay.has_asked:
             journal.fault = journal.fault or journal.mismatch("it stops short of its end")
-        status, waits = "waiting", replay.calls.waits
-    finally:
-        await journal.close(status, failure, waits)
-        if journal.fault:
-            raise journal.fault
-    return status != "waiting"
+        await _close(journal, "waiting", waits=replay.calls.waits)
+        return False
+    except PlanFailed as error:
+        await _close(journal, "failed", error=encoded(error))
+        raise
+    except PlanAborted:
+        await _close(journal, "aborted")
+        raise
+    except Exception:
+        await _close(journal, None)
+        raise
+    except GeneratorExit:
+        raise  # The task was dropped, and its event loop may be gone.
+    except BaseException:
+        # The lease waits for this commit, and no error of the store's may take the place of a cancellation.
+        journal.close("aborted" if execution.is_aborted else None)
+        raise
+    await _close(journal, execution.status, outcome=outcome)
+    return True
+
+
+async def _close(journal: Journal, status: str | None, **ending: Any) -> None:
+    await journal.close(status, **ending)
+    if journal.fault:
+        raise journal.fault
 
 
 def _start_of(plan: Plan, options: dict[str, Any], execution: Execution) -> dict[str, Any]:
@@ -123,21 +230,19 @@ def _start_of(plan: Plan, options: dict[str, Any], execution: Execution) -> dict
         "source": plan.source,
         "params": plain_copy(dict(options.get("params") or {})),
         "inject_quoted": plan.inject_quoted,
-        "limits": asdict(execution.limits),
+        "limits": execution.limits.to_dict(),
         "permissions": {"root": os.fspath(granted.root or "."), **paths},
         "has_layers": bool(options.get("layers")),
     }
 
 
-def _reopen(journal: Journal, decisions: Decisions | None) -> Callable[[str], bool]:
+def _reopen(journal: Journal, decisions: Decisions) -> Callable[[str], bool]:
     """Undo what ended a failed run, and put in the results that a person gave. Gives which calls to make again."""
     for name in (journal.row.error or {}).get("causes", ()):
         if (entry := journal.past.get(name)) and entry.state in ("failed", "cut"):
             entry.state, entry.ended = "started" if entry.facts.pop("in_doubt", False) else "open", None
             entry.facts.pop("error", None)
             journal.stage(entry)
-    if decisions is None:
-        return lambda _: False
     answers = decisions.answers(journal.row.id, undecided(journal.row, journal.past.values()))
     for entry in journal.past.values() if decisions.results else ():
         if type(given := answers.get(handle(entry.id))) is dict:

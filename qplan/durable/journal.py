@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
-from time import perf_counter
 from typing import Any, NoReturn
 
 from ..errors import PlanWaiting
-from ..runtime.threads import Job
-from .database import Change, Database, Entry, Row, entry_change, run_change
+from .connection import Kind, Lease
+from .database import Change, Database, Entry, Row, entry_change, outcome_change, run_change
 from .records import StoreError, Wait
-
-#: A commit that takes longer would hold up the host's event loop, and dwarfs the cost of a thread.
-_QUICK_SECONDS = 0.002
 
 
 class Held(PlanWaiting):
@@ -23,8 +20,9 @@ class Held(PlanWaiting):
 
 
 class Journal:
-    def __init__(self, database: Database, row: Row) -> None:
-        self.row, self._database = row, database
+    def __init__(self, lease: Lease, database: Database, row: Row) -> None:
+        """Reads the run, so it is made within the lease's `read`."""
+        self.row = row
         #: The entries of earlier processes. No id comes up twice in one pass through a plan.
         self.past = {entry.id: entry for entry in database.entries(row.key)}
         self.answers = database.answers(row.key)
@@ -32,13 +30,20 @@ class Journal:
         self.fault: StoreError | None = None
         #: The entries that were staged and have not been put since.
         self.staged: set[Entry] = set()
+        #: The calls that this pass has started, and that would be in doubt if it ended now.
+        self.in_flight: set[Entry] = set()
+        self._lease = lease
         self._count = len(self.past)
         #: What is not on the disk yet. What could not be written stays, as a call's outcome is worth saving late.
         self._changes: list[Change] = []
+        #: How many changes have left that list.
+        self._saved = 0
         self._saving = threading.Lock()
         self._waiters: list[asyncio.Future[None]] = []
-        self._is_writing = self._row_has_changed = self._has_written = False
-        self._is_quick, self._is_closed = True, row.is_finished
+        self._is_writing = False
+        self._row_has_changed = False
+        self._has_written = False
+        self._is_closed = row.is_finished
 
     def stage(self, entry: Entry) -> None:
         """Save the entry along with the next one, so that a resume which is refused before that changes nothing."""
@@ -52,6 +57,10 @@ class Journal:
         if not self._is_closed:
             self.stage(entry)
             self.staged.remove(entry)
+            if entry.kind == "call" and entry.state == "started" and not entry.facts["repeatable"]:
+                self.in_flight.add(entry)
+            else:
+                self.in_flight.discard(entry)
             if not self._has_written:
                 self.row.status, self.row.error = "running", None
                 self.row.waits = [each for each in self.row.waits if each.kind == "approval"]
@@ -65,33 +74,42 @@ class Journal:
 
     async def synced(self) -> None:
         """Wait until what has been put is on the disk. Raises `Held` if `fault` says why it is not."""
-        if self._is_writing:
-            self._waiters.append(waiter := asyncio.get_running_loop().create_future())
-            await waiter
+        if self._is_writing and not self._is_closed:
+            await self._waiter()
         if self.fault:
             raise Held
 
-    def save(self, patient: bool = True) -> bool:
-        """Commit here and now, in any thread. Unless `patient`, gives false when another connection is writing."""
-        with self._saving:
-            changes, started = self._changes[:], perf_counter()
-            try:
-                if changes and not self._database.write(changes, patient):
-                    return False
-                del self._changes[: len(changes)]
-            except Exception as error:
-                self.fault = self.fault or (error if isinstance(error, StoreError) else StoreError(repr(error)))
-            self._is_quick = perf_counter() - started < _QUICK_SECONDS if changes else self._is_quick
-            return True
+    def save(self) -> None:
+        """Commit here and now, in any thread."""
+        saved = threading.Event()
+        self._commit("write", then=saved.set)
+        saved.wait()
 
-    async def close(self, status: str | None, error: dict[str, Any] | None = None, waits: Sequence[Wait] = ()) -> None:
-        """Save how the pass ended. With no status, as after a crash, the run is left to be resumed."""
+    def close(
+        self,
+        status: str | None,
+        error: dict[str, Any] | None = None,
+        waits: Sequence[Wait] = (),
+        outcome: str | None = None,
+    ) -> asyncio.Future[None]:
+        """Save how the pass ended. With no status, as after a crash, the run is left to be resumed.
+
+        The future ends with the commit, which is made whether or not anything awaits it.
+        """
         if status and not self.fault and not self._is_closed:
-            self.row.status, self.row.error, self.row.waits = status, error, [*waits]
+            self.row.status = status
+            self.row.error = error
+            self.row.waits = [*waits]
             self.put_row()
+            if outcome:
+                self._changes.append(outcome_change(self.row.key, outcome))
         self._is_closed = True
-        with suppress(Held):
-            await self.synced()
+        waiter = self._waiter()
+        if self._has_written:
+            self._start_commit("write")
+        else:
+            waiter.set_result(None)
+        return waiter
 
     def mismatch(self, what: str) -> StoreError:
         fix = "Resume it with the modules that it was started with, or start a new run"
@@ -101,18 +119,29 @@ class Journal:
         self.fault = self.fault or self.mismatch(what)
         raise Held
 
+    def _waiter(self) -> asyncio.Future[None]:
+        """Ends with the next commit that is started."""
+        self._waiters.append(asyncio.get_running_loop().create_future())
+        return self._waiters[-1]
+
     def _write_soon(self) -> None:
         if not self._is_writing:
             self._is_writing = True
             asyncio.get_running_loop().call_soon(self._write)
 
     def _write(self) -> None:
+        if not self._is_closed:  # Otherwise `close` has started the last commit.
+            self._start_commit("append")
+
+    def _start_commit(self, kind: Kind) -> None:
         waiters, self._waiters = self._waiters, []
         if self._row_has_changed:
             self._changes.append(run_change(self.row, self._count))
             self._row_has_changed = False
+        loop = asyncio.get_running_loop()
+        loop_thread = threading.get_ident()
 
-        def ended(_: object = None) -> None:
+        def ended() -> None:
             self._is_writing = False
             for waiter in waiters:
                 if not waiter.done():
@@ -120,7 +149,36 @@ class Journal:
             if self._waiters or (not self.fault and (self._changes or self._row_has_changed)):
                 self._write_soon()
 
-        if self._is_quick and self.save(patient=False):
-            ended()
-        else:
-            Job(self.save).outcome.add_done_callback(ended)
+        def on_the_loop() -> None:
+            if threading.get_ident() == loop_thread:
+                ended()
+            else:
+                with suppress(RuntimeError):  # The event loop has closed.
+                    loop.call_soon_threadsafe(ended)
+
+        self._commit(kind, then=on_the_loop)
+
+    def _commit(self, kind: Kind, then: Callable[[], None]) -> None:
+        """Have the changes written, or `fault` set, and `then` called in whichever thread has done that.
+
+        Two commits may overlap, which is harmless, as they keep their order and each change sets a whole row.
+        """
+        with self._saving:
+            changes = self._changes[:]
+            end = self._saved + len(changes)
+
+        def write(database: Database) -> None:
+            database.write(changes)
+            if self.row.status == "waiting":
+                database.mark_if_ready(self.row.key)
+
+        def ended(commit: Future[None]) -> None:
+            if error := commit.exception():
+                self.fault = self.fault or (error if isinstance(error, StoreError) else StoreError(repr(error)))
+            else:
+                with self._saving:
+                    del self._changes[: max(end - self._saved, 0)]
+                    self._saved = max(end, self._saved)
+            then()
+
+        self._lease.submit(kind, write).add_done_callback(ended)

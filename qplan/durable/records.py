@@ -87,7 +87,7 @@ class RunInfo(NamedTuple):
     """One stored run. A listing leaves `source`, `params` and `calls` empty."""
 
     id: str
-    #: "running", "interrupted", "waiting", "failed", "completed" or "stopped".
+    #: "running", "interrupted", "waiting", "ready", "failed", "aborted", "completed" or "stopped".
     status: str
     title: str | None
     created: float

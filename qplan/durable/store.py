@@ -7,31 +7,31 @@ import json
 import os
 import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import closing
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from ..limits import Limits
 from ..modules.registry import ModuleRegistry
-from ..permissions import Permissions
 from ..plan import Plan
+from .connection import Lease, Work, connection_to
 from .database import Database, Entry, Row
 from .driver import Driver, undecided
-from .locks import RunLock
 from .records import CallInfo, Decisions, RunInfo, checked_id, choose
 
 if TYPE_CHECKING:
     from ..runtime.context import ExecutionContext
     from ..runtime.execution import Execution
 
-T = TypeVar("T")
-
 DEFAULT_PATH = os.path.join(".qplan", "runs.db")
+#: `prune` removes this many runs in a commit, so that other processes can write in between.
+_PRUNED_AT_ONCE = 100
+_SERVE_OPTIONS = ("limits", "permissions", "env", "metadata", "on_event", "output", "overlap", "layers", "approver")
 
 
 class RunStore:
     """Pass one as `store=` to make a run durable. It holds no file open between uses, and is made by its first run.
+
+    While it exists, no plan in this process can read, write or list the store's files.
 
     >>> import asyncio, tempfile, qplan
     >>> async def main(store):
@@ -47,27 +47,34 @@ class RunStore:
 
     def __init__(self, path: str | os.PathLike[str] = DEFAULT_PATH) -> None:
         self.path = Path(os.path.realpath(path))
+        self._connection = connection_to(self.path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path,)
 
     async def runs(self) -> list[RunInfo]:
         """Every run, the newest first."""
-        return await self._use(lambda database: [*map(self._info, database.rows())]) if self.path.exists() else []
+        if not self.path.exists():
+            return []
+        return await self._described(lambda database: [_info(database, row) for row in database.rows()])
 
     async def show(self, run_id: str) -> RunInfo:
         """One run with its plan, its params and its calls."""
 
-        def read(database: Database) -> RunInfo:
-            with database.transaction("deferred"):
-                row = database.row(checked_id(run_id))
-                plan, entries = database.plan(row.key), database.entries(row.key)
-            calls, info = [_call_info(each) for each in entries if each.kind == "call"], self._info(row)
+        def read(database: Database) -> list[RunInfo]:
+            row = database.row(checked_id(run_id))
+            plan = database.plan(row.key)
+            entries = database.entries(row.key)
+            calls = [_call_info(each) for each in entries if each.kind == "call"]
+            info = _info(database, row)
             if info.status == "interrupted":
-                info = info._replace(
-                    waits=[*(each for each in row.waits if each.kind != "call"), *undecided(row, entries)]
-                )
+                approvals = [each for each in row.waits if each.kind != "call"]
+                info = info._replace(waits=[*approvals, *undecided(row, entries)])
             updated = max([info.updated, *(each.ended or each.started for each in calls)])
-            return info._replace(updated=updated, source=plan["source"], params=plan["params"], calls=calls)
+            return [info._replace(updated=updated, source=plan["source"], params=plan["params"], calls=calls)]
 
-        return await self._use(read)
+        [info] = await self._described(read)
+        return info
 
     async def approve(self, run_id: str, approval: str | None = None) -> None:
         """Say yes to an approval, whose id is needed only if several wait. `resume` then carries on."""
@@ -82,22 +89,28 @@ class RunStore:
 
         def remove(database: Database) -> None:
             row = database.row(checked_id(run_id))
-            with RunLock(self.path, row) as lock:
-                database.remove(row.key)
-                lock.is_spent = True
+            if not row.is_over:
+                lease.lock(database, row)
+            database.remove(row.key)
 
-        await self._use(remove)
+        async with Lease(self._connection) as lease:
+            await lease.write(remove)
 
     async def prune(self, older_than: float) -> list[str]:
-        """Remove the completed and stopped runs that ended more than this many seconds ago, and give their ids."""
+        """Remove the completed, stopped and aborted runs that ended over this many seconds ago. Gives their ids."""
 
-        def remove(database: Database) -> list[str]:
-            rows = [row for row in database.rows() if row.is_finished and row.updated < time.time() - older_than]
+        def remove(rows: list[Row], database: Database) -> None:
             for row in rows:
                 database.remove(row.key)
-            return [row.id for row in rows]
 
-        return await self._use(remove) if self.path.exists() else []
+        if not self.path.exists():
+            return []
+        async with Lease(self._connection) as lease:
+            rows = await lease.read(Database.rows)
+            old = [row for row in rows if row.is_over and row.updated < time.time() - older_than]
+            for first in range(0, len(old), _PRUNED_AT_ONCE):
+                await lease.write(partial(remove, old[first : first + _PRUNED_AT_ONCE]))
+        return [row.id for row in old]
 
     async def resume(
         self,
@@ -108,7 +121,7 @@ class RunStore:
         results: Mapping[str | None, Any] | None = None,
         **options: Any,
     ) -> ExecutionContext:
-        """Carry on with a run, and end as `run_qplan` does. A finished run gives its outcome and calls nothing.
+        """Carry on with a run, and end as `run_qplan` does. A finished run gives its outcome, with no modules.
 
         Of the calls that were in flight, `retry` makes all, or those with these ids, again; `results` gives their
         values by id, or under None for the only one. Limits and permissions are the run's own unless they are given.
@@ -120,44 +133,69 @@ class RunStore:
         self, run_id: str, registry: ModuleRegistry | None, decisions: Decisions, options: Mapping[str, Any]
     ) -> tuple[Plan, dict[str, Any]]:
         """A run's plan, and the options with which its `run` or `start` resumes it."""
-        stored = await self.started_with(run_id)
-        permissions = options.get("permissions") or Permissions(**stored["permissions"])
-        given = {
-            "params": stored["params"],
-            "limits": options.get("limits") or Limits(**stored["limits"]),
-            "permissions": replace(permissions, root=permissions.root or stored["permissions"]["root"]),
-        }
-        plan = Plan(stored["source"], registry=registry, inject_quoted=stored["inject_quoted"], **given)
-        given["params"] = options.get("params", stored["params"])
-        return plan, {**options, **given, "store": Driver(self.path, decisions), "run_id": run_id}
+        return await Driver(self._connection, decisions).resumption(run_id, registry, options)
+
+    async def serve(
+        self, *, registry: ModuleRegistry | None = None, stop: asyncio.Event | None = None, **options: Any
+    ) -> None:
+        """Resume the runs that are `ready` or `interrupted`, with these options of `resume`, until cancelled.
+
+        Setting `stop` is gentler: no further call starts, the changes in flight get 30 seconds to end, and it returns.
+        Either way its runs are left for the next worker. It reports to the logger `qplan.worker`.
+        """
+        if unknown := options.keys() - _SERVE_OPTIONS:
+            raise TypeError(
+                f"serve takes no {min(unknown)}=: its options are registry, stop, {', '.join(_SERVE_OPTIONS)}"
+            )
+        await self.serve_with(registry, lambda _: options, stop or asyncio.Event())
+
+    async def serve_with(
+        self,
+        registry: ModuleRegistry | None,
+        options_for: Callable[[dict[str, Any]], dict[str, Any]],
+        stop: asyncio.Event,
+    ) -> None:
+        """`serve`, with the options of each run made from what `started_with` gives for it."""
+        from .serving import Worker
+
+        await Worker(self._connection, registry, options_for).serve(stop)
 
     async def started_with(self, run_id: str) -> dict[str, Any]:
         """A run's `source`, `params`, `limits` and `permissions`, as plain data."""
-        return await self._use(lambda database: database.plan(database.row(checked_id(run_id)).key))
+        async with Lease(self._connection) as lease:
+            return await lease.read(lambda database: database.plan(database.row(checked_id(run_id)).key))
 
     async def drive(self, plan: Plan, options: dict[str, Any], execution: Callable[..., Execution]) -> ExecutionContext:
         """What `Plan.run` calls. A run whose id is in the store already is resumed."""
-        return await Driver(self.path, None).drive(plan, options, execution)
-
-    def _info(self, row: Row) -> RunInfo:
-        is_interrupted = row.status == "running" and not RunLock(self.path, row).is_held()
-        status, error = "interrupted" if is_interrupted else row.status, row.error and row.error["message"]
-        return RunInfo(row.id, status, row.title, row.created, row.updated, error or None, row.waits)
+        return await Driver(self._connection, starts=True).drive(plan, options, execution)
 
     async def _answer(self, run_id: str, approval: str | None, approved: bool) -> None:
         def answer(database: Database) -> None:
-            with database.transaction():
-                row = database.row(checked_id(run_id))
-                database.answer(row.key, choose(run_id, row.waits, "approval", approval).id, approved)
+            row = database.row(checked_id(run_id))
+            database.answer(row.key, choose(run_id, row.waits, "approval", approval).id, approved)
 
-        await self._use(answer)
+        async with Lease(self._connection) as lease:
+            await lease.write(answer)
 
-    async def _use(self, work: Callable[[Database], T]) -> T:
-        def use() -> T:
-            with closing(Database(self.path)) as database, database.guarded():
-                return work(database)
+    async def _described(self, describe: Work[list[RunInfo]]) -> list[RunInfo]:
+        """A run that ends between the look at its row and the look at its lock seems interrupted, so look again."""
+        async with Lease(self._connection) as lease:
+            first = await lease.read(describe)
+            interrupted = {each.id for each in first if each.status == "interrupted"}
+            if not interrupted:
+                return first
+            again = {each.id: each for each in await lease.read(describe)}
+        return [again.get(each.id, each) if each.id in interrupted else each for each in first]
 
-        return await asyncio.to_thread(use)
+
+def _info(database: Database, row: Row) -> RunInfo:
+    status = row.status
+    if status in ("running", "ready") and database.locks.is_run_held(row.key):
+        status = "running"
+    elif status == "running":
+        status = "interrupted"
+    error = row.error["message"] if row.error else None
+    return RunInfo(row.id, status, row.title, row.created, row.updated, error, row.waits)
 
 
 def _call_info(entry: Entry) -> CallInfo:

@@ -52,6 +52,7 @@ async def test_a_durable_run_waits_until_it_is_approved(bank, store):
     assert [(run.status, run.waits) for run in await store.runs()] == [("waiting", [wait])]
     assert await bank.waits(bank.resume(store, retry=True)) == [wait]
     await store.approve("r")
+    assert [(run.status, run.waits) for run in await store.runs()] == [("ready", [])]
     with pytest.raises(StoreError, match="waits for no approval"):
         await store.reject("r")
     assert (await bank.resume(store)).status == "completed"
@@ -81,6 +82,7 @@ async def test_several_approvals_wait_at_once_while_other_work_ends(bank, store)
     with pytest.raises(StoreError, match="several approvals; give the id of one"):
         await store.approve("r")
     await store.approve("r", two.id)
+    assert (await store.show("r")).status == "waiting"
     assert await bank.waits(bank.resume(store)) == [one]
     await store.reject("r", one.id)
     assert (await bank.resume(store)).result == [20, 30]

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,7 @@ def test_json(qplan):
     qplan(f"approve r {shown['waits'][0]['id']}")
     resumed = json.loads(qplan("resume r -m tools.py --json").stdout)
     assert (resumed["status"], resumed["run_id"], resumed["variables"]) == ("completed", "r", {"a": 10, "b": 20})
+    assert json.loads(qplan("resume r --json").stdout) == resumed
 
 
 def test_runs_and_show(qplan):
@@ -112,6 +114,36 @@ def test_a_call_that_was_in_flight(stop, decision, printed, calls, qplan):
     assert qplan.calls() == calls
 
 
+def test_a_worker_goes_on_with_each_run_as_resume_would(qplan):
+    Path(".a").write_text("a")
+    Path(".b").write_text("b")
+    reads = 'each name in [".a", ".b"] { file read path=name -> text; print text }'
+    qplan(f"{RUN} --allow-read .a --limit calls=3", f'approve message="Go?"\n{reads}\npay n=1')
+    worker = qplan.start("worker -m tools.py --allow-read .b")
+    qplan("approve r")
+    qplan.until(lambda: "failed" in qplan("runs").stdout)
+    worker.terminate()
+    printed, logged = worker.communicate()
+    assert (worker.returncode, printed, qplan.calls()) == (0, "a\nb\n", [])
+    assert re.search("the run r has failed: .* calls limit", logged)
+
+
+def test_a_worker_that_is_stopped_lets_its_change_end_and_the_next_goes_on(qplan):
+    Path("stuck-1").touch()
+    qplan(RUN, 'approve message="Go?"; pay n=1; pay n=2')
+    qplan("approve r")
+    worker = qplan.start("worker -m tools.py")
+    qplan.until(qplan.calls)
+    worker.terminate()
+    with pytest.raises(subprocess.TimeoutExpired):
+        worker.wait(0.5)
+    Path("stuck-1").unlink()
+    assert (worker.wait(), qplan.calls()) == (0, [1])
+    qplan.start("worker -m tools.py")
+    qplan.until(lambda: "completed" in qplan("runs").stdout)
+    assert qplan.calls() == [1, 2]
+
+
 def test_delete(qplan):
     for name, plan in {"old": "pay n=1", "r": ASKING}.items():
         qplan(f"run plan.qp -m tools.py --durable --run-id {name}", plan)
@@ -137,7 +169,8 @@ def test_delete(qplan):
         ("delete", "name the runs to delete"),
         ("runs --task-queue q", "--task-queue needs --temporal"),
         ("runs --store a.db --temporal 127.0.0.1:1", "either --store FILE or --temporal"),
-        ("worker", "needs --temporal HOST:PORT"),
+        ("worker --heartbeat 5", "needs --temporal HOST:PORT"),
+        ("worker --store tools.py", "is damaged or is no store of runs"),
     ],
 )
 def test_a_mistake_changes_nothing(line, message, qplan):

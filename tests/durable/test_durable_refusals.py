@@ -111,9 +111,9 @@ async def test_a_second_process_on_the_same_run(bank, store):
 
 
 async def test_a_newer_format(bank, stored):
-    change(stored, "pragma user_version = 2")
+    change(stored, "pragma user_version = 3")
     works = [*every_use(stored), stored.runs(), stored.prune(0), bank.run("pay n=5", stored, "new")]
-    await refused(stored, "has format 2, and this qplan reads up to 1: upgrade qplan", *works)
+    await refused(stored, "has format 3, and this qplan reads up to 2: upgrade qplan", *works)
 
 
 async def test_a_file_that_is_no_store(bank, store):
@@ -143,6 +143,12 @@ async def test_a_file_that_is_no_store(bank, store):
 async def test_a_damaged_run(damage, bank, stored):
     change(stored, damage)
     await refused(stored, "is damaged .* restore it", bank.resume(stored), stored.show("r"))
+
+
+async def test_a_damaged_outcome(bank, store):
+    await bank.run("return 10", store)
+    change(store, "update outcomes set outcome = replace(outcome, '10', '11')")
+    await refused(store, "is damaged .* restore it", store.resume("r"))
 
 
 async def test_a_file_that_was_cut_short(bank, stored):

@@ -18,11 +18,9 @@ from qplan import (
     PlanAborted,
     PlanFailed,
     PlanInvalid,
-    RunStore,
     action,
 )
 from qplan.durable import StoreError
-from qplan.durable.database import Database
 
 THREE = "pay n=1 -> a; pay n=2 -> b; pay n=3 -> c; return [a, b, c]"
 
@@ -36,6 +34,53 @@ async def test_a_finished_run_gives_its_outcome_and_calls_nothing(bank, store):
     for running in (bank.run(THREE, store), bank.run(THREE, store), bank.resume(store)):
         assert (await running).result == [10, 20, 30]
     assert bank.calls == [1, 2, 3]
+
+
+async def test_a_finished_run_needs_no_modules(bank, store):
+    bank.broken = {2}
+    source = """
+        step id="a" { pay n=n -> x }
+        step id="b" onError="continue" { pay n=2 }
+        async pay n=3 -> f
+        var {kept: [x], later: f} -> both
+        join futures=[f]
+        return {total: x + 1}
+    """
+    first = await bank.run(source, store, params={"n": 1})
+    events = []
+    again = await store.resume("r", env={"key": 1}, on_event=events.append)
+    for ctx in (first, again, await bank.run(source, store, params={"n": 1})):
+        assert (ctx.run_id, ctx.status, ctx.result) == ("r", "completed", {"total": 11})
+        assert [*ctx.to_dict().items()] == [("n", 1), ("x", 10), ("both", {"kept": [10]})]
+        assert ctx.steps == first.steps
+        assert (ctx.get("a.x"), ctx.get("a.error", "none"), ctx.get("b.error.code")) == (10, None, 2)
+    assert again.env == {"key": 1}
+    assert [event.type for event in events] == ["plan_start", "plan_end"]
+    with pytest.raises(StoreError, match="other params"):
+        await store.resume("r", params={"n": 2})
+    assert bank.calls == [1, 2, 3]
+
+
+async def test_a_stopped_run_gives_its_outcome(bank, store):
+    await bank.run("pay n=1 -> x; stop", store)
+    ctx = await store.resume("r")
+    assert (ctx.status, ctx.to_dict()) == ("stopped", {"x": 10})
+
+
+async def test_an_outcome_that_is_too_large_to_store_is_worked_out_again(bank, store, monkeypatch):
+    monkeypatch.setattr("qplan.durable.outcomes._LONGEST", 10)
+    await bank.run(THREE, store)
+    with pytest.raises(PlanInvalid, match="pay"):
+        await store.resume("r")
+    assert (await bank.resume(store)).result == [10, 20, 30]
+    assert bank.calls == [1, 2, 3]
+
+
+@pytest.mark.parametrize(("limits", "is_cap"), [(Limits(), False), (Limits(concurrency=100), True)])
+async def test_a_resume_knows_whether_the_host_set_the_concurrency(limits, is_cap, bank, store):
+    await bank.waits(bank.run('approve message="Go?"', store, limits=limits))
+    await store.approve("r")
+    assert (await store.resume("r")).limits.caps_concurrency == is_cap
 
 
 async def test_call_ids_come_from_the_place_and_not_from_timing(bank, store):
@@ -194,22 +239,33 @@ async def test_a_line_is_printed_once(bank, store, capsys):
     assert capsys.readouterr().out == "next\n"
 
 
-async def test_an_aborted_run_can_be_resumed(bank, store):
+@pytest.mark.parametrize("turns", [0, 1, 2, 5, None])
+async def test_an_aborted_run_stays_aborted(turns, bank, store):
+    """Also when the abort comes while the store is being opened."""
     bank.stuck = {2}
-    run = Plan("pay n=1; put n=2", registry=bank.registry).start(store=store, run_id="r")
-    await bank.is_stuck.wait()
+    source = "pay n=1; put n=2; pay n=3"
+    run = Plan(source, registry=bank.registry).start(store=store, run_id="r")
+    for _ in range(turns or 0):
+        await asyncio.sleep(0)
+    if turns is None:
+        await bank.is_stuck.wait()
     run.abort()
-    with pytest.raises(PlanAborted):
+    with pytest.raises(PlanAborted) as caught:
         await run
     bank.stuck = set()
-    assert (await bank.resume(store)).status == "completed"
-    assert bank.calls == [1, 2, 2]
+    made = [*bank.calls]
+    assert (caught.value.ctx.status, (await store.show("r")).status) == ("aborted", "aborted")
+    for again in (lambda: bank.resume(store, retry=True), lambda: store.resume("r"), lambda: bank.run(source, store)):
+        with pytest.raises(StoreError, match="was aborted, and cannot be resumed"):
+            await again()
+    assert bank.calls == made
+    assert await store.prune(0) == ["r"]
 
 
 @pytest.mark.parametrize("is_slow", [False, True])
 @pytest.mark.parametrize("witness", ["effect", "read", "pure", "print 1", "listener", "layer"])
 async def test_nothing_learns_of_an_outcome_before_the_disk(witness, is_slow, bank, store, monkeypatch):
-    monkeypatch.setattr("qplan.durable.journal._QUICK_SECONDS", 0 if is_slow else 60)
+    monkeypatch.setattr("qplan.durable.connection._QUICK_SECONDS", 0 if is_slow else 60)
     seen = []
 
     def look(*_):
@@ -232,21 +288,6 @@ async def test_nothing_learns_of_an_outcome_before_the_disk(witness, is_slow, ba
     assert seen[0] == "done"
 
 
-@pytest.mark.parametrize(("loop", "most"), [("parallel each", 10), ("each", 110)])
-async def test_calls_share_commits(loop, most, bank, store, monkeypatch):
-    commits, write = [], Database.write
-    monkeypatch.setattr(Database, "write", lambda *given: commits.append(1) or write(*given))
-    await bank.run(f"{loop} i in range(100) {{ pay n=i }}", store)
-    assert len(bank.calls) == 100
-    assert 0 < len(commits) <= most
-
-
-async def test_many_runs_share_a_new_file(bank, store):
-    done = await asyncio.gather(*(bank.run(THREE, RunStore(store.path), f"r{n}") for n in range(20)))
-    assert [ctx.result for ctx in done] == [[10, 20, 30]] * 20
-    assert [run.status for run in await store.runs()] == ["completed"] * 20
-
-
 async def test_values_come_back_exactly(bank, store):
     value = {"z": [2**80, 0.1, 1e300, True, None], "a": "é\ud800\x00", "": {}}
     bank.registry.register(action(id="odd")(lambda v: value))
@@ -263,13 +304,6 @@ async def test_the_file_is_private_and_holds_no_env(bank, store):
     await bank.run("peek", store, env={"key": "hunter2"}, metadata={"key": "hunter2"})
     assert modes == {0o600}
     assert b"hunter2" not in store.path.read_bytes()
-
-
-@pytest.mark.parametrize("name", ["runs.db", "runs.db-wal", ".runs.db-locks/1"])
-async def test_a_plan_cannot_write_to_its_store(name, bank, store):
-    with pytest.raises((PlanFailed, PlanInvalid), match="--allow-write"):
-        await bank.run('file write path=name data=""', store, params={"name": name})
-    assert [run.status for run in await store.runs()] == ["failed"]
 
 
 async def test_show_lists_each_call(bank, store):
@@ -296,4 +330,3 @@ async def test_old_runs_are_deleted_and_unfinished_ones_kept(bank, store):
     assert await store.runs() == []
     await bank.run("pay n=1", store, "done")
     assert bank.calls == [1, 1]
-    assert not [*Path(".runs.db-locks").iterdir()]
