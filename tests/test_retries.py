@@ -4,7 +4,17 @@ import asyncio
 
 import pytest
 
-from qplan import ExecutionContext, Limits, ModuleError, ModuleRegistry, PlanFailed, RunStore, action, run_qplan
+from qplan import (
+    ExecutionContext,
+    Limits,
+    ModuleError,
+    ModuleRegistry,
+    PlanFailed,
+    PlanWaiting,
+    RunStore,
+    action,
+    run_qplan,
+)
 
 
 class Shop:
@@ -136,6 +146,55 @@ async def test_a_loop_that_polls_may_find_its_moment_in_another_turn(run):
 
 
 @pytest.mark.parametrize(
+    ("inside", "paid"),
+    [
+        ('step id="t" { skip }', "aa"),
+        ('step id="t" { return 1 }', "aa"),
+        ("while true { break }", "aa"),
+        ('jump to="t"; step id="t" { }', "aa"),
+        ("if n > 5 { skip }", "a"),
+        ('if n > 5 { jump to="out" }', "a"),
+        ('step id="t" onError="jump=out" { var 1 / (n - 5) -> x }', "a"),
+    ],
+)
+async def test_the_turns_of_a_loop_are_places_unless_it_can_end_early(run, inside, paid):
+    shop = Shop(lists=[True, False, False, True])
+    await run(
+        shop, f'each n in [0, 1] {{ listing -> due; if due {{ pay to="a" }}; {inside} }}; step id="out" {{ mail }}'
+    )
+    assert "".join(shop.paid) == paid
+
+
+@pytest.mark.parametrize("start", ["async pay", "later"])
+async def test_a_resume_matches_equal_futures_as_the_first_pass_did(start, tmp_path):
+    shop, store = Shop({"a": ["error"]}), RunStore(tmp_path / "runs.db")
+    source = f"""step id="s" onError="retry=1" {{
+          set n = 0
+          while n < 2 {{ set n += 1; {start} to="a" -> f; step id="t" onError="continue" {{ join futures=[f] }} }}
+          mail
+        }}
+        approve message="Go on?"
+    """
+    with pytest.raises(PlanWaiting):
+        await run_qplan(source, registry=shop.registry, store=store, run_id="r")
+    await store.resume("r", registry=shop.registry, approver=lambda _: True)
+    assert shop.paid == ["a", "a"]
+
+
+async def test_a_join_that_was_interrupted_puts_no_failed_future_in_doubt(tmp_path):
+    shop, store = Shop({"a": ["hang", "error"]}), RunStore(tmp_path / "runs.db")
+    source = 'step id="s" onError="retry=1" { async pay to="a" -> f; join futures=[f] }'
+    first = asyncio.ensure_future(run_qplan(source, registry=shop.registry, store=store, run_id="r"))
+    while not shop.paid:
+        await asyncio.sleep(0.005)
+    first.cancel()
+    await asyncio.wait([first])
+    shop.paid.clear()
+    await store.resume("r", registry=shop.registry, retry=True)
+    assert shop.paid == ["a"]
+
+
+@pytest.mark.parametrize(
     ("body", "ending", "header", "options"),
     [
         ('pay to="a"', "doubt", "", {}),
@@ -146,6 +205,19 @@ async def test_a_loop_that_polls_may_find_its_moment_in_another_turn(run):
         ('step id="t" onError="continue" { pay to="a" }; mail', "doubt", "", {}),
         ('async pay to="a" -> f; join futures=[f]', "doubt", "", {}),
         ('later to="a" -> f; join futures=[f]', "doubt", "", {}),
+        # A future's doubt counts though a policy has handled it, and the next try would ask for another change.
+        (
+            'async pay to=to ?? "a" -> f; set to = "b"; step id="t" onError="continue" { join futures=[f] }; mail',
+            "doubt",
+            "",
+            {},
+        ),
+        (
+            'later to=to ?? "a" -> f; set to = "b"; step id="t" onError="continue" { join futures=f }; mail',
+            "odd",
+            "",
+            {},
+        ),
         ('pay to="a"', "doubt", "repeat=true", {}),
     ],
 )

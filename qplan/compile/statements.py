@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from .. import slots
 from ..check.facts import CallFacts, Checked, DefaultResult
-from ..check.outline import Step
+from ..check.outline import Outline, Step
 from ..modules.arguments import types_that_fit
 from ..program import Place, Policy, Site, Unit
 from ..syntax import nodes as n
@@ -177,7 +177,7 @@ class Statements:
     def each(self, node: n.Each) -> Code:
         w = self.w
         items = self.expressions.items(node.names, node.source)
-        if not (self.is_retried and self.has_changes(node)) or _is_search(node):
+        if not (self.is_retried and self.has_changes(node)) or _can_end_early(node, self.outline):
             return self.each_over(node, items)
         taken = w.name(f"turns{node.at}")
         w.function.depth += 1
@@ -341,12 +341,27 @@ class Statements:
         return w.store(slots.result(step), result)
 
 
-def _is_search(node: n.Each) -> bool:
-    """Whether a loop can end early, as one that polls does. A later try may then make its change in another turn."""
-    return not node.parallel and any(
-        isinstance(inner, n.Return | n.Jump) or (type(inner) is n.Exit and inner.word in ("break", "skip"))
-        for inner in n.walk(node.body)
+def _can_end_early(loop: n.Each, outline: Outline) -> bool:
+    """Whether it can be left as a loop that polls is. A later try may then make its change in another turn."""
+    inside = {id(node) for node in n.walk(loop.body)}
+    routes = (outline.routes[each] for each in inside if each in outline.routes)
+    if any(id(route.target.node) not in inside for route in routes):
+        return True
+    beside_loops = _nodes_outside(loop.body, (n.Each, n.While))
+    beside_steps = _nodes_outside(loop.body, (n.Step,))
+    return any(type(node) is n.Exit and node.word == "break" for node in beside_loops) or any(
+        type(node) is n.Return or (type(node) is n.Exit and node.word == "skip") for node in beside_steps
     )
+
+
+def _nodes_outside(body: tuple[n.Statement, ...], kinds: tuple[type, ...]) -> Iterator[Any]:
+    """The nodes of a block, without what is inside those of these kinds."""
+    pending: list[Any] = [body]
+    while pending:
+        node = pending.pop()
+        yield node
+        if type(node) not in kinds:
+            pending += [field for field in node if isinstance(field, tuple)]
 
 
 _RULES: dict[type, Callable[[Statements, Any], Code]] = {

@@ -16,7 +16,7 @@ from ..values.kinds import Future
 from ..values.paths import MISSING
 from .context import ExecutionContext
 from .failures import of_call
-from .futures import spawn
+from .futures import futures_in, spawn
 from .invoke import admit, invoke, leave
 from .outcomes import Delivery, Outcome
 from .retries import make_later
@@ -76,6 +76,8 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
         raise
     except (Exception, SystemExit) as error:
         failure = of_call(error, site.module.id, site.place)
+    if scope.tries and run.has_futures and failure.module != site.module.id:
+        await scope.tries.note_failed_join(futures_in(arguments))
     raise failure
 
 
@@ -94,8 +96,9 @@ def start(scope: Scope, site: Site, arguments: dict[str, Any]) -> Future:
     change = scope.tries.claim(scope, call)
     if change is None:
         return spawn(scope, _through_layers(call))
-    change.future = spawn(scope, make_later(change, call, _through_layers))
-    return change.future
+    future = spawn(scope, make_later(change, call, _through_layers))
+    scope.tries.note_future(change, future)
+    return future
 
 
 def _checked(scope: Scope, site: Site, arguments: dict[str, Any]) -> tuple[Operation, dict[str, Any]]:

@@ -32,6 +32,14 @@ def spawn(scope: Scope, work: Awaitable[Any]) -> Future:
     return future
 
 
+def futures_in(arguments: dict[str, Any]) -> list[Future]:
+    """The futures that a `join` is given, in order: one, a list of them, or a list of such lists."""
+    values = [*arguments.values()]
+    for _ in range(2):
+        values = [item for value in values for item in (value if type(value) is list else [value])]
+    return [value for value in values if type(value) is Future]
+
+
 def plain_result(result: Any) -> Any:
     """A module's result as the plan's value. If it cannot be one, the call has still had its effect."""
     try:

@@ -84,7 +84,7 @@ async def retry(scope: Scope, step: Policy, error: Exception, attempt: int, back
             skipped = min(tries.skipped, key=lambda change: change.line)
             _explain(failure, f"the last try kept the first result of {skipped}; {_REPEAT_HINT}")
         return False
-    if tries and (change := tries.in_doubt(failure)) and not scope.run.clock.repeats_as_stored(scope):
+    if tries and (change := tries.in_doubt()) and not scope.run.clock.repeats_as_stored(scope):
         _explain(failure, f"not tried again, since {change} is in doubt: it may have had its effect")
         return False
     if (failure.retry_after or 0) > _LONGEST_RETRY_AFTER:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import PlanFailed
 from ..values.kinds import Future
 from ..values.plain import measure, shown
-from .outcomes import Outcome, may_repeat, outcome_of, signature
+from .outcomes import Outcome, may_repeat, signature
 
 if TYPE_CHECKING:
     from .dispatch import Call, Proceed
@@ -33,22 +33,14 @@ class Change:
         self.call_id = call.ctx.call_id
         self.outcome = Outcome.NOT_DONE
         self.value: Any = None
-        #: Set if the call is `async`, or gave a future. Only waiting for it tells the outcome.
+        #: Set if the call is `async`, or gave a future. How far that has got is a matter of timing, which a replay
+        #: would not repeat. So it tells `outcome` only when the plan waits for it.
         self.future: Future | None = None
         #: Whether the plan has asked for it to be made again, by `fail` or `repeat=true`.
         self.is_wanted_again = False
 
     def __str__(self) -> str:
         return f"`{self.operation.label}` on line {self.line}"
-
-    @property
-    def has_failed(self) -> bool:
-        """Whether it is known by now to have had no effect."""
-        if self.future is None:
-            return self.outcome is Outcome.NOT_DONE
-        task = self.future.task
-        error = task.exception() if task.done() and not task.cancelled() else None
-        return error is not None and outcome_of(error) is Outcome.NOT_DONE
 
 
 class Tries:
@@ -69,6 +61,8 @@ class Tries:
         self.skipped: list[Change] = []
         #: For each loop, the number of the turn that each item had.
         self.turns: dict[Hashable, dict[Hashable, int]] = self._outer.turns if self._outer else {}
+        #: The changes that have a future, by its task.
+        self._futures: dict[object, Change] = self._outer._futures if self._outer else {}
 
     def __enter__(self) -> None:
         self._scope.tries = self
@@ -82,17 +76,28 @@ class Tries:
         if self._outer is None:
             self._scope.last_change = None
 
-    def in_doubt(self, failure: PlanFailed) -> Change | None:
+    def in_doubt(self) -> Change | None:
         """A change of the present try that may have had its effect, and so rules out another try."""
-
-        def is_in_doubt(change: Change) -> bool:
-            if change.future is None:
-                return change.outcome is Outcome.IN_DOUBT
-            # How far a future has got is a matter of timing, so it counts only once a `join` has raised its error.
-            return failure.in_doubt and failure.module == change.operation.module
-
-        found = [change for change in self._asked if is_in_doubt(change) and not may_repeat(change.operation)]
+        found = [each for each in self._asked if each.outcome is Outcome.IN_DOUBT and not may_repeat(each.operation)]
         return min(found, key=lambda change: change.line, default=None)
+
+    def note_future(self, change: Change, future: Future) -> None:
+        change.future = future
+        self._futures[future.task] = change
+
+    async def note_failed_join(self, futures: Iterable[Future]) -> None:
+        """A `join` has raised the error of the first of these that failed. In a replay they may not have ended yet."""
+        for future in futures:
+            try:
+                await future.value()
+            except PlanFailed as error:
+                change = self._futures.get(future.task)
+                if change and change.future is future:
+                    if error.in_doubt:
+                        change.outcome = Outcome.IN_DOUBT
+                    else:
+                        change.future = None
+                return
 
     def start_again(self, failure: PlanFailed) -> None:
         """The present try has failed, and another follows."""
@@ -125,15 +130,16 @@ class Tries:
     def _take_earlier(self, key: Hashable) -> Change | None:
         for tries in self._lineage:
             if changes := tries._earlier.get(key):
-                change = next((each for each in changes if not each.has_failed), changes[0])
-                changes.remove(change)
-                return change
+                return changes.popleft()
         return None
 
     async def make(self, change: Change, call: Call, proceed: Proceed) -> Any:
         """The value of a change that the plan waits for: its earlier result, or that of making it now."""
-        if change.future is not None and not change.operation.idempotent:
-            change.outcome = await _outcome_of_future(change.future)
+        if change.future is not None:
+            # An idempotent change is made again at once. Any other is in doubt until its future says otherwise.
+            change.outcome = Outcome.IN_DOUBT
+            if not change.operation.idempotent:
+                change.outcome = await _outcome_of_future(change.future)
         if _is_done_for_good(change):
             for tries in self._lineage:
                 tries.skipped.append(change)
@@ -151,14 +157,16 @@ class Tries:
             outcome = call.delivery.outcome(error)
             change.outcome = before if outcome is Outcome.NOT_DONE else outcome
             raise
-        change.outcome = Outcome.DONE
         if type(change.value) is Future:
-            change.future = change.value
+            change.outcome = before
+            self.note_future(change, change.value)
+        else:
+            change.outcome = Outcome.DONE
         return change.value
 
 
 def make_later(change: Change, call: Call, proceed: Proceed) -> Awaitable[Any]:
-    """The work of an `async` change. The caller sets `change.future` to it."""
+    """The work of an `async` change. The caller gives its future to `note_future`."""
     earlier = change.future
     is_wanted_again = change.is_wanted_again
     change.is_wanted_again = False
@@ -170,6 +178,8 @@ def make_later(change: Change, call: Call, proceed: Proceed) -> Awaitable[Any]:
 
     if change.operation.idempotent:
         call.ctx.call_id = change.call_id
+        if earlier is not None:
+            change.outcome = Outcome.IN_DOUBT  # It keeps its id, even if it fails this time.
     elif earlier is not None:
         return after(earlier)
     return proceed(call)
