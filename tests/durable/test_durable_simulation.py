@@ -1,0 +1,42 @@
+"""A few seconds of `tests/simulation`. CONTRIBUTING.md says how to run more of it, and how to look into a seed."""
+
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+from unittest.mock import patch
+
+from simulation.machine import virtual_time
+from simulation.seeds import run_seed
+from simulation.shrink import shrink
+from simulation.statements import walk
+from simulation.trial import STOPS
+
+from qplan.runtime.retries import Tries
+
+
+def simulate(*arguments):
+    command = [sys.executable, "-m", "simulation", *map(str, arguments)]
+    return subprocess.run(command, cwd=Path(__file__).parent.parent, capture_output=True, text=True)
+
+
+def test_the_first_seeds_find_nothing():
+    done = simulate("--runs", 100)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert all(f" {kind}: " in done.stdout for kind in STOPS), done.stdout
+
+
+def test_a_seed_decides_everything():
+    first, second = Counter(), Counter()
+    with virtual_time():
+        for tally in (first, second):
+            for seed in range(10):
+                run_seed(seed, tally)
+    assert first == second and first["moments"] > 1000
+
+
+def test_it_finds_a_retry_that_pays_twice_and_cuts_the_plan_down():
+    with virtual_time(), patch.object(Tries, "start_again"):
+        findings = (run_seed(seed, Counter()) for seed in range(50))
+        finding = shrink(next(each for each in findings if each and each.kind == "made twice"))
+    assert len([*walk(finding.plan.body)]) <= 4, finding
