@@ -8,15 +8,19 @@ from typing import Any
 
 WORKFLOW, CHECK, CALL = "qplan", "qplan.check", "qplan.call"
 #: Goes with each run, so that a later release can tell how to replay it.
-FORMAT = 1
+FORMAT = 2
 #: A server takes 2 MiB in one payload, unless it is set up for more.
 LARGEST = 1_900_000
+#: A server ends a run whose history passes 50 MiB. The rest is for small results in flight, and for the outcome.
+MOST_HISTORY_BYTES = 40_000_000
+#: The details of a heartbeat while a call waits for its module's pacing. Otherwise they are the reply's size, or 0.
+QUEUED = -1
 _COMPRESSED_FROM = 64_000
 
 
-def pack(value: Any) -> bytes:
+def pack(value: Any, compress: bool = True) -> bytes:
     data = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
-    return data if len(data) < _COMPRESSED_FROM else zlib.compress(data, 1)
+    return zlib.compress(data, 1) if compress and len(data) >= _COMPRESSED_FROM else data
 
 
 def unpack(data: bytes) -> Any:

@@ -7,56 +7,41 @@ import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict
-from datetime import timedelta
-from types import CellType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from .. import slots
-from ..awaiting import settled
-from ..errors import Diagnostic, PlanAborted, PlanInvalid
 from ..limits import Limits
 from ..modules.registry import ModuleRegistry
 from ..permissions import Permissions
 from ..plan import Plan
-from ..runtime.context import Approval, ExecutionContext
+from ..runtime.context import ExecutionContext
 from ..values.plain import plain_copy
-from .failures import decoded
-from .payloads import FORMAT, LARGEST, WORKFLOW, pack, too_large, unpack
-from .records import (
-    CallInfo,
-    Decisions,
-    RunInfo,
-    RunWaiting,
-    StoreError,
-    Wait,
-    checked_id,
-    choose,
-    preview,
-    refuse_changes,
-)
+from .payloads import FORMAT, LARGEST, WORKFLOW, pack, too_large
+from .records import Decisions, RunInfo, StoreError, checked_id, choose, refuse_changes
 
 try:
     from temporalio import client as temporal
     from temporalio.api.common.v1 import WorkflowExecution
-    from temporalio.api.enums.v1 import TaskQueueType
-    from temporalio.api.taskqueue.v1 import TaskQueue
-    from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest, DescribeTaskQueueRequest
+    from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
     from temporalio.common import WorkflowIDReusePolicy
     from temporalio.exceptions import WorkflowAlreadyStartedError
     from temporalio.service import RPCError, RPCStatusCode
 except ImportError:
     raise StoreError("Temporal needs an extra: install qplan with [temporal]") from None
 
+from .following import aborted_error, end_tasks, follow, in_background
+from .remote import TASK_TIMEOUT, RemoteRun, RunHeld, has_workers, info_of
+from .run_ids import CLAIM, claim_id
+
 if TYPE_CHECKING:
     from temporalio.worker import Worker
 
     from ..runtime.execution import Execution
 
-Handle = temporal.WorkflowHandle[Any, Any]
+T = TypeVar("T")
 
 _PREFIX = "qplan:"
-_SILENT = (RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED, RPCStatusCode.FAILED_PRECONDITION)
+#: How long an abort waits for the run to end. It ends in any case, once a worker has heard of the abort.
+_ABORT_SECONDS = 5
 
 
 class TemporalStore:
@@ -70,7 +55,7 @@ class TemporalStore:
         self._server, self.task_queue, self._patience = server, task_queue, patience
 
     async def worker(self, registry: ModuleRegistry | None = None, **options: Any) -> Worker:
-        """A worker for this task queue, to use with `async with`. `docs/durable-runs.md` lists the options."""
+        """A worker for this task queue, to use with `async with`. `docs/temporal.md` lists the options."""
         from .worker import make_worker
 
         async with self._connected() as client:
@@ -90,63 +75,92 @@ class TemporalStore:
         *,
         retry: bool | Collection[str] = False,
         results: Mapping[str | None, Any] | None = None,
+        accept: str | None = None,
         registry: object = None,
         **options: Any,
     ) -> ExecutionContext:
-        """Pass on what a person has said of the calls in doubt, and follow the run to its end or its next wait."""
+        """Pass on what a person has said of the calls in doubt, and follow the run to its end or its next wait.
+
+        `accept` is the id in a worker's report of replayed calls that differ from the stored ones.
+        """
 
         async def resumed(execution: Execution) -> ExecutionContext:
             async with self._run(run_id) as run:
+                await _take_up(run, accept)
                 if retry or results:
-                    answers = Decisions(retry, results or {}).answers(run_id, await self._waits(run))
-                    for name, answer in answers.items():
-                        await self._answer(run, name, answer)
-                return await self._follow(run, execution, None)
+                    state = await run.state()
+                    for wait_id, answer in Decisions(retry, results or {}).answers(run_id, state["waits"]).items():
+                        await _answer(run, state, wait_id, answer)
+                return await follow(run, execution, None)
 
         return await self._as_run(resumed, options | {"run_id": run_id})
 
     async def started_with(self, run_id: str) -> dict[str, Any]:
         """A run's `source`, `params` and the `limits` that it asked for."""
         async with self._run(run_id) as run:
-            return dict(await self._started(run))
+            return dict(await run.started())
 
     async def approve(self, run_id: str, approval: str | None = None) -> None:
         """Say yes to an approval. The run carries on at once."""
-        async with self._run(run_id) as run:
-            await self._answer(run, choose(run_id, await self._waits(run), "approval", approval).id, True)
+        await self._decide(run_id, approval, True)
 
     async def reject(self, run_id: str, approval: str | None = None) -> None:
-        async with self._run(run_id) as run:
-            await self._answer(run, choose(run_id, await self._waits(run), "approval", approval).id, False)
+        await self._decide(run_id, approval, False)
 
     async def runs(self) -> list[RunInfo]:
-        async with self._connected() as client:
-            found = client.list_workflows(f"WorkflowType = '{WORKFLOW}'")
-            runs = [await _info(each) async for each in found if each.task_queue == self.task_queue]
+        runs = [await info_of(each, each.id.removeprefix(_PREFIX)) for each in await self._workflows(WORKFLOW)]
         return sorted(runs, key=lambda run: -run.created)
 
     async def show(self, run_id: str) -> RunInfo:
         async with self._run(run_id) as run:
-            info, started = await _info(await run.describe()), await self._started(run)
-            calls = await self._calls(run)
-            waits = await self._waits(run) if info.status == "waiting" else []
-        return info._replace(source=started["source"], params=started["params"], calls=calls, waits=waits)
+            info = await run.info()
+            started = await run.started()
+            info = info._replace(source=started["source"], params=started["params"], calls=await run.calls())
+            try:
+                if info.status in ("running", "waiting"):
+                    await run.check_not_held()
+                return info._replace(waits=(await run.state())["waits"] if info.status == "waiting" else [])
+            except RunHeld as held:
+                return info._replace(error=str(held))
 
     async def delete(self, run_id: str) -> None:
-        """Remove a run that has ended or waits. The server does so within a few seconds."""
-        async with self._connected() as client, self._run(run_id) as run:
-            if (await _info(await run.describe())).status == "running":
-                raise StoreError(f"the run {run_id} is going on: let it end, or cancel its workflow {run.id} first")
-            execution = WorkflowExecution(workflow_id=run.id)
-            request = DeleteWorkflowExecutionRequest(namespace=client.namespace, workflow_execution=execution)
-            await client.workflow_service.delete_workflow_execution(request)
+        """Remove a run that has ended or waits, and free its id. The server does so within a few seconds."""
+        async with self._connected() as client:
+            run = self._remote(client, run_id)
+            info = await _unless_missing(run.info())
+            if info and info.status == "running":
+                raise StoreError(
+                    f"the run {run_id} is going on: let it end, or cancel its workflow {run.handle.id} first"
+                )
+            # The claim goes last, so that the id is not free while the run is there.
+            deleted = [await _delete(client, each) for each in (run.handle.id, claim_id(run.handle.id))]
+            if not any(deleted):
+                raise _no_such_run(run_id)
 
     async def prune(self, older_than: float) -> list[str]:
-        finished = [run for run in await self.runs() if run.status in ("completed", "stopped")]
-        ids = [run.id for run in finished if run.updated < time.time() - older_than]
+        """Remove old runs that completed or stopped, and free the ids of old runs that the server has forgotten."""
+        cutoff = time.time() - older_than
+        runs = {run.id: run for run in await self.runs()}
+        ids = [run.id for run in runs.values() if run.status in ("completed", "stopped") and run.updated < cutoff]
+        async with self._connected() as client:
+            for claim in await self._workflows(CLAIM):
+                run = self._remote(client, claim.id.removeprefix(claim_id(_PREFIX)))
+                is_old = run.id not in runs and claim.start_time.timestamp() < cutoff
+                if is_old and await _unless_missing(run.info()) is None:  # A listing lags behind.
+                    ids.append(run.id)
         for run_id in ids:
             await self.delete(run_id)
         return ids
+
+    async def _workflows(self, kind: str) -> list[temporal.WorkflowExecution]:
+        async with self._connected() as client:
+            found = client.list_workflows(f"WorkflowType = '{kind}'")
+            return [each async for each in found if each.task_queue == self.task_queue]
+
+    async def _decide(self, run_id: str, approval: str | None, is_approved: bool) -> None:
+        async with self._run(run_id) as run:
+            state = await run.state()
+            await _answer(run, state, choose(run_id, state["waits"], "approval", approval).id, is_approved)
 
     async def _as_run(
         self, work: Callable[[Execution], Awaitable[ExecutionContext]], options: dict[str, Any]
@@ -163,159 +177,88 @@ class TemporalStore:
         self, source: str, quoted: bool, options: dict[str, Any], execution: Execution
     ) -> ExecutionContext:
         _refuse_what_workers_decide(options)
-        run_id, usual = checked_id(execution.id), asdict(Limits())
+        usual = Limits().to_dict()
         started = {
             "format": FORMAT,
-            "id": run_id,
+            "id": checked_id(execution.id),
+            "is_named": bool(options.get("run_id")),
             "source": source,
             "inject_quoted": quoted,
             "params": plain_copy(dict(options.get("params") or {})),
-            "limits": {name: value for name, value in asdict(execution.limits).items() if value != usual[name]},
+            "limits": {name: value for name, value in execution.limits.to_dict().items() if value != usual.get(name)},
         }
         if len(request := pack(started)) > LARGEST:
             raise StoreError(too_large("the plan and its params take", request))
+        starting = None
+        try:
+            if execution.is_aborted:
+                raise asyncio.CancelledError
+            async with self._connected() as client:
+                run = self._remote(client, execution.id)
+                if not (started["is_named"] and await _was_claimed(client, run)):
+                    await self._find_worker(client)
+                    starting = in_background(self._start_workflow(client, run, request))
+                    if await asyncio.shield(starting):
+                        return await follow(run, execution, 0)
+                refuse_changes(run.id, await run.started(), started)
+                await _take_up(run, None)
+                return await follow(run, execution, None)
+        except asyncio.CancelledError:
+            # Any other cancellation leaves the run going.
+            if not execution.is_aborted:
+                await end_tasks(starting)
+                raise
+            if starting:
+                await asyncio.wait([starting])
+            await self._abort(started)
+            raise aborted_error(execution) from None
+
+    async def _start_workflow(self, client: temporal.Client, run: RemoteRun, request: bytes) -> bool:
+        """False if the server has a run of this id."""
+        try:
+            await client.start_workflow(
+                WORKFLOW,
+                request,
+                id=run.handle.id,
+                task_queue=self.task_queue,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                task_timeout=TASK_TIMEOUT,
+            )
+        except WorkflowAlreadyStartedError:
+            return False
+        return True
+
+    async def _abort(self, started: dict[str, Any]) -> None:
+        """Cancel the run, if it has been started."""
         async with self._connected() as client:
-            await self._find_worker(client)
-            try:
-                run = await client.start_workflow(
-                    WORKFLOW,
-                    request,
-                    id=_PREFIX + run_id,
-                    task_queue=self.task_queue,
-                    id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-                    task_timeout=timedelta(seconds=30),
-                )
-            except WorkflowAlreadyStartedError:
-                run = client.get_workflow_handle(_PREFIX + run_id)
-                refuse_changes(run_id, await self._started(run), started)
-                return await self._follow(run, execution, None)
-            return await self._follow(run, execution, 0)
+            run = self._remote(client, started["id"])
+            if stored := await _unless_missing(run.started()):
+                refuse_changes(run.id, stored, started)
+                await _unless_missing(run.handle.cancel())
+                with suppress(TimeoutError, temporal.WorkflowFailureError):
+                    await asyncio.wait_for(run.handle.result(), _ABORT_SECONDS)
 
     async def _find_worker(self, client: temporal.Client) -> None:
-        queue, kind = TaskQueue(name=self.task_queue), TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
-        request = DescribeTaskQueueRequest(namespace=client.namespace, task_queue=queue, task_queue_type=kind)
         deadline = time.monotonic() + self._patience
-        while not (await client.workflow_service.describe_task_queue(request, retry=True)).pollers:
+        while not await has_workers(client, self.task_queue):
             if time.monotonic() > deadline:
                 raise StoreError(f"no worker serves the task queue {self.task_queue}: start one with `qplan worker`")
             await asyncio.sleep(0.05)
 
-    async def _follow(self, run: Handle, execution: Execution, since: int | None) -> ExecutionContext:
-        """Show what the run prints until it ends or waits. Cancelling this leaves the run going; an abort ends it."""
-        ending, pause = asyncio.ensure_future(run.result()), 0.1
-        try:
-            while not (await asyncio.wait([ending], timeout=pause))[0]:
-                asking = asyncio.ensure_future(self._query(run, "state", since))
-                await asyncio.wait([ending, asking], return_when=asyncio.FIRST_COMPLETED)
-                if ending.done():
-                    asking.cancel()
-                    await asyncio.gather(asking, return_exceptions=True)
-                    break
-                state = unpack(asking.result())
-                since, pause = state["since"] + len(state["printed"]), 0.1 if state["printed"] else min(pause * 1.5, 1)
-                for line in state["printed"]:
-                    execution.print(line)
-                if state["is_waiting"]:
-                    await self._ask(run, execution, [Wait(*each) for each in state["waits"]])
-            return _concluded(execution, await self._outcome(run, ending), since)
-        except asyncio.CancelledError:
-            if not execution.is_aborted:
-                raise
-            await run.cancel()
-            execution.status, aborted = "aborted", PlanAborted("the run was aborted")
-            aborted.ctx = execution.scope.ctx
-            raise aborted from None
-        finally:
-            ending.cancel()
-            await asyncio.gather(ending, return_exceptions=True)
-
-    async def _ask(self, run: Handle, execution: Execution, waits: list[Wait]) -> None:
-        approvals = [each for each in waits if each.kind == "approval"]
-        if execution.approver is None or not approvals:
-            execution.status, waiting = "waiting", RunWaiting(execution.id, waits)
-            waiting.ctx = execution.scope.ctx
-            raise waiting
-        answer = await settled(execution.approver(Approval(approvals[0].message, approvals[0].data)))
-        with suppress(StoreError):  # it has timed out, or somebody else has answered
-            await self._answer(run, approvals[0].id, answer is True)
-
-    async def _outcome(self, run: Handle, ending: asyncio.Future[bytes]) -> dict[str, Any]:
-        try:
-            outcome: dict[str, Any] = unpack(ending.result())
-        except temporal.WorkflowFailureError as error:
-            raise StoreError(f"Temporal ended the run {run.id.removeprefix(_PREFIX)}: {error.cause}") from None
-        if "bytes" in outcome:
-            pieces = [await self._query(run, "outcome", start) for start in range(0, outcome["bytes"], LARGEST)]
-            outcome = unpack(b"".join(pieces))
-        return outcome
-
-    async def _waits(self, run: Handle) -> list[Wait]:
-        if (await run.describe()).status != temporal.WorkflowExecutionStatus.RUNNING:
-            return []
-        return [Wait(*each) for each in unpack(await self._query(run, "state", None))["waits"]]
-
-    async def _query(self, run: Handle, name: str, argument: Any) -> bytes:
-        deadline = time.monotonic() + self._patience
-        while True:
-            try:
-                answer: bytes = await run.query(name, args=[argument], rpc_timeout=timedelta(seconds=self._patience))
-                return answer
-            except (RPCError, temporal.WorkflowQueryFailedError) as error:
-                if isinstance(error, RPCError) and error.status not in _SILENT:
-                    raise
-                if time.monotonic() > deadline:
-                    raise StoreError(
-                        f"no worker answers for the run {run.id.removeprefix(_PREFIX)} ({error}). It goes on once one "
-                        "with its modules does: start one with `qplan worker`, then `qplan resume`"
-                    ) from None
-                await asyncio.sleep(0.2)
-
-    async def _answer(self, run: Handle, name: str, answer: Any) -> None:
-        if len(data := pack([name, answer])) > LARGEST:
-            raise StoreError(too_large("the result takes", data))
-        try:
-            await run.execute_update("answer", data, rpc_timeout=timedelta(seconds=self._patience))
-        except temporal.WorkflowUpdateFailedError as error:
-            raise StoreError(str(error.cause)) from None
-        except temporal.WorkflowUpdateRPCTimeoutOrCancelledError:
-            raise StoreError("no worker took the answer in time: `qplan show` tells whether it still waits") from None
-
-    async def _started(self, run: Handle) -> Any:
-        async for event in run.fetch_history_events(page_size=1):
-            return await self._unpacked(event.workflow_execution_started_event_attributes.input)
-
-    async def _calls(self, run: Handle) -> list[CallInfo]:
-        calls: dict[int, CallInfo] = {}
-        async for event in run.fetch_history_events():
-            when = event.event_time.ToNanoseconds() / 1e9
-            if event.HasField("activity_task_scheduled_event_attributes"):
-                sent = await self._unpacked(event.activity_task_scheduled_event_attributes.input)
-                label = " ".join(filter(None, [sent["module"], sent["operation"]]))
-                about = (sent["id"], sent["line"], label, preview(sent["arguments"]))
-                calls[event.event_id] = CallInfo(*about, "started", when, None)
-            elif event.HasField("activity_task_completed_event_attributes"):
-                completed = event.activity_task_completed_event_attributes
-                reply, key = await self._unpacked(completed.result), completed.scheduled_event_id
-                state = "failed" if "error" in reply else "open" if "asks" in reply else "done"
-                error = reply.get("error", {}).get("message")
-                calls[key] = calls[key]._replace(state=state, ended=when, result=reply.get("value"), error=error)
-        return [*{call.id: call for call in calls.values()}.values()]
-
-    async def _unpacked(self, payloads: Any) -> Any:
-        async with self._connected() as client:
-            return unpack((await client.data_converter.decode(payloads.payloads))[0])
+    def _remote(self, client: temporal.Client, run_id: str) -> RemoteRun:
+        return RemoteRun(client, _PREFIX + checked_id(run_id), run_id, self._patience)
 
     @asynccontextmanager
-    async def _run(self, run_id: str) -> AsyncIterator[Handle]:
+    async def _run(self, run_id: str) -> AsyncIterator[RemoteRun]:
         async with self._connected() as client:
+            run = self._remote(client, run_id)
             try:
-                yield client.get_workflow_handle(_PREFIX + checked_id(run_id))
+                yield run
             except RPCError as error:
                 if error.status != RPCStatusCode.NOT_FOUND:
                     raise
-                raise StoreError(
-                    f"there is no run {run_id!r} on Temporal: `qplan runs` lists those there are"
-                ) from None
+                await _was_claimed(client, run)
+                raise _no_such_run(run_id) from None
 
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator[temporal.Client]:
@@ -333,6 +276,53 @@ class TemporalStore:
             raise StoreError(f"Temporal refused the request: {error}") from None
 
 
+async def _was_claimed(client: temporal.Client, run: RemoteRun) -> bool:
+    """Whether a run of this id has begun. Raises if the server has forgotten it since."""
+    claim = await _unless_missing(client.get_workflow_handle(claim_id(run.handle.id)).describe())
+    if claim is None or claim.status != temporal.WorkflowExecutionStatus.RUNNING:
+        return False
+    if await _unless_missing(run.handle.describe()) is None:
+        raise StoreError(
+            f"the run {run.id} was started on {claim.start_time:%Y-%m-%d} and has ended, but Temporal no longer keeps "
+            "it, so running it again would repeat its changes: use another id, or free this one with `qplan delete`"
+        )
+    return True
+
+
+async def _take_up(run: RemoteRun, accept: str | None) -> None:
+    """Get ready to follow a run that was started earlier."""
+    if (await run.info()).status == "aborted":
+        raise StoreError(f"the run {run.id} was aborted, and cannot be resumed: start another")
+    await run.ask_for_a_new_try()
+    if accept:
+        await _unless_missing(run.accept(accept))
+
+
+async def _answer(run: RemoteRun, state: dict[str, Any], wait_id: str, answer: Any) -> None:
+    if not await run.answer(state, wait_id, answer):
+        raise StoreError(f"{wait_id} has been answered, or no longer waits")
+
+
+async def _unless_missing(request: Awaitable[T]) -> T | None:
+    """None if the server has no such workflow."""
+    try:
+        return await request
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        return None
+
+
+async def _delete(client: temporal.Client, workflow_id: str) -> bool:
+    execution = WorkflowExecution(workflow_id=workflow_id)
+    request = DeleteWorkflowExecutionRequest(namespace=client.namespace, workflow_execution=execution)
+    return await _unless_missing(client.workflow_service.delete_workflow_execution(request)) is not None
+
+
+def _no_such_run(run_id: str) -> StoreError:
+    return StoreError(f"there is no run {run_id!r} on Temporal: `qplan runs` lists those there are")
+
+
 def _refuse_what_workers_decide(options: Mapping[str, Any]) -> None:
     granted: Permissions = options.get("permissions") or Permissions()
     is_usual = (
@@ -342,28 +332,3 @@ def _refuse_what_workers_decide(options: Mapping[str, Any]) -> None:
     if named:
         what = named[0].replace("layers", "hooks and layers")
         raise StoreError(f"on Temporal the workers make the calls, so give the {what} to them and not to the run")
-
-
-def _concluded(execution: Execution, outcome: dict[str, Any], since: int | None) -> ExecutionContext:
-    if outcome["status"] == "invalid":
-        raise PlanInvalid([Diagnostic(*each) for each in outcome["diagnostics"]])
-    for line in outcome["printed"][outcome["shown"] if since is None else since :]:
-        execution.print(line)
-    execution.status, execution.result = outcome["status"], outcome["result"]
-    execution.variables, execution.step_ids = [*outcome["variables"]], outcome["step_ids"]
-    for part, slot in (("variables", slots.variable), ("steps", slots.result), ("errors", slots.error)):
-        execution.scope.cells.update({slot(name): CellType(value) for name, value in outcome[part].items()})
-    if "error" in outcome:
-        error = decoded(outcome["error"])
-        error.ctx = execution.scope.ctx
-        raise error
-    return execution.scope.ctx
-
-
-async def _info(found: temporal.WorkflowExecution) -> RunInfo:
-    memo, states = await found.memo(), temporal.WorkflowExecutionStatus
-    status, error = memo.get("status", "running"), memo.get("error") or None
-    if found.status and found.status not in (states.RUNNING, states.COMPLETED):
-        status, error = "failed", f"the workflow ended as {found.status.name.lower()}"
-    times = (found.start_time.timestamp(), (found.close_time or found.start_time).timestamp())
-    return RunInfo(found.id.removeprefix(_PREFIX), status, memo.get("title") or None, *times, error)

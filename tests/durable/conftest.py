@@ -8,16 +8,29 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import asynccontextmanager
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from click.testing import CliRunner
 
 from qplan import ExecutionContext, ModuleError, ModuleRegistry, PlanWaiting, RunStore, action, run_qplan
 from qplan.cli import main
+from qplan.durable.temporal import TemporalStore
 
 #: Without these the server fires a timer up to a second late, and hands out 20 tasks a second.
 QUICKER = ('history.timerProcessorMaxTimeShift="10ms"', "history.transferProcessorMaxPollRPS=1000")
+#: The server loses a task that it takes a second to hand out, and the run then stalls for 30 seconds. Each test has a
+#: task queue of its own, and four partitions for each keep its one database connection busy enough for that.
+LIGHTER = ("matching.numTaskqueueReadPartitions=1", "matching.numTaskqueueWritePartitions=1")
+#: So that a test can see the server refuse updates, and forget a run in a namespace with a short retention.
+SOONER = (
+    "history.maxTotalUpdates=3",
+    'system.namespaceMinRetentionLocal="1s"',
+    'history.retentionTimerJitterDuration="1ms"',
+    'system.namespaceCacheRefreshInterval="200ms"',
+)
 
 
 @pytest.fixture
@@ -35,7 +48,7 @@ def temporal():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [program, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
-    command += [f"--dynamic-config-value={each}" for each in QUICKER]
+    command += [f"--dynamic-config-value={each}" for each in QUICKER + LIGHTER + SOONER]
     env, address = os.environ | {"TEMPORAL_VERSION_CHECK_DISABLED": "1"}, f"127.0.0.1:{port}"
     with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
@@ -97,6 +110,21 @@ class Bank:
 @pytest.fixture
 def bank():
     return Bank()
+
+
+@pytest.fixture
+def served(temporal, bank, store, monkeypatch):
+    """A store with a worker for the bank's tools. Each test has a task queue and run ids of its own."""
+    queue = uuid4().hex
+    monkeypatch.setattr("qplan.durable.temporal._PREFIX", f"{queue}:")
+
+    @asynccontextmanager
+    async def serve(registry=bank.registry, server=temporal, **options):
+        store = TemporalStore(server, queue)
+        async with await store.worker(registry, **options):
+            yield store
+
+    return serve
 
 
 class Shell:

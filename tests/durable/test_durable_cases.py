@@ -3,7 +3,9 @@
 import asyncio
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from datetime import timedelta
 from functools import cache
+from unittest.mock import patch
 from uuid import uuid4
 
 import pytest
@@ -44,7 +46,9 @@ class Served:
 
 
 def printed_on_temporal(case, address):
-    return check_case(case, store=Served(address)).printed
+    # An overloaded server may lose a task. It hands that out again after this time, well within the case's own.
+    with patch("qplan.durable.temporal.TASK_TIMEOUT", timedelta(seconds=12)):
+        return check_case(case, store=Served(address)).printed
 
 
 @pytest.fixture(scope="module")
