@@ -305,6 +305,7 @@ class PlanWorkflow(Clock):
             "caps_concurrency": call.ctx.limits.caps_concurrency,
             "room": _ROOM_OF_FEW if self._pending < _FEW else _ROOM_OF_MANY,
         }
+        events_before = workflow.info().get_current_history_length()
         task: Any = asyncio.current_task()
         cancellations = task.cancelling()
         self._pending, self._pending_bytes = self._pending + 1, self._pending_bytes + len(data)
@@ -323,6 +324,10 @@ class PlanWorkflow(Clock):
                 )
             )
             is_running = reply.get("is_running")
+        except asyncio.CancelledError:
+            # The SDK lets a cancellation through if the call has not left this task yet, or if it has just ended.
+            call.delivery.may_have_acted |= workflow.info().get_current_history_length() > events_before
+            raise
         except ActivityError as error:
             reply = {"again": True} if was_not_made(error) else None
             is_running = reply is None and not is_cancelled_exception(error)

@@ -74,6 +74,33 @@ async def test_a_doubt_ends_the_retries(run, body, ending, header, options):
     assert "on line 2 is in doubt" in ctx.get("s.error.message")
 
 
+async def test_a_call_whose_result_comes_with_its_steps_timeout_is_not_made_again(served, bank):
+    """No worker takes tasks meanwhile, so the next one learns of both at once."""
+
+    @action
+    async def slow():
+        bank.calls.append(1)
+        await asyncio.sleep(0.3)
+
+    bank.registry.register(slow)
+    async with served() as store:
+        source = 'step id="s" onError="retry=1,continue" timeout=1500 { slow }'
+        following = asyncio.ensure_future(store.run(source, run_id="r"))
+        while not (bank.calls or following.done()):
+            await asyncio.sleep(0.005)
+    await asyncio.sleep(1.5)
+    async with served():
+        await following
+    assert bank.calls == [1]
+
+
+async def test_a_call_that_is_cancelled_as_it_replies_is_in_doubt(run, monkeypatch):
+    monkeypatch.setattr("qplan.durable.activity.runs_on", lambda _: asyncio.sleep(600))
+    shop = Shop()
+    ctx = await run(shop, 'pay to="a"', "timeout=1000")
+    assert shop.paid == ["a"] and "is in doubt" in ctx.get("s.error.message")
+
+
 async def test_a_call_that_is_cancelled_before_a_worker_has_it_is_not_in_doubt(run):
     shop = Shop()
     ctx = await run(shop, 'set n = (n ?? 0) + 1; parallel { pay to="a"; if n < 2 { var 1 / (n - 1) -> x } }')
