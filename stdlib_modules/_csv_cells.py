@@ -1,10 +1,10 @@
 """What the cells of a CSV column mean: numbers, or text that a spreadsheet must not run."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from qplan.values import measure, parse_number, spend, to_text
+from qplan.values import measure, paced, parse_number, spend, to_text
 
 from ._limits import Tally
 
@@ -31,7 +31,8 @@ def numbers(cells: list[str], decimal: str, grouped: bool) -> list[Any] | None:
         whole = f"[1-9][0-9]{{0,2}}(?:[{_THOUSANDS[decimal]}][0-9]{{3}}){{1,99}}|{whole}"
     fraction = f"[{decimal}][0-9]++"
     number = f"{sign}?(?:(?:{whole})(?:{fraction})?|{fraction})(?:[eE][-+][0-9]{{1,3}})?"
-    if not re.fullmatch(rf"(?:\s*+(?:{number}\s*+)?\0)*+", joined) or not re.search("[0-9]", joined):
+    column = re.compile(rf"(?:\s*+(?:{number}\s*+)?\0)*+")
+    if not all(column.fullmatch(joined, *part) for part in _parts(joined)) or not re.search("[0-9]", joined):
         return None
     if grouped or typeset or decimal == ",":
         joined = joined.translate({ord(decimal): "."} | dict.fromkeys(map(ord, _THOUSANDS[decimal])))
@@ -41,9 +42,18 @@ def numbers(cells: list[str], decimal: str, grouped: bool) -> list[Any] | None:
         values = list(map(parse_number, cells))  # long integers stay exact, and 1e+999 is no number
         return values if all(value is not None or not cell.strip() for value, cell in zip(values, cells)) else None
     try:
-        return list(map(convert, cells))
+        return list(map(convert, paced(cells, 1)))
     except ValueError:
         return [convert(cell.strip()) if cell.strip() else None for cell in cells]
+
+
+def _parts(joined: str) -> Iterator[tuple[int, int]]:
+    """The bounds of runs of whole cells. No other thread can run during one scan by `re`, so each is kept short."""
+    start = 0
+    while start < len(joined):
+        end = joined.find(_JOINT, start + 100_000) + 1 or len(joined)
+        yield start, end
+        start = end
 
 
 def grouped_numbers(cells: list[str]) -> list[Any] | None:

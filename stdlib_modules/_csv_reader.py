@@ -8,7 +8,7 @@ from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 from qplan import ModuleError
-from qplan.values import reserve, spend
+from qplan.values import checkpoint, reserve, spend
 
 from ._csv_cells import doubtful_dot, grouped_numbers, numbers, unguarded
 from ._csv_layout import Layout, find_layout, reader
@@ -42,6 +42,7 @@ class Table(NamedTuple):
 def read_rows(text: str, reading: Reading) -> list[dict[str, Any]]:
     if reading.header is not False and reading.header < 1:
         raise ModuleError("'header' is true, false, or the header's line counted from 1", retry=False)
+    checkpoint(len(text) * 2)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any, NamedTuple
 
 from qplan import ModuleError
-from qplan.values import describe, parse_number, reserve
+from qplan.values import checkpoint, describe, parse_number, reserve
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH_UNITS = {"epochsec": "seconds", "epochms": "milliseconds"}
@@ -79,6 +79,7 @@ def _read_as(text: str, format: str) -> Moment:
         if (number := parse_number(text)) is None:
             raise ValueError(f"it is not a number of {unit}")
         return Moment(_EPOCH + timedelta(**{unit: number}))
+    checkpoint(len(format) * 2)
     format = _CODE.sub(lambda code: {"F": "%Y-%m-%d", "T": "%H:%M:%S", "e": "%d"}.get(code[2], "%" + code[2]), format)
     codes = _codes(format[:_LONGEST])
     if not codes & set("YyGcx"):
@@ -135,6 +136,7 @@ def write(moment: Moment, format: str) -> str:
     """A format with `%-d`, `%s` or unusual text is written one code at a time, to mean the same on every system."""
     if format.lower() == "iso":
         return moment.iso()
+    checkpoint(len(format) * 8)
     _codes(format)
     reserve(len(format) + 24 * format.count("%"), 8)
     if format.isascii() and format.isprintable() and "%-" not in format and "%s" not in format:

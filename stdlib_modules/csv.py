@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any, Literal
 
 from qplan import ExecutionContext, ModuleError, ReadPath, WritePath, action
-from qplan.values import describe, reserve
+from qplan.values import checkpoint, describe, paced, reserve
 
 from ._csv_cells import guarded, written
 from ._csv_reader import Reading, read_rows
@@ -86,6 +86,7 @@ class Csv:
         writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=_delimiter(delimiter) or ",")
         keys = _keys(rows, columns)
         names = columns or [key for key in keys if isinstance(key, str)]
+        checkpoint(len(rows) * len(keys) * 8)
         reserve(len(rows) * len(keys), 1)
         if header and names:
             writer.writerow(guarded(names))
@@ -122,7 +123,7 @@ def _keys(rows: list[Any], columns: list[str] | None) -> list[Any]:
         if columns and width > len(columns):
             raise ModuleError(f"a row has {width} cells, but 'columns' has {len(columns)} names", retry=False)
         return list(range(len(columns) if columns else width))
-    fields = dict.fromkeys(chain.from_iterable(rows))
+    fields = dict.fromkeys(chain.from_iterable(paced(rows, 5)))
     if rows and (absent := [name for name in columns or () if name not in fields]):
         known = ", ".join(name[:60] for name in list(fields)[:20])
         raise ModuleError(f"'columns' holds {absent[0][:60]!r}, which no row has; the fields are {known}", retry=False)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from qplan import ModuleError, action
-from qplan.values import reserve, spend
+from qplan.values import checkpoint, reserve, spend
 
 from ._limits import BoundExceeded, Tally
 
@@ -87,6 +87,7 @@ def _parse(html: str) -> Any:
     from selectolax.lexbor import LexborHTMLParser
 
     tags = html.count("<")
+    checkpoint(30 * tags + len(html) // 8)
     reserve(tags, 500)
     spend(len(html) + 16 * tags)
     if tags * tags * _COPY_WORK > _NESTING_WORK:
@@ -144,6 +145,7 @@ def _counted(texts: Iterable[Any]) -> list[Any]:
     """Nested elements repeat each other's text, so a result can be far larger than its page."""
     tally, results = Tally(), []
     for text in texts:
+        checkpoint(10 + len(text or "") // 8)
         tally.add(len(text or "") + 1)
         results.append(text)
     return results

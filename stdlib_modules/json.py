@@ -3,7 +3,18 @@
 from typing import Any
 
 from qplan import ModuleError, PlanFailed, action
-from qplan.values import MISSING, describe, from_json, functions, lookup, parse_number, reserve, split_path, to_json
+from qplan.values import (
+    MISSING,
+    describe,
+    from_json,
+    functions,
+    lookup,
+    paced,
+    parse_number,
+    reserve,
+    split_path,
+    to_json,
+)
 from qplan.values.plain import MAX_NESTING, TooDeep
 
 
@@ -77,7 +88,7 @@ def _fields(data: Any) -> Any:
     if type(value) is not list:
         return value
     reserve(len(value), 120)
-    return {str(index): item for index, item in enumerate(value)}
+    return {str(index): item for index, item in enumerate(paced(value, 5))}
 
 
 def _changed(holder: Any, keys: list[str], value: Any, place: str) -> Any:

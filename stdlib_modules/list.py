@@ -9,7 +9,20 @@ from types import NoneType
 from typing import Any, Literal
 
 from qplan import ModuleError, action
-from qplan.values import MISSING, describe, equal, functions, lookup, measure, reserve, spend, split_path, to_text
+from qplan.values import (
+    MISSING,
+    checkpoint,
+    describe,
+    equal,
+    functions,
+    lookup,
+    measure,
+    paced,
+    reserve,
+    spend,
+    split_path,
+    to_text,
+)
 from qplan.values.kinds import EXACT
 from qplan.values.operators import fingerprint, sort_key, to_key
 from qplan.values.paths import cut, missing
@@ -40,7 +53,7 @@ class List:
         order = list(range(len(items)))
         for path, descending in reversed(list(zip(paths, directions))):
             keys = _sort_keys(_column(items, path), path)
-            nulls = [index for index in order if keys[index] is None]
+            nulls = [index for index in paced(order, 8) if keys[index] is None]
             filled = [index for index in order if keys[index] is not None] if nulls else order
             filled.sort(key=keys.__getitem__, reverse=descending)
             order = filled + nulls
@@ -54,7 +67,7 @@ class List:
             return functions.unique(items, marks)
         reserve(len(items), 100)
         first: dict[Hashable, Any] = {}
-        for mark, item in zip(marks, items):
+        for mark, item in zip(paced(marks, 2), items):
             first.setdefault(mark, item)
         return list(first.values())
 
@@ -62,14 +75,14 @@ class List:
     def group(self, items: list[Any], by: str = "") -> dict[str, list[Any]]:
         """An object of lists, in order of first appearance."""
         groups = defaultdict(list)
-        for key, item in zip(_group_keys(items, by), items):
+        for key, item in zip(_group_keys(items, by), paced(items, 2)):
             groups[key].append(item)
         return dict(groups)
 
     @action
     def count(self, items: list[Any], by: str = "") -> dict[str, int]:
         """An object of counts, in order of first appearance."""
-        return dict(Counter(_group_keys(items, by)))
+        return dict(Counter(paced(_group_keys(items, by), 2)))
 
     @action(result_like="items")
     def slice(self, items: list[Any], start: int = 0, end: int | None = None) -> list[Any]:
@@ -83,7 +96,7 @@ class List:
     @action
     def flatten(self, items: list[Any]) -> list[Any]:
         """Removes one level of nesting."""
-        reserve(sum(len(item) if type(item) is list else 1 for item in items))
+        reserve(sum(len(item) if type(item) is list else 1 for item in paced(items, 2)))
         return list(chain.from_iterable(item if type(item) is list else (item,) for item in items))
 
     @action
@@ -91,7 +104,7 @@ class List:
         if size < 1:
             raise ModuleError(f"'size' must be 1 or more, not {size}", retry=False)
         reserve(len(items), 8 + 64 // size)
-        return [items[start : start + size] for start in range(0, len(items), size)]
+        return [items[start : start + size] for start in paced(range(0, len(items), size), 4)]
 
     @action
     def join(
@@ -109,11 +122,13 @@ class List:
         theirs, marks = _marks(right, other, "right"), _marks(left, on, "left")
         exact = _equal_as_keys(theirs + marks)
         index: dict[Hashable, list[int]] = {}
-        for position, mark in enumerate(theirs):
+        for position, mark in enumerate(paced(theirs, 10)):
             if not (mark is None or (len(on) > 1 and None in mark)):
                 index.setdefault(mark if exact else fingerprint(mark), []).append(position)
-        candidates = [index.get(mark if exact else fingerprint(mark), ()) for mark in marks]
-        reserve(sum(len(row) * len(found) for row, found in zip(left, candidates)), 100)
+        candidates = [index.get(mark if exact else fingerprint(mark), ()) for mark in paced(marks, 10)]
+        fields = sum(len(row) * len(found) for row, found in zip(left, candidates))
+        checkpoint(3 * fields)
+        reserve(fields, 100)
         joined: list[dict[str, Any]] = []
         tally = Tally()
         for mark, row, found in zip(marks, left, candidates):
@@ -138,17 +153,17 @@ def _column(items: list[Any], path: str, name: str = "items") -> list[Any]:
     if not path:
         return items
     try:
-        return list(map(itemgetter(path), items))
+        return list(map(itemgetter(path), paced(items, 1)))
     except (KeyError, TypeError):
         keys = split_path(path)
     # A column may be called "No." or "price.net", so a whole key comes before a path.
     with suppress(KeyError, TypeError):
         column = items
         for key in keys:
-            column = list(map(itemgetter(key), column))
+            column = list(map(itemgetter(key), paced(column, 1)))
         if keys and not any(map(contains, items, repeat(path))):
             return column
-    found = [item[path] if type(item) is dict and path in item else lookup(item, keys) for item in items]
+    found = [item[path] if type(item) is dict and path in item else lookup(item, keys) for item in paced(items, 5)]
     if all(value is MISSING for value in found):
         depth = next(depth for depth in range(len(keys)) if lookup(items[0], keys[: depth + 1]) is MISSING)
         error = missing(lookup(items[0], keys[:depth]), [0, *keys[: depth + 1]], name)
@@ -189,8 +204,8 @@ def _group_keys(items: list[Any], path: str) -> list[str]:
         raise ModuleError(f"{describe(odd)} cannot name a group: give 'by' a field of text or numbers", retry=False)
     spend(len(items))
     if kinds == {int}:
-        return list(map(str, column))
-    return [to_text(None) if value is None else to_key(value) for value in column]
+        return list(map(str, paced(column, 2)))
+    return [to_text(None) if value is None else to_key(value) for value in paced(column, 8)]
 
 
 MODULE = List()

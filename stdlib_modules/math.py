@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from qplan import ModuleError, action
-from qplan.values import describe, from_json, functions, operators, reserve, to_number, to_text
+from qplan.values import checkpoint, describe, from_json, functions, operators, paced, reserve, to_number, to_text
 from qplan.values.kinds import in_range
 
 
@@ -94,11 +94,16 @@ def _numbers(arr: Any, user: str) -> list[Any]:
     if type(arr) is str:
         arr = from_json(arr) if arr.lstrip().startswith("[") else _listed(arr, user)
     items = functions.list_of(arr, user)
-    return items if set(map(type, items)) <= {int, float} else [to_number(item, user) for item in items]
+    if set(map(type, paced(items, 1))) <= {int, float}:
+        return items
+    return [to_number(item, user) for item in paced(items, 8)]
 
 
 def _listed(text: str, user: str) -> list[str]:
-    if grouped := re.search(r"\d,0\d\d(?!\d)|\d,\d{3}(?:\.\d+)?,? +\d|^\s*-?\d{1,3}(?:,\d{3})+\.\d+\s*$", text):
+    checkpoint(len(text))
+    if "," in text and (
+        grouped := re.search(r"\d,0\d\d(?!\d)|\d,\d{3}(?:\.\d+)?,? +\d|^\s*-?\d{1,3}(?:,\d{3})+\.\d+\s*$", text)
+    ):
         raise ModuleError(
             f"{user} cannot tell whether the comma in {grouped[0][:40]!r} separates numbers or thousands; pass a list",
             retry=False,

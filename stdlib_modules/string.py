@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from qplan import ModuleError, action
-from qplan.values import describe, from_json, functions, reserve, spend
+from qplan.values import checkpoint, describe, from_json, functions, reserve, spend
 
 from ._limits import Tally
 from ._patterns import compiled, matches, replacement
@@ -129,6 +129,7 @@ class String:
         from urllib.parse import quote
 
         tally, pieces = Tally(), []
+        checkpoint(len(text) // 2)
         for start in range(0, len(text), 65536):
             pieces.append(quote(text[start : start + 65536], safe=""))
             tally.add(len(pieces[-1]))

@@ -2,15 +2,20 @@
 
 import asyncio
 import itertools
+import json
+import random
 import sys
 import threading
 import time
 
 import pytest
+import regex
+from qplan.stdlib_modules._patterns import _scan
 
 import qplan
 from qplan import RunStore, plan as plan_module
 from qplan.runtime import offload
+from qplan.values import functions, to_json
 
 _unseen = itertools.count()
 
@@ -162,3 +167,144 @@ def test_threads_share_the_kept_plans():
         thread.join()
     assert results == [True] * 2400
     assert len(registry.compiled) <= 128
+
+
+# Long work in a run
+
+
+@qplan.action
+async def fetch_rows(n: int):
+    return [{"id": i, "tags": (i, "x")} for i in range(n)]
+
+
+def rows(n):
+    return [{"id": i, "team": f"t{i % 7}", "score": str(i * 37 % 101), "share": 1e-7 * i} for i in range(n)]
+
+
+def table(n):
+    return "id,share\n" + "".join(f"{i},{i}.5\n" for i in range(n))
+
+
+#: A statement, and its `x` for a size.
+LONG_WORK = {
+    'list sort items=x by="score"': rows,
+    "list unique items=x": rows,
+    'list group items=x by="share"': rows,
+    'list join left=x right=x on="id"': rows,
+    "json stringify data={page: {rows: x}}": rows,
+    "json stringify data=x space=1": rows,
+    "csv stringify rows=x": rows,
+    "json parse data=x": lambda n: json.dumps(rows(n)),
+    "csv parse text=x": table,
+    "math median arr=x": lambda n: [str(i) for i in range(n * 2)],
+    'string findAll text=x pattern="(\\d+),"': lambda n: table(n * 2),
+    'string sub text=x pattern="\\b" replace="|"': lambda n: table(n * 2),
+    'string split text=x sep=","': lambda n: table(n * 8),
+    "string lower text=x": lambda n: "ΟΔΟΣ ΣΟΦΟΣ, " * n * 12,
+    "html links html=x": lambda n: '<p><a href="/a">b</a></p>' * (n // 4),
+    "fetch_rows n=x": int,
+}
+
+
+@pytest.mark.parametrize("statement", LONG_WORK)
+async def test_only_long_work_goes_to_a_thread_and_gives_the_same_value(statement, jobs, monkeypatch):
+    async def outcome(size):
+        registry = qplan.ModuleRegistry([fetch_rows, qplan.action(id="start")(started)])
+        plan = f"start\n{statement} -> y"
+        return (await qplan.run_qplan(plan, registry=registry, params={"x": LONG_WORK[statement](size)})).get("y")
+
+    async def started():
+        jobs.clear()
+
+    await outcome(50)
+    assert not jobs
+    in_thread = await outcome(25_000)
+    assert len(jobs) == 1
+    monkeypatch.setattr(offload, "has_threads", lambda: False)
+    assert await outcome(25_000) == in_thread
+
+
+async def test_many_middling_calls_give_the_event_loop_turns(jobs):
+    plan = qplan.Plan("list unique items=xs\n" * 20, params=["xs"])
+    run = asyncio.ensure_future(plan.run(params={"xs": [[i] for i in range(1500)]}))
+    turns = 0
+    while not run.done():
+        turns += 1
+        await asyncio.sleep(0)
+    assert (run.result().status, jobs) == ("completed", [])
+    assert turns > 4
+
+
+async def test_the_long_calls_of_a_run_take_turns(jobs):
+    plan = 'parallel each i in range(4) -> ys { list count items=xs -> n; yield n["7"] }'
+    run = asyncio.ensure_future(qplan.run_qplan(plan, params={"xs": list(range(10)) * 10_000}))
+    await until(lambda: run.done() or sum(job.is_running for job in jobs) > 1)
+    assert run.result().get("ys") == [10_000] * 4
+
+
+async def test_a_step_timeout_interrupts_a_long_call(jobs, monkeypatch):
+    compared = []
+    monkeypatch.setattr("qplan.values.functions.fingerprint", lambda mark: compared.append(mark) or mark["id"])
+    plan = 'step id="a" timeout=20 onError="continue" { list unique items=xs }\nreturn a.error.code'
+    assert (await qplan.run_qplan(plan, params={"xs": [{"id": i} for i in range(300_000)]})).result == "timeout"
+    await until(lambda: not any(job.is_running for job in jobs))
+    assert len(compared) < 300_000
+
+
+async def test_a_pure_module_that_may_change_its_arguments_is_never_started_twice():
+    calls = []
+
+    @qplan.action(pure=True)
+    def drain(items: list) -> int:
+        calls.append(items.pop())
+        return len(to_json(items))
+
+    await qplan.run_qplan("drain items=range(50000)", registry=qplan.ModuleRegistry([drain]))
+    assert calls == [49_999]
+
+
+async def test_a_runaway_pattern_leaves_the_event_loop_free():
+    run = asyncio.ensure_future(qplan.run_qplan('string match text=x pattern="(a|aa)+$"', params={"x": "a" * 60 + "b"}))
+    turns = 0
+    while not run.done():
+        turns += 1
+        await asyncio.sleep(0.001)
+    assert run.exception().limit == "pattern"
+    assert turns > 50
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_scan_in_slices_finds_what_one_scan_finds(seed):
+    chance = random.Random(seed)
+
+    class Interrupting:
+        """An expression whose slices run out after a few matches."""
+
+        def __init__(self, pattern):
+            self.whole = regex.compile(pattern)
+            self.flags = self.whole.flags
+
+        def finditer(self, text, position, concurrent, timeout):
+            for found in self.whole.finditer(text, position):
+                if chance.random() < 0.3:
+                    raise TimeoutError
+                yield found
+
+    for pattern in [r"a*", r"\b\w", r"(?<=ab)a|^b", r"(?m)^\w+$", r"\Ga", r"a\Kb*", r"(?r)a+", r"|a", r"(?<!a )b\B"]:
+        text = "".join(chance.choices("aab \n", k=12))
+        sliced = [found.span() for found in _scan(Interrupting(pattern), text, 100)]
+        assert sliced == [found.span() for found in regex.finditer(pattern, text)], (pattern, text)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_text_in_sections_gives_what_whole_text_gives(seed, monkeypatch):
+    monkeypatch.setattr(functions, "_SECTION", 3)
+    monkeypatch.setattr("qplan.values.text._BATCH", 2)
+    chance = random.Random(seed)
+    for _ in range(200):
+        text = "".join(chance.choices("aaΣß. ", k=chance.randrange(30)))
+        mark = chance.choice(["a", "aa", "aaa", " ", "a.a"])
+        assert functions.split(text, mark) == text.split(mark)
+        assert (functions.lower(text), functions.upper(text)) == (text.lower(), text.upper())
+        value = {"a": {text: list(text)}, "b": chance.choice([[], {}, dict.fromkeys(text), [{"c": [1, 2, 3]}]])}
+        assert to_json(value) == json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
-from types import CellType
+from types import CellType, CoroutineType
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from .. import slots
@@ -24,6 +24,7 @@ from .context import Approval, ExecutionContext
 from .dispatch import Layer, stacked
 from .failures import FAILURES, Ending, located
 from .futures import finish, let_end
+from .memory import MemoryWatch
 from .meter import Meter
 from .namespace import namespace_of
 from .policies import Clock
@@ -76,28 +77,42 @@ class Execution:
         self.layers = stacked(layers) if layers else None
         self.status, self.result = "running", None
         self.is_aborted = self.has_futures = False
+        #: The futures that are running or have failed, and other tasks that must not outlive the run.
+        self.futures: dict[asyncio.Future[Any], Future] = {}
+        self.tasks: dict[asyncio.Future[Any], None] = {}
         self.calls_left, self.gate, self.meter = self.limits.calls, Gate(self.limits.concurrency), self.new_meter()
         #: A `parallel` that asks for more calls has a gate of its own. This one bounds them all together.
         self.all_calls = Gate(max(self.limits.concurrency, MAX_CONCURRENCY))
         #: Goes up when a change starts or ends, which outdates what was read early.
         self.changes = 0
-        #: The futures that are running or have failed, and other tasks that must not outlive the run.
-        self.futures: dict[asyncio.Future[Any], Future] = {}
-        self.tasks: dict[asyncio.Future[Any], None] = {}
         #: Sync calls that were given up on, and may still be running.
         self.abandoned: list[tuple[Job, Scope, Place]] = []
         self.starter: Starter | None = None
         self.resources = Resources()
+        #: For measuring the run: its options, its code that may not have ended, and what it has printed to `output`.
+        self.given = options
+        self.entered: list[Coroutine[Any, Any, Any]] = []
+        self.most_entered = 64
+        self.printed = 0
         cells = {slots.variable(name): CellType(value) for name, value in options.params.items()}
         most = self.limits.value_size
         sizes = {"most": CellType(most), "small": CellType(min(most, 1000))}
         self.scope = Scope(self, None, "", cells | sizes | {"fuel": self.meter.fuel, slots.JUMP: CellType(0)})
 
     def new_meter(self) -> Meter:
-        meter = Meter(self.limits, self.about.source_length)
+        meter = Meter(self.limits, self.about.source_length, MemoryWatch(self.limits.memory, self._held, self.tasks))
         if self.tracer:
             meter.breathe = self.tracer.breathe
         return meter
+
+    def _held(self, most: int) -> int:
+        from .holdings import held_by
+
+        return held_by(self, most)
+
+    def forget_ended(self) -> None:
+        self.entered = [each for each in self.entered if each.cr_frame]  # type: ignore[attr-defined]
+        self.most_entered = 2 * len(self.entered) + 64
 
     async def run(self) -> ExecutionContext:
         token, ending = current.set(self.meter), None
@@ -146,7 +161,8 @@ class Execution:
         if self.is_aborted:
             raise asyncio.CancelledError
         try:
-            async with asyncio.timeout(self.limits.timeout):
+            async with asyncio.timeout(self.meter.timeout):
+                self.meter.check_time()
                 status = "completed"
                 try:
                     if self.tracer:
@@ -154,9 +170,8 @@ class Execution:
                     await self.scope.enter(self.program.main)
                 except Ending as ending:
                     status, self.result = ending.status, ending.result
-                    measure(self.result)
-                    if self.has_futures:
-                        plain_copy(self.result)  # which refuses one
+                    if type(checking := self.meter.compute(self._check_result)) is CoroutineType:
+                        await checking
                 if status == "completed":
                     await finish(self.futures)
                 if self.tracer:
@@ -169,6 +184,11 @@ class Execution:
             raise
         except TimeoutError as error:
             raise located(error.__cause__ or error, self.meter.out_of_time()) from None
+
+    def _check_result(self) -> None:
+        measure(self.result)
+        if self.has_futures:
+            plain_copy(self.result)  # which refuses one
 
     def _outcome(self, error: BaseException) -> BaseException:
         """What the run raises."""
@@ -192,6 +212,8 @@ class Execution:
             output.write((visible(text) if is_terminal else text) + "\n")
         except UnicodeEncodeError as error:
             output.write(visible(text).encode(error.encoding, "backslashreplace").decode(error.encoding) + "\n")
+        if self.output:
+            self.printed += len(text)  # It may be a buffer in memory.
         if self.tracer:
             self.tracer.printed(self, text)
         return items[-1] if items else None

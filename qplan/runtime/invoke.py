@@ -5,6 +5,7 @@ from __future__ import annotations
 from asyncio import CancelledError
 from collections.abc import Sequence
 from inspect import isawaitable
+from types import CoroutineType
 from typing import Any
 
 from ..awaiting import settled
@@ -12,6 +13,7 @@ from ..errors import LimitExceeded, PlanFailed
 from ..gates import Gate
 from ..modules.description import Operation
 from ..program import Site
+from ..values.budget import ALLOWANCE
 from .context import ExecutionContext
 from .failures import in_doubt
 from .futures import future_of, plain_result
@@ -80,6 +82,11 @@ def invoke(
                 return _awaited(scope, site, operation, work, outcome, starter, held)
             run.starter = starter
             result = outcome[0]
+        elif operation.pure and operation.borrows and not operation.takes_context:
+            # It can change nothing, so it may be interrupted and started again in a thread.
+            result = run.meter.compute(operation.run, arguments, ctx)
+            if run.meter.effort > ALLOWANCE:
+                return _after_long_work(scope, site, operation, result)
         elif operation.pure:
             result = operation.run(arguments, ctx)
         else:
@@ -90,6 +97,14 @@ def invoke(
         in_doubt(error)
         raise
     return result if type(result) is int and result.bit_length() < 64 else _plain(scope, site, operation, result)
+
+
+async def _after_long_work(scope: Scope, site: Site, operation: Operation, result: Any) -> Any:
+    """Wait for a pure call that has gone to a thread, or give the event loop a turn after many that have not."""
+    if type(result) is CoroutineType:
+        result = await result
+    await scope.run.meter.pause()
+    return _plain(scope, site, operation, result)
 
 
 def _take_places(scope: Scope, operation: Operation) -> list[Gate]:
@@ -119,7 +134,8 @@ async def _awaited(
     finally:
         scope.run.changes += operation.is_change
         leave(taken)
-    return _plain(scope, site, operation, result)
+    value = _plain(scope, site, operation, result)
+    return await value if type(value) is CoroutineType else value
 
 
 async def _in_thread(
@@ -158,6 +174,7 @@ async def _in_thread(
 
 
 def _plain(scope: Scope, site: Site, operation: Operation, result: Any) -> Any:
+    """The result as the plan's value, or a coroutine for that if it is large."""
     if type(result) is dict and isawaitable(result.get("__future")):
         return future_of(scope, site, result["__future"])
-    return result if operation.borrows else plain_result(result)
+    return result if operation.borrows else scope.run.meter.compute(plain_result, result)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from functools import cache
 from time import monotonic
 from types import CellType
 from typing import Any
 
 from ..errors import LimitExceeded
 from ..limits import Limits
-from ..values.budget import Budget
+from .memory import BYTES_EACH, MemoryWatch, Reading, out_of_memory
+from .offload import OffloadingBudget
 
 #: A jump or a retry counts as this many iterations.
 JUMP_COST = 100
@@ -24,26 +24,17 @@ COUNTDOWNS = [_DESCENDING[len(_DESCENDING) - fuel :] for fuel in range(len(_DESC
 #: Seconds that a run may keep the event loop to itself.
 _SLICE = 0.01
 _ROOM = 1 << 18
-#: No item of a value, and no character of a literal, takes more bytes.
-_BYTES_EACH = 200
-
-
-@cache
-def _process() -> Any:
-    import psutil
-
-    return psutil.Process
 
 
 def out_of_time(timeout: float | None) -> LimitExceeded:
     return LimitExceeded("timeout", f"the run took more than {timeout} seconds")
 
 
-class Meter(Budget):
+class Meter(OffloadingBudget):
     """Loops count down the cell `fuel` themselves, and call `refuel` when it runs out."""
 
-    def __init__(self, limits: Limits, source_length: int) -> None:
-        super().__init__(limits.value_size)
+    def __init__(self, limits: Limits, source_length: int, memory: MemoryWatch) -> None:
+        super().__init__(limits.value_size, queue=object())
         self.limits, self.fuel = limits, CellType(0)
         #: Awaited at every turn that is given to the event loop.
         self.breathe: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
@@ -55,9 +46,9 @@ class Meter(Budget):
         #: The seconds that the run has, once its preparation is taken off.
         self.timeout = limits.timeout
         self._deadline = self._breathed + (limits.timeout or float("inf"))
-        self.room = self._full_room = max(1, min(limits.value_size, limits.memory // _BYTES_EACH // 4, _ROOM))
+        self.room = self.full_room = max(1, min(limits.value_size, limits.memory // BYTES_EACH // 4, _ROOM))
         self._items = 0
-        self._resident_at_first: int | None = None
+        self._memory = memory
 
     def deduct(self, seconds: float) -> None:
         """Count time that was spent on the run before it began."""
@@ -88,17 +79,32 @@ class Meter(Budget):
         self._granted = self.fuel.cell_contents = min(batch, self._most, left)
         self._refuelled = now
         if now - self._breathed > _SLICE:
-            self._inspect(0)
-            await self.breathe()
-            self._refuelled = self._breathed = monotonic()
+            await self.pause()
+
+    async def pause(self) -> None:
+        """Hold the run to its time and memory, and give the event loop a turn."""
+        self.check_time()
+        await self._memory.check_at_rest(self._reading())
+        await self.breathe()
+        self.effort = 0
+        self._refuelled = self._breathed = monotonic()
 
     def audit(self, needed_bytes: int) -> None:
-        self._items += self._full_room - self.room
-        self.room = self._full_room
+        items = self.full_room - self.room
+        self.room = self.full_room
         # The turns of this batch are slow ones, so the next of them refuels.
         self._turns += self._granted - self.fuel.cell_contents
         self._granted = self.fuel.cell_contents = 0
-        self._inspect(needed_bytes)
+        self.account(items, needed_bytes)
+
+    def account(self, items: int, needed_bytes: int) -> None:
+        self._items += items
+        self.check_time()
+        self._memory.check(self._reading(), needed_bytes)
+
+    def check_time(self) -> None:
+        if monotonic() > self._deadline:
+            raise self.out_of_time()
 
     def end(self) -> None:
         """Work that the run left behind in a thread stops at its next audit."""
@@ -108,15 +114,7 @@ class Meter(Budget):
         return out_of_time(self.limits.timeout)
 
     def out_of_memory(self) -> LimitExceeded:
-        return LimitExceeded("memory", f"the run holds more than {self.limits.memory:,} bytes")
+        return out_of_memory(self.limits.memory)
 
-    def _inspect(self, needed_bytes: int) -> None:
-        """What the run holds is taken as the growth of the process, but no more than the run can have built."""
-        if monotonic() > self._deadline:
-            raise self.out_of_time()
-        resident = _process()().memory_info().rss
-        if self._resident_at_first is None:
-            self._resident_at_first = resident
-        built = (self._items + self._turns * self._source_length) * _BYTES_EACH
-        if min(resident - self._resident_at_first, built) + needed_bytes > self.limits.memory:
-            raise self.out_of_memory()
+    def _reading(self) -> Reading:
+        return Reading.now(self._items, self._turns * self._source_length)

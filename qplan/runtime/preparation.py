@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Hashable
+from types import CoroutineType
 from typing import Any, TypeVar
 
 from ..errors import PlanAborted
 from ..limits import Limits
-from ..values.budget import Budget, current
+from ..values.budget import current
 from .meter import out_of_time
-from .offload import TOO_LONG, run_in_thread, try_inline
+from .offload import OffloadingBudget
 
 T = TypeVar("T")
 
@@ -37,18 +38,18 @@ class Preparation:
         # The loop's own clock, which stands still in a Temporal workflow and so replays the same.
         clock = asyncio.get_running_loop().time
         started = clock() - self.seconds
-        budget = Budget(Limits.value_size)
+        budget = OffloadingBudget(Limits.value_size, self._queue)
         token = current.set(budget)
         try:
-            value = try_inline(budget, function, *arguments)
+            value: T = budget.compute(function, *arguments)
         finally:
             current.reset(token)
-        if value is TOO_LONG:
-            work = asyncio.ensure_future(run_in_thread(budget, self._queue, function, *arguments))
+        if isinstance(value, CoroutineType):
+            work = asyncio.ensure_future(value)
             try:
                 while not work.done():
-                    self._check(clock() - started)
                     await asyncio.wait([work], timeout=_POLL_SECONDS)
+                    self._check(clock() - started)
             finally:
                 if not work.cancel() and not work.cancelled():
                     work.exception()  # or asyncio would log it, if the wait was cancelled just as the work failed

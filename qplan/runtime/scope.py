@@ -65,7 +65,13 @@ class Scope:
 
     def enter(self, unit: Unit) -> Coroutine[Any, Any, int | None]:
         code = unit.code
-        return FunctionType(code, self.run.namespace, None, None, tuple(map(self.cell, code.co_freevars)))(self)  # type: ignore[no-any-return]
+        run = self.run
+        function = FunctionType(code, run.namespace, None, None, tuple(map(self.cell, code.co_freevars)))
+        coroutine: Coroutine[Any, Any, int | None] = function(self)
+        if len(run.entered) > run.most_entered:
+            run.forget_ended()
+        run.entered.append(coroutine)
+        return coroutine
 
     def next_id(self, key: str) -> str:
         """An id for what the statement with this key does now. It never depends on timing."""

@@ -4,7 +4,7 @@ Values are JSON's: None, bool, int, float, str, list and dict with str keys. A r
 `PlanFailed`; the runtime adds the line.
 """
 
-from .budget import reserve, spend
+from .budget import checkpoint, paced, reserve, spend
 from .functions import FUNCTIONS
 from .kinds import Future, describe, parse_number, to_integer, to_number
 from .operators import equal
@@ -16,11 +16,13 @@ __all__ = [
     "FUNCTIONS",
     "MISSING",
     "Future",
+    "checkpoint",
     "describe",
     "equal",
     "from_json",
     "lookup",
     "measure",
+    "paced",
     "parse_number",
     "plain_copy",
     "reserve",

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable, Iterator
 from contextvars import ContextVar
+from itertools import chain, islice
 from threading import get_ident
+from typing import TypeVar
 
 from ..errors import LimitExceeded
 from ..limits import Limits
+
+T = TypeVar("T")
+
+#: The effort that may be made on the event loop in one go. Effort is in tenths of a microsecond, so this is 25 ms.
+ALLOWANCE = 250_000
+_BATCH = 8192
 
 
 class Interrupted(BaseException):
@@ -18,10 +27,13 @@ class Budget:
 
     def __init__(self, value_size: int) -> None:
         self.value_size = value_size
-        #: Items that may be built or scanned before `audit` is due. Never above `value_size`.
+        #: Items that may be built or scanned before `audit` is due, and as many after it. Never above `value_size`.
         self.room = 0
+        self.full_room = value_size
         #: The effort that the present work may still make before it is interrupted, or None if it may take any.
         self.allowance: int | None = None
+        #: The effort that was taken from allowances, for the owner to reset.
+        self.effort = 0
         #: The thread that the allowance is for.
         self.thread = get_ident()
 
@@ -29,6 +41,7 @@ class Budget:
         """Take effort from the allowance. Sync modules share the budget from other threads, and take none."""
         if get_ident() == self.thread and self.allowance is not None:
             self.allowance -= effort
+            self.effort += effort
             if self.allowance < 0:
                 raise Interrupted
 
@@ -54,10 +67,27 @@ def reserve(size: int, bytes_each: int = 8) -> None:
 
 
 def checkpoint(effort: int = 0) -> None:
-    """A place at which long work may be interrupted. `effort` is that of what follows, in tenths of a microsecond."""
+    """A place at which long work may be interrupted. `effort` is that of what follows, as `ALLOWANCE` counts it."""
     budget = current.get()
     if budget.allowance is not None:
         budget.draw(effort)
+
+
+def paced(items: Collection[T], effort_each: int) -> Iterable[T]:
+    """The items, for one pass that takes this effort for each. A long pass has a checkpoint after every batch.
+
+    That also lets other threads run during a pass that is one call of C, such as `list(map(…))`.
+    """
+    if len(items) < 100:
+        return items
+    checkpoint(len(items) * effort_each)
+    return items if len(items) <= _BATCH else chain.from_iterable(_batches(iter(items)))
+
+
+def _batches(items: Iterator[T]) -> Iterator[list[T]]:
+    while batch := list(islice(items, _BATCH)):
+        checkpoint()
+        yield batch
 
 
 def spend(effort: int) -> None:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable
 from functools import reduce
 from typing import Any, NamedTuple
 
 from ..errors import PlanFailed
-from .budget import reserve, spend
+from .budget import checkpoint, paced, reserve, spend
 from .kinds import Number, describe, in_range, to_integer, to_number
 from .operators import divide, equal, fingerprint, sort_key, tidy
 from .plain import measure
 from .text import text_of, to_text
+
+#: Long text is worked on in sections of about this length, since no other thread can run during one call of C.
+_SECTION = 200_000
 
 
 class Function(NamedTuple):
@@ -41,11 +44,11 @@ def length(value: Any) -> int:
 
 
 def total(items: Any, user: str = "sum()") -> Number:
-    kinds = set(map(type, list_of(items, user)))
+    kinds = set(map(type, paced(list_of(items, user), 1)))
     if kinds <= {int}:
         return in_range(sum(items))
     if not kinds <= {int, float}:
-        items = [to_number(item, user) for item in items]
+        items = [to_number(item, user) for item in paced(items, 8)]
     try:
         return in_range(reduce(operator.add, items))  # sum() rounds differently from one Python to the next
     except OverflowError:
@@ -120,7 +123,7 @@ def count_off(*bounds: Any) -> list[int]:
     return list(numbers)
 
 
-def entries_of(value: Any, user: str = "entries()") -> Iterable[tuple[str, Any]]:
+def entries_of(value: Any, user: str = "entries()") -> Collection[tuple[str, Any]]:
     """An object's keys and values, not built: a loop can go over them as they are."""
     if type(value) is not dict:
         hint = "; `each (item, index) in list` numbers a list" if type(value) is list else ""
@@ -143,15 +146,28 @@ def values(value: Any) -> list[Any]:
 def entries(value: Any) -> list[list[Any]]:
     pairs = entries_of(value)
     reserve(len(value), 80)
-    return list(map(list, pairs))
+    return list(map(list, paced(pairs, 4)))
 
 
 def lower(text: Any) -> str:
-    return _sized(text_of(text, "lower()").lower())
+    return _recased(text_of(text, "lower()"), str.lower)
 
 
 def upper(text: Any) -> str:
-    return _sized(text_of(text, "upper()").upper())
+    return _recased(text_of(text, "upper()"), str.upper)
+
+
+def _recased(text: str, change: Callable[[str], str]) -> str:
+    if len(text) <= _SECTION:
+        return _sized(change(text))
+    checkpoint(len(text) // 8)
+    sections = []
+    start = 0
+    while start < len(text):
+        end = text.find(" ", start + _SECTION) + 1 or len(text)  # not inside a word: a final Σ has a letter of its own
+        sections.append(change(text[start:end]))
+        start = end
+    return _sized("".join(sections))
 
 
 def trim(text: Any) -> str:
@@ -167,14 +183,26 @@ def split(text: Any, separator: Any) -> list[str]:
     source, mark = text_of(text, "split()"), text_of(separator, "split()")
     spend(len(source))
     reserve(source.count(mark), 64)
-    return source.split(mark) if mark else list(source)
+    if not mark:
+        return list(paced(source, 1))
+    if len(source) <= _SECTION:
+        return source.split(mark)
+    checkpoint(len(source) // 4)
+    pieces: list[str] = []
+    start = 0
+    while (found := source.find(mark, start + _SECTION)) >= 0:
+        end = found + len(mark)
+        pieces += source[start:end].split(mark)
+        start = end - len(pieces.pop())
+    pieces += source[start:].split(mark)
+    return pieces
 
 
 def join(items: Any, separator: Any) -> str:
     mark = text_of(separator, "join()")
-    if not set(map(type, list_of(items, "join()"))) <= {str}:
+    if not set(map(type, paced(list_of(items, "join()"), 1))) <= {str}:
         measure(items)
-        items = ["" if item is None else to_text(item) for item in items]
+        items = ["" if item is None else to_text(item) for item in paced(items, 10)]
     reserve(sum(map(len, items)) + len(mark) * max(0, len(items) - 1), 1)
     return mark.join(items)
 
@@ -197,6 +225,7 @@ def ends_with(text: Any, end: Any) -> bool:
 
 def in_order(items: Any) -> list[Any]:
     reserve(len(list_of(items, "sorted()")))
+    checkpoint(len(items) * 3)
     return sorted(items, key=sort_key(items, "sorted()"))
 
 
@@ -204,12 +233,12 @@ def unique(items: Any, marks: list[Any] | None = None) -> list[Any]:
     """The first of each set of equal items. With `marks`, one for each item, those are compared instead."""
     reserve(len(list_of(items, "unique()")), 100)
     if marks is None and set(map(type, items)) <= {str}:
-        return list(dict.fromkeys(items))
+        return list(dict.fromkeys(paced(items, 4)))
     marks = items if marks is None else marks
     measure(marks)
     seen: dict[Hashable, list[Any]] = {}
     kept = []
-    for item, mark in zip(items, marks):
+    for item, mark in zip(paced(items, 50), marks):
         alike = seen.setdefault(fingerprint(mark), [])
         spend(len(alike))
         if not any(equal(mark, other) for other in alike):
@@ -220,7 +249,7 @@ def unique(items: Any, marks: list[Any] | None = None) -> list[Any]:
 
 def zipped(*lists: Any) -> list[list[Any]]:
     reserve(min(len(list_of(items, "zip()")) for items in lists), 64 + 8 * len(lists))
-    return list(map(list, zip(*lists)))
+    return list(map(list, zip(paced(lists[0], 4), *lists[1:])))
 
 
 FUNCTIONS = {

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from ..errors import PlanFailed
-from .budget import reserve, spend
+from .budget import paced, reserve, spend
 from .kinds import EXACT, Future, Number, describe, in_range, parse_number, to_number, whole
 from .plain import measure
 from .text import text_of, to_text
@@ -139,11 +139,15 @@ def contains(item: Any, where: Any) -> bool:
     if item is None or (type(item) is str and parse_number(item) is None):
         return item in where
     if type(item) is str:
-        return item in where or (not _only(where, {str}) and any(_equal(item, other) for other in where))
+        return item in where or (not _only(where, {str}) and _is_among(item, where))
     if type(item) in _NUMBERS and item not in (0, 1):
-        return item in where or (not _only(where, {int, float}) and any(_equal(item, other) for other in where))
+        return item in where or (not _only(where, {int, float}) and _is_among(item, where))
     spend(measure(item) * len(where) >> 4)
-    return any(_equal(item, other) for other in where)
+    return _is_among(item, where)
+
+
+def _is_among(item: Any, items: list[Any]) -> bool:
+    return any(_equal(item, other) for other in paced(items, 8))
 
 
 def _only(items: list[Any], kinds: set[type]) -> bool:
@@ -170,10 +174,12 @@ def compare(a: Any, b: Any) -> int:
 def sort_key(items: list[Any], user: str) -> Callable[[Any], Any] | None:
     """The key that orders `items`: as numbers if every one is numeric, else as text. None for their own order."""
     spend(len(items) * 4)
-    kinds = set(map(type, items))
+    kinds = set(map(type, paced(items, 1)))
     if kinds <= {int, float}:
         return None
-    if kinds <= {int, float, str} and all(type(item) is not str or parse_number(item) is not None for item in items):
+    if kinds <= {int, float, str} and all(
+        type(item) is not str or parse_number(item) is not None for item in paced(items, 15)
+    ):
         return to_number
     if kinds == {str}:
         return None

@@ -18,7 +18,7 @@ MISSING: Any = object()
 #: How `read` treats a path that leads to nothing: as null; a missing field as an error; null as an error too.
 LENIENT, PRESENT, NOT_NULL = 0, 1, 2
 
-_PART = re.compile(r"""\[\s*(?:"([^"]*)"|'([^']*)'|([^\]]*?))\s*\]|([^.\[]+)""")
+_PART = re.compile(r"""\[\s*+(?:"([^"]*+)"|'([^']*+)'|((?:\s*+[^\]\s]++)*+))\s*+\]|([^.\[]++)""")
 
 
 def child(value: Any, key: Any) -> Any:
@@ -86,7 +86,9 @@ def split_path(path: str) -> list[str]:
     >>> split_path('legs[1].gate'), split_path('a.0["x.y"]')
     (['legs', '1', 'gate'], ['a', '0', 'x.y'])
     """
-    return ["".join(groups) for groups in _PART.findall(path)]
+    # A bracket that is never closed only separates keys. To find that out for each in turn would take quadratic time.
+    closed, bracket, rest = path.rpartition("]")
+    return ["".join(groups) for groups in _PART.findall(closed + bracket + rest.replace("[", "."))]
 
 
 def lookup(value: Any, keys: Iterable[Any]) -> Any:

@@ -14,6 +14,8 @@ from .kinds import LARGEST, Future, whole
 
 MAX_NESTING = 200
 _LARGE = 200_000
+#: The items that are copied, and the lists and objects that are measured, between two checkpoints.
+_STRIDE = 8192
 #: About as many rows as stay in a processor's cache from one pass over them to the next.
 _CACHED = 2048
 _PLAIN = {type(None), bool, int, float, str, list, dict}
@@ -58,6 +60,8 @@ def _measure(container: Any, seen: dict[int, int], depth: int) -> int:
     if depth > MAX_NESTING:
         raise TooDeep
     size = len(container)
+    if size > 100 or len(seen) % _STRIDE == _STRIDE - 1:
+        checkpoint(10 * (size if size > 100 else _STRIDE))
     if type(container) is dict:
         size += sum(len(key) for key in container if type(key) is str)
         container = container.values()
@@ -86,28 +90,35 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
         return value
     if value is None or type(value) is bool:
         return value
-    size, alarm = 0, _LARGE
+    items = characters = 0
+    next_checkpoint = _STRIDE
+    is_measured = False
 
     def copy(value: Any, depth: int) -> Any:
-        nonlocal size, alarm
+        nonlocal items, characters, next_checkpoint, is_measured
         kind = type(value)
         if kind is dict or kind is list:
             if depth > MAX_NESTING:
                 raise TooDeep
-            size += len(value)
-            if size > alarm:
+            items += len(value)
+            if items > next_checkpoint:
+                checkpoint(3 * _STRIDE + 30 * len(value))
+                spend(_STRIDE)
+                next_checkpoint = items + _STRIDE
                 # Repeated parts can make a copy far larger than its source: find out before it fills the memory.
-                reserve(measure(root) if alarm == _LARGE else size, 0)
-                spend(_LARGE)
-                checkpoint(_LARGE * 3)
-                alarm = size + _LARGE
+                if items > _LARGE and not is_measured:
+                    is_measured = True
+                    reserve(measure(root), 0)
+                if items + characters > current.get().value_size:
+                    raise current.get().too_large()
+            # In a thread, the host may change `value` meanwhile.
             result = value.copy()
-            for key, item in value.items() if kind is dict else enumerate(value):
+            for key, item in result.items() if kind is dict else enumerate(result):
                 if kind is dict and type(key) is not str:
                     return copy(_text_keys(value), depth)
                 inner = type(item)
                 if inner is str:
-                    size += len(item)
+                    characters += len(item)
                 elif not (
                     (inner is int and item.bit_length() < 1024)
                     or (inner is float and item % 1 > 0)  # not whole, and so neither NaN nor infinite
@@ -125,7 +136,7 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
                 raise NotPlain("NaN" if value != value else "a number beyond the range of a double")
             return whole(value) if kind is float else value
         if kind is str:
-            size += len(value)
+            characters += len(value)
         return value if kind in _PLAIN else copy(_convert(value), depth)
 
     root = value
@@ -136,7 +147,7 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
         raise PlanFailed(f"{name}{path} is {error.message}, which a plan cannot hold") from None
     finally:
         root = copy = None  # type: ignore[assignment]  # the closure is a cycle, and would keep `value` looking shared
-    reserve(size, 0)
+    reserve(items + characters, 0)
     return result
 
 
@@ -205,6 +216,7 @@ def _convert(value: Any) -> Any:
     kind = type(value)
     if (convert := _converters.get(kind)) is None:
         convert = _converters[kind] = _converter(kind)
+    checkpoint(30)
     return convert(value)
 
 

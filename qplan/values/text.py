@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import json
 import re
+from itertools import islice
 from typing import Any, NoReturn
 
 from ..errors import PlanFailed
-from .budget import reserve
+from .budget import checkpoint, reserve
 from .kinds import describe, in_range
 from .plain import TooDeep, adopt, plain_copy
 
+_BATCH = 2048
+_DEEPEST_SPLIT = 3
+#: Characters of JSON that are read in some 20 ms.
+_LONG_TEXT = 1_000_000
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -44,17 +50,44 @@ def to_json(value: Any, indent: int = 0) -> str:
     """JSON text, compact unless `indent` is given."""
     value = plain_copy(value)
     if not indent:
-        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        text = _compact(value, _DEEPEST_SPLIT)
         reserve(len(text), 0)
-        return _respelled(text)
+        return text
     pieces, size = [], 0
     for piece in json.JSONEncoder(ensure_ascii=False, indent=min(indent, 10)).iterencode(value):
         pieces.append(piece)
         size += len(piece)
         if len(pieces) % 4096 == 0:  # indentation can be thousands of times the size of the value
             reserve(size, 0)
+            checkpoint(4096 * 5)
     reserve(size, 1)
     return _respelled("".join(pieces))
+
+
+def _compact(value: Any, depth: int) -> str:
+    """A long list or object near the top is written in batches, since no other thread can run during `json.dumps`."""
+    kind = type(value)
+    if (kind is list or kind is dict) and len(value) > _BATCH:
+        items = iter(value if kind is list else value.items())
+        batches = iter(lambda: kind(islice(items, _BATCH)), kind())
+        inner = ",".join([_compact(batch, 0)[1:-1] for batch in batches])
+        return f"[{inner}]" if kind is list else f"{{{inner}}}"
+    if depth and kind is dict and _leads_to_long(value, depth):
+        return "{" + ",".join([f"{_compact(key, 0)}:{_compact(item, depth - 1)}" for key, item in value.items()]) + "}"
+    text = _encode(value)
+    if len(text) > 1000:
+        checkpoint(len(text) // 4)
+    return _respelled(text)
+
+
+def _leads_to_long(fields: dict[str, Any], depth: int) -> bool:
+    for item in fields.values():
+        kind = type(item)
+        if (kind is list or kind is dict) and len(item) > _BATCH:
+            return True
+        if kind is dict and depth > 1 and _leads_to_long(item, depth - 1):
+            return True
+    return False
 
 
 def _respelled(text: str) -> str:
@@ -67,9 +100,14 @@ def _respelled(text: str) -> str:
 
 def from_json(text: str) -> Any:
     """The value in JSON text. NaN and numbers out of range are errors."""
+    checkpoint(len(text) // 2)
     reserve(text.count(",") + text.count("[") + text.count("{"), 64)
+    # Other threads can run during `json.loads` only while it calls back into Python.
+    hooks: dict[str, Any] = {}
+    if len(text) > _LONG_TEXT:
+        hooks = {"object_hook": lambda fields: fields, "parse_float": lambda digits: float(digits)}
     try:
-        value = json.loads(text.removeprefix("\ufeff"), parse_constant=_no_constant, parse_int=_integer)
+        value = json.loads(text.removeprefix("\ufeff"), parse_constant=_no_constant, parse_int=_integer, **hooks)
     except json.JSONDecodeError as error:
         raise PlanFailed(f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
     except RecursionError:
