@@ -108,7 +108,7 @@ def _parts(item: Any, run: Execution) -> Iterable[Any]:
         return gc.get_referents(item) if frame and _is_ours(frame.f_globals) else ()
     if kind is FunctionType:
         return (item.__closure__ or ()) if _is_ours(item.__globals__) else ()
-    if issubclass(kind, asyncio.Future):
+    if isinstance(item, asyncio.Future):
         return [getattr(item, "_result", None)]  # `result()` would mark an error as retrieved
     if kind is Scope and item.run is not run:
         return ()
