@@ -6,7 +6,9 @@ from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
 
+import pytest
 from simulation.machine import virtual_time
+from simulation.on_temporal import run_seed_on_temporal
 from simulation.seeds import run_seed
 from simulation.shrink import shrink
 from simulation.statements import walk
@@ -40,3 +42,9 @@ def test_it_finds_a_retry_that_pays_twice_and_cuts_the_plan_down():
         findings = (run_seed(seed, Counter()) for seed in range(50))
         finding = shrink(next(each for each in findings if each and each.kind == "made twice"))
     assert len([*walk(finding.plan.body)]) <= 4, finding
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_on_temporal(seed, temporal):
+    finding = await run_seed_on_temporal(seed, temporal, Counter())
+    assert finding is None, f"seed {seed}: {finding}"

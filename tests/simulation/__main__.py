@@ -1,6 +1,7 @@
 """Run in `tests/`: python -m simulation --runs N --from SEED [--jobs 2] [--temporal ADDRESS] [--shrink]"""
 
 import asyncio
+import gc
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -17,6 +18,7 @@ _BATCH = 50
 
 def run_batch(seeds, temporal):
     """The findings by seed, and a count of what was done."""
+    gc.set_threshold(50_000)  # Collecting at the usual rate takes a tenth of the time.
     tally = Counter()
     if temporal:
         from .on_temporal import run_seed_on_temporal
@@ -36,7 +38,8 @@ def run_batch(seeds, temporal):
 @click.option("--shrink", "shrinks", is_flag=True, help="Cut each failing plan down, and show it with its ledger.")
 def main(runs, first, jobs, temporal, shrinks):
     seeds = range(first, first + runs)
-    batches = [seeds[start : start + _BATCH] for start in range(0, runs, _BATCH)]
+    size = 1 if temporal else _BATCH
+    batches = [seeds[start : start + size] for start in range(0, runs, size)]
     tally, kinds = Counter(), Counter()
     with ProcessPoolExecutor(jobs) as processes:
         for findings, done in processes.map(partial(run_batch, temporal=temporal), batches):

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -51,9 +52,13 @@ class Generated:
     #: With None, a call hangs only where a step's timeout or another branch's error will cancel it.
     call_timeout: float | None
 
-    @property
+    @cached_property
     def source(self):
         return text_of(self.body)
+
+    @property
+    def asks(self):
+        return bool(self.statements(Approve)) or any(call.asks for call in self.statements(Call))
 
     def statements(self, kind):
         found = (each.call if type(each) is Start else each for each in walk(self.body))
@@ -88,11 +93,14 @@ LEAVES = {"change": 8, "reads": 3, "judged": 2, "future": 2, "job": 1}
 LEAVES |= {"fail": 1, "approve": 1, "pause": 1, "count": 1, "exit": 1}
 BLOCKS = {"step": 8, "loop": 4, "choice": 2, "forward": 2, "backward": 2, "parallel": 3, "each": 2, "twins": 1}
 FORMS = LEAVES | BLOCKS
+_MOST_LINES = 45
 FAULTS = {"busy": 8, "throttled": 1, "closed": 0.3, "refused": 0.5, "doubt": 2, "lost": 1, "hang": 3, "junk": 0.5}
 
 
 def generate(seed, pace=VIRTUAL):
-    return Generator(seed, pace).plan()
+    """Small plans find as much as large ones, and are quicker."""
+    plans = (Generator(f"{seed} {number}", pace).plan() for number in count())
+    return next(plan for plan in plans if plan.source.count("\n") < _MOST_LINES)
 
 
 class Generator:

@@ -106,10 +106,14 @@ def check_outcome(trial, outcome, expected):
         require(request.tool in may_start_early, "early start", f"{request} was made, though never reached")
 
 
-def check_start_of(world, expected):
+def check_start_of(trial, expected):
     """A run that was stopped for good has made only changes that it would have made anyway."""
-    for request in world.effects() - expected.effects:
+    effects = trial.world.effects()
+    for request in effects - expected.effects:
         raise Violation("made twice" if expected.effects[request] else "wrong change", f"{request} before a stop")
+    if not trial.store and trial.processes[-1].resource_exits == [None]:
+        is_whole = effects == expected.effects and expected.status != "failed"
+        require(is_whole, "resource", "it was committed in a run that was stopped short of its end")
 
 
 def _counts(request, outcome, expected):

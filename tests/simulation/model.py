@@ -82,10 +82,12 @@ class Change:
     #: Whether the plan has come to it in the present try, and whether it has asked for it to be made again.
     is_taken: bool = True
     is_wanted_again: bool = False
+    #: Whether it is known to have had no effect, and so is nothing for a later try to go by.
+    has_failed: bool = False
 
     @property
     def is_in_doubt(self):
-        return self.value is None and not self.is_future and self.request.tool != "put"
+        return self.value is None and not (self.has_failed or self.is_future) and self.request.tool != "put"
 
 
 @dataclass(eq=False)
@@ -202,8 +204,11 @@ class Model:
             self._last_change = None
             return self._send(request, asks)
         changes = self._changes[self._place, request]
-        change = next((each for each in changes if not each.is_taken), None)
+        change = next((each for each in changes if not (each.is_taken or each.has_failed)), None)
         is_new = change is None
+        if request.tool == "put" and any(each.has_failed and each.is_taken for each in changes):
+            # Had a stop come during that call, it would be in doubt, and the first in the order of equal calls.
+            self.survives_stops = False
         if is_new:
             changes.append(change := Change(request))
         change.is_taken = True
@@ -216,9 +221,7 @@ class Model:
         try:
             change.value = self._send(request, asks, key=change)
         except Failure as failure:
-            if not failure.in_doubt and (is_new or request.tool != "put"):
-                changes.remove(change)
-                self._taken = [None if each is change else each for each in self._taken]
+            change.has_failed = not failure.in_doubt and (is_new or request.tool != "put")
             raise
         return change.value
 
@@ -278,7 +281,7 @@ class Model:
                 try:
                     return self._try_once(step, None if retry else entry)
                 except Failure as failure:
-                    changes = self._taken_since(start)
+                    changes = self._taken[start:]
                     if retry == step.retries or not failure.retry or any(change.is_in_doubt for change in changes):
                         raise
                     for change in changes:
@@ -286,12 +289,9 @@ class Model:
                         change.is_wanted_again |= step.repeat or change is failure.rejects
                 self.spend(step.backoff * 2**retry)
         finally:
-            for change in self._taken_since(first):
+            for change in self._taken[first:]:
                 change.is_taken = True
                 change.is_wanted_again |= step.repeat and not step.retries
-
-    def _taken_since(self, start):
-        return [change for change in self._taken[start:] if change]
 
     def _try_once(self, step, entry):
         if step.timeout is None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from dataclasses import replace
 from uuid import uuid4
 
 from qplan import Limits
@@ -9,9 +10,9 @@ from qplan.durable.temporal import TemporalStore
 
 from .generator import REAL, generate
 from .model import predict
-from .seeds import finding_of, judge
+from .seeds import finding_of, judge, setup_for
 from .tools import REGISTRY
-from .trial import Setup, Stop, Trial
+from .trial import Stop, Trial
 
 #: A run goes on when its client is cancelled. A new worker has to replay the run's history.
 _STOPS = {"new worker": 4, "cancel": 2, "abort": 1}
@@ -25,6 +26,7 @@ class TemporalTrial(Trial):
         name = uuid4().hex
         super().__init__(plan, setup, TemporalStore(address, task_queue=name), run_id=name)
         self._process = super().new_process()
+        self._address = address
         self._workers = []
         self._retired = None
 
@@ -41,8 +43,9 @@ class TemporalTrial(Trial):
         self._workers.append(asyncio.ensure_future(self._serve(before, self._retired)))
 
     async def _serve(self, before, retired):
-        layers = [self._process.layer] if self.setup.has_layer else []
-        async with await self.store.worker(REGISTRY, env={"process": self._process}, layers=layers):
+        layers = self.layers(self._process) if self.setup.has_layer else []
+        own = TemporalStore(self._address, self.store.task_queue)  # One connection can serve a queue only once.
+        async with await own.worker(REGISTRY, env={"process": self._process}, layers=layers):
             if before:
                 before.set()
             await retired.wait()
@@ -69,7 +72,7 @@ async def run_seed_on_temporal(seed, address, tally):
     plan, chance = generate(seed, REAL), random.Random(f"setups {seed}")
     kinds = chance.choices([*_STOPS], [*_STOPS.values()], k=chance.choice([0, 1, 2]))
     stops = tuple(Stop(kind, chance.randint(1, 20)) for kind in kinds)
-    setup = Setup(seed, True, False, has_layer=chance.random() < 0.3, has_approver=chance.random() < 0.3, stops=stops)
+    setup = replace(setup_for(plan, chance, durable=True), overlap=False, uses_resource=False, stops=stops)
     trial = TemporalTrial(plan, setup, address)
     trial.start_worker()
     try:

@@ -46,7 +46,7 @@ async def judge(trial, prediction, tally):
         if trial.store and trial.chance.random() < 0.3:
             await _run_again(trial, outcome)
     elif is_predicted:
-        check_start_of(trial.world, prediction.outcome)
+        check_start_of(trial, prediction.outcome)
     tally.update(["trials", *trial.stopped_by])
     tally["trials that the model predicted"] += is_predicted
     tally["calls to tools"] += len(trial.world.ledger)
@@ -97,12 +97,15 @@ def setup_for(plan, chance, durable):
 
     # Under a limit on concurrency, a branch that hangs for good would keep the others from their turn.
     may_hang = Sleep(FOREVER) in plan.statements(Sleep) or ("hang" in plan.source and not plan.call_timeout)
+    has_layer = odds(0.25)
     return Setup(
         seed=chance.randrange(1 << 30),
         durable=durable,
         overlap=chance.choice([None, None, True, False]),
         has_listener=odds(0.3),
-        has_layer=odds(0.2),
+        has_layer=has_layer,
+        # The model knows nothing of these questions, and so not of a timeout that passes during one.
+        layer_asks=has_layer and odds(0.4) and "timeout" not in plan.source,
         has_approver=not durable or odds(0.3),
         uses_resource=odds(0.25),
         slow_disk=odds(0.4),

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from qplan import ExecutionContext, ModuleError, ModuleRegistry, PermissionDenied, action
 
 from .statements import FOREVER
-from .world import ANSWERS, Request
+from .world import ANSWERS, CHANGES, Request
 
 TRAITS = {
     "pay": {},
@@ -131,6 +131,13 @@ class Process:
         value = await proceed(call)
         await self.wait()
         return value
+
+
+async def ask_about_result(call, proceed):
+    value = await proceed(call)
+    if call.operation.module in CHANGES:
+        await call.ctx.approve("yes")
+    return value
 
 
 def _tool(name):

@@ -18,11 +18,12 @@ from qplan.durable.records import handle
 from .invariants import Violation, check_pass, check_store, require
 from .model import Outcome, error_name, is_compared, reads_in
 from .statements import Step
-from .tools import REGISTRY, Process
+from .tools import REGISTRY, Process, ask_about_result
 from .world import World
 
 #: The kinds of stop, with their weights. The last three fail the run in a way that no policy handles.
-STOPS = {"crash": 8, "cancel": 2, "cancel often": 1, "anyio": 1, "abort": 1, "denial": 1, "timeout": 1, "calls": 1}
+STOPS = {"crash": 8, "cancel": 2, "cancel often": 1, "anyio": 1, "abort": 1, "pause": 1}
+STOPS |= {"denial": 1, "timeout": 1, "calls": 1}
 _LIMITS = ("timeout", "calls")
 _MOST_PASSES = 300
 
@@ -43,6 +44,8 @@ class Setup:
     overlap: bool | None = None
     has_listener: bool = False
     has_layer: bool = False
+    #: Whether that layer has a person approve each change's result.
+    layer_asks: bool = False
     has_approver: bool = True
     uses_resource: bool = False
     slow_disk: bool = False
@@ -57,7 +60,7 @@ class _Pass:
         self.process = process
         self.scope = anyio.CancelScope()
         self.task = None
-        #: Its controls, if it is to be aborted.
+        #: Its controls, if it is to be aborted or paused.
         self.run = None
         self.was_cancelled = False
         self._tasks_before = asyncio.all_tasks()
@@ -114,7 +117,9 @@ class Trial:
 
     @property
     def was_held_up(self):
-        return bool(self.stopped_by) or "waiting" in self.endings
+        """Whether it was stopped, or a branch had to wait for a person's answer to come through the store."""
+        may_have_waited = not self.setup.has_approver and (self.setup.layer_asks or self.plan.asks)
+        return bool(self.stopped_by) or may_have_waited
 
     def moment(self):
         if self._current:
@@ -150,9 +155,12 @@ class Trial:
         options |= {"env": {"process": process}}
         options |= {"overlap": setup.overlap} if setup.overlap is not None else {}
         options |= {"on_event": process.listen} if setup.has_listener else {}
-        options |= {"layers": [process.layer]} if setup.has_layer else {}
+        options |= {"layers": self.layers(process)} if setup.has_layer else {}
         options |= {"approver": process.approve} if setup.has_approver else {}
         return options
+
+    def layers(self, process):
+        return [process.layer, *[ask_about_result] * self.setup.layer_asks]
 
     def new_process(self):
         self.processes.append(Process(self.world, self.chance, self.moment, self.setup.uses_resource))
@@ -165,7 +173,7 @@ class Trial:
         current, stops_before = _Pass(self.new_process()), len(self.stopped_by)
         options = self.options(current.process, **limits)
         plan = Plan(self.plan.source, registry=REGISTRY)
-        if stop.kind == "abort" and not decisions:
+        if stop.kind in ("abort", "pause") and not decisions:
             current.run = plan.start(store=self.store, run_id=self.run_id, **options)
 
         async def host():
@@ -193,6 +201,8 @@ class Trial:
         return ending, result
 
     def check_pass(self, current, ending):
+        is_stray = current.scope.cancel_called and current.task.cancelled()
+        require(not is_stray, "cancellation", "anyio did not know the run's CancelledError for its own")
         check_pass(current.process, ending, current.was_cancelled, current.tasks())
 
     def stop(self, kind, current):
@@ -206,6 +216,9 @@ class Trial:
             current.scope.cancel()
         elif kind == "abort" and current.run:
             current.run.abort()
+        elif kind == "pause" and current.run:
+            current.run.pause()
+            asyncio.get_running_loop().call_later(0.003, current.run.resume)
         else:
             current.cancel(times=self.chance.randint(2, 9) if kind == "cancel often" else 1)
 
@@ -243,7 +256,7 @@ class Trial:
         for call in calls:
             if (
                 call.call in ("put", "poll")
-                and call.state in ("done", "failed")
+                and call.state in ("done", "answered", "failed")
                 and "not now" not in (call.error or "")
             ):
                 arguments = json.loads(call.arguments)
@@ -284,5 +297,5 @@ class Trial:
             if error := ctx.get(f"{step.id}.error"):
                 values[f"{step.id}.error"] = error_name(error["code"])
         printed = [line for process in self.processes for line in process.printed]
-        asked = {at for process in self.processes for at in process.asked}
+        asked = {at for process in self.processes for at in process.asked if at}
         return Outcome(status, values, self.world.effects(), printed, asked, reads_in(self.world))
