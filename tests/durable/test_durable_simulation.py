@@ -11,7 +11,7 @@ from simulation.machine import virtual_time
 from simulation.on_temporal import run_seed_on_temporal
 from simulation.seeds import run_seed
 from simulation.shrink import shrink
-from simulation.statements import walk
+from simulation.statements import Call
 from simulation.trial import STOPS
 
 from qplan.runtime.retries import Tries
@@ -40,8 +40,9 @@ def test_a_seed_decides_everything():
 def test_it_finds_a_retry_that_pays_twice_and_cuts_the_plan_down():
     with virtual_time(), patch.object(Tries, "start_again"):
         findings = (run_seed(seed, Counter()) for seed in range(50))
-        finding = shrink(next(each for each in findings if each and each.kind == "made twice"))
-    assert len([*walk(finding.plan.body)]) <= 4, finding
+        finding = next(each for each in findings if each and each.kind == "made twice")
+        smallest = shrink(finding)
+    assert len(smallest.plan.statements(Call)) <= 2 and len(smallest.plan.source) < len(finding.plan.source)
 
 
 @pytest.mark.parametrize("seed", range(6))

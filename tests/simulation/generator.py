@@ -211,7 +211,7 @@ class Generator:
         number = next(self.numbers)
         job = replace(place, account=(number, *place.account))
         poll = self.call(job, "poll", does=self.chance.choice(["busy ok", "busy busy ok"]), asks=False)
-        return [Step(f"s{number}", (Sleep(0), poll, self.call(job, "peek", does="ok")), retries=2)]
+        return [Sleep(0), Step(f"s{number}", (poll, self.call(job, "peek", does="ok")), retries=2)]
 
     def step(self, place, step_id=None, body=None):
         """`body` makes the statements, given their place."""
