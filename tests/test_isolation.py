@@ -177,6 +177,11 @@ async def fetch_rows(n: int):
     return [{"id": i, "tags": (i, "x")} for i in range(n)]
 
 
+@qplan.action
+async def count_rows(rows: list):
+    return len(rows)
+
+
 def rows(n):
     return [{"id": i, "team": f"t{i % 7}", "score": str(i * 37 % 101), "share": 1e-7 * i} for i in range(n)]
 
@@ -203,13 +208,20 @@ LONG_WORK = {
     "string lower text=x": lambda n: "ΟΔΟΣ ΣΟΦΟΣ, " * n * 12,
     "html links html=x": lambda n: '<p><a href="/a">b</a></p>' * (n // 4),
     "fetch_rows n=x": int,
+    "count_rows rows=x": rows,
+    "var unique(x)": rows,
+    "var [len(sorted(x)) for i in [1]]": lambda n: [str(i) for i in range(n)],
+    "var x == x": rows,
+    'var "12" in x': lambda n: list(range(100, n * 2 + 100)),
+    'var "${x}"': rows,
+    "var str(x)": rows,
 }
 
 
 @pytest.mark.parametrize("statement", LONG_WORK)
 async def test_only_long_work_goes_to_a_thread_and_gives_the_same_value(statement, jobs, monkeypatch):
     async def outcome(size):
-        registry = qplan.ModuleRegistry([fetch_rows, qplan.action(id="start")(started)])
+        registry = qplan.ModuleRegistry([fetch_rows, count_rows, qplan.action(id="start")(started)])
         plan = f"start\n{statement} -> y"
         return (await qplan.run_qplan(plan, registry=registry, params={"x": LONG_WORK[statement](size)})).get("y")
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ..errors import PlanInvalid
-from ..plan import Plan
+from ..plan import Plan, check_plan
 from ..runtime.context import ExecutionContext
 from ..values.text import visible
 from .inputs import read_params, read_text
@@ -67,20 +67,20 @@ def command(
         async with setup.open(params=params, run_id=run_id, overlap=overlap) as (registry, options, _):
             source = read_text(path, options["limits"].source_bytes)
 
-            def checked() -> Plan:
+            async def checked() -> Plan:
                 given: dict[str, Any] = {key: options[key] for key in ("params", "limits", "permissions")}
-                plan = Plan(source, registry=registry, inject_quoted=inject_quoted, **given)
+                plan = await check_plan(source, registry=registry, inject_quoted=inject_quoted, **given)
                 if plan.diagnostics:
                     complain(diagnostics_text(path, source, plan.diagnostics))
                 return plan
 
             async def run(**more: Any) -> ExecutionContext:
-                return await watched(checked(), **more | options)
+                return await watched(await checked(), **more | options)
 
             if dry_run:
                 # An invalid plan is reported below, as a run reports it.
                 with suppress(PlanInvalid):
-                    _show_effects(checked(), as_json)
+                    _show_effects(await checked(), as_json)
                     return 0
             if dry_run or (not durable and (store, temporal, task_queue) == (None, None, None)):
                 return await concluded(run(), path, source, as_json)

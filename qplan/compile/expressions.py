@@ -23,6 +23,14 @@ from .writer import Code, Writer
 GUARDED = -1
 
 _LONGEST_NESTED_CHOICE = 8
+#: The functions that take long on a large first argument, each with a test that it is small.
+_MAY_TAKE_LONG = {
+    **dict.fromkeys(
+        ("sum", "avg", "min", "max", "sorted", "unique", "join", "zip"), "type(X) is list and len(X) < 100"
+    ),
+    **dict.fromkeys(("lower", "upper", "split"), "type(X) is str and len(X) < 10000"),
+    "entries": "type(X) is dict and len(X) < 100",
+}
 #: Where the first argument is proved to be of these kinds, Python's own function gives the same.
 _NATIVE = {
     "len": (s.LIST | s.TEXT | s.OBJECT, "len(X)"),
@@ -149,13 +157,28 @@ class Expressions:
         if name in _NATIVE and first.shape.only(_NATIVE[name][0]):
             return w.expr(_NATIVE[name][1], X=first.code)
         function = w.name(f"{name}()")
+        may_be_long = name == "str" and first.may_be(s.LIST | s.OBJECT)
+        if name in _MAY_TAKE_LONG and not (rest and name in ("min", "max")):
+            return self.long_call(name, [each.code for each in (first, *rest)])
+        if may_be_long and not w.hot:
+            return ops.computed(w, "str()", first.code)
         if not (w.hot and name in _NATIVE):
             return w.expr("F(*X)", F=function, X=[each.code for each in (first, *rest)])
         kinds, native = _NATIVE[name]
         tests, (x,) = w.held([first.code])
         types = frozenset(kind for kind, bit in s.KIND_OF.items() if bit & kinds)
         tests.append(w.expr("type(X) in TYPES", X=x, TYPES=w.constant(types)))
-        return w.either(tests, w.expr(native, X=x), w.expr("F(X)", F=function, X=x))
+        slow = ops.computed(w, "str()", x) if may_be_long else w.expr("F(X)", F=function, X=x)
+        return w.either(tests, w.expr(native, X=x), slow)
+
+    def long_call(self, name: str, arguments: list[ast.expr]) -> ast.expr:
+        w = self.w
+        if not w.hot:
+            return ops.computed(w, f"{name}()", *arguments)
+        tests, arguments = w.held(arguments)
+        tests.append(w.expr(_MAY_TAKE_LONG[name], X=arguments[0]))
+        direct = w.expr("F(*X)", F=w.name(f"{name}()"), X=arguments)
+        return w.either(tests, direct, ops.computed(w, f"{name}()", *arguments))
 
     def whole_division(self, node: n.Expr, code: ast.expr) -> ast.expr | None:
         """`floor(a / b)` as Python's `//`, which gives the same for integers that a double holds exactly."""

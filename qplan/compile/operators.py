@@ -119,6 +119,12 @@ def _stays_in_range(operator: str, a: Shape, b: Shape) -> bool:
     return operator == "%" or min(rules.bits(a), rules.bits(b)) <= _NEGLIGIBLE_BITS
 
 
+def computed(w: Writer, function: str, *arguments: ast.expr) -> ast.expr:
+    """A call of a helper whose work on a large value goes to a thread."""
+    snippet = "await T if type(T := scope.run.meter.compute(F, *X)) is coroutine else T"
+    return w.expr(snippet, T=w.temporary(), F=w.name(function), X=arguments)
+
+
 def addend(w: Writer, value: Typed) -> ast.expr:
     """The text that `+` puts after text that is no field."""
     return as_text(w, value, "addend('', X, 0)")
@@ -129,6 +135,11 @@ def as_text(w: Writer, value: Typed, helper: str, **holes: object) -> ast.expr:
         return value.code
     if value.shape.only(s.INT):
         return w.expr("f'{X}'", X=value.code)
+    if helper.startswith("insert") and value.may_be(s.LIST | s.OBJECT):
+        tests, (x,) = w.held([value.code])
+        long = computed(w, "insert", x, w.node(ast.Constant, holes["NAME"]))
+        slow = w.either([w.expr("type(X) in scalars", X=x)], w.expr(helper, X=x, **holes), long)
+        return w.either([*tests, w.expr("type(X) in plain_text", X=x)], w.expr("f'{X}'", X=x), slow)
     if not w.hot:
         return w.expr(helper, X=value.code, **holes)
     tests, (x,) = w.held([value.code])
@@ -147,14 +158,19 @@ def equality(w: Writer, a: Typed, b: Typed) -> ast.expr:
     alike = any(a.shape.only(kinds | s.NULL) and b.shape.only(kinds | s.NULL) for kinds in (s.NUMBER, s.TEXT, s.BOOL))
     if alike or a.is_word or b.is_word or a.shape.only(s.NULL) or b.shape.only(s.NULL):
         return w.expr("A == B", A=a.code, B=b.code)
+    may_be_long = a.may_be(s.LIST | s.OBJECT) and b.may_be(s.LIST | s.OBJECT)
+
+    def slow() -> ast.expr:
+        return computed(w, "equal", a.code, b.code) if may_be_long else w.expr("equal(A, B)", A=a.code, B=b.code)
+
     if not w.hot:
-        return w.expr("equal(A, B)", A=a.code, B=b.code)
+        return slow()
     tests, (a, b) = held(w, a, b)
     if a.shape.only(s.NUMBER) or b.shape.only(s.NUMBER):
         tests += is_a(w, a, s.NUMBER) + is_a(w, b, s.NUMBER)
     else:
         tests.append(w.expr("type(A) is type(B) in scalars", A=a.code, B=b.code))
-    return w.either(tests, w.expr("A == B", A=a.code, B=b.code), w.expr("equal(A, B)", A=a.code, B=b.code))
+    return w.either(tests, w.expr("A == B", A=a.code, B=b.code), slow())
 
 
 def order(w: Writer, operator: str, a: Typed, b: Typed) -> ast.expr:
@@ -173,10 +189,13 @@ def membership(w: Writer, item: Typed, where: Typed) -> ast.expr:
     listed = where.code.elts if isinstance(where.code, ast.List) else None
     if listed and len(listed) < 100 and all(Typed(each, s.ANY).is_word for each in listed):
         return w.expr("A in B", A=item.code, B=where.code)
-    if not (w.hot and item.may_be(s.TEXT) and where.may_be(s.OBJECT)):
-        return w.expr("contains(A, B)", A=item.code, B=where.code)
+    if not w.hot:
+        return computed(w, "contains", item.code, where.code)
     tests, (item, where) = held(w, item, where)
+    is_short = w.expr("type(B) is not list or len(B) < 100", B=where.code)
+    direct = w.expr("contains(A, B)", A=item.code, B=where.code)
+    long = computed(w, "contains", item.code, where.code)
+    if not (item.may_be(s.TEXT) and where.may_be(s.OBJECT)):
+        return w.either([*tests, is_short], direct, long)
     tests += is_a(w, where, s.OBJECT) + is_a(w, item, s.TEXT)
-    return w.either(
-        tests, w.expr("A in B", A=item.code, B=where.code), w.expr("contains(A, B)", A=item.code, B=where.code)
-    )
+    return w.either(tests, w.expr("A in B", A=item.code, B=where.code), w.either([is_short], direct, long))

@@ -97,7 +97,7 @@ class Statements:
 
     def print_(self, node: n.Print) -> Code:
         items = [self.expressions.value(item) for item in node.items]
-        return self.bind(node.target, self.w.expr("scope.run.print(*ITEMS)", ITEMS=items))
+        return self.bind(node.target, self.w.expr("await scope.run.print_values(*ITEMS)", ITEMS=items))
 
     def assignment(self, node: n.Assign) -> Code:
         return Assignment(self.expressions, node).code() + (self.mark_bound(node.target.name) if node.binds else [])

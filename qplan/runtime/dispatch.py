@@ -59,7 +59,8 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
     operation: Any = site.operation
     try:
         if site.checks or site.guarded:
-            operation, arguments = _checked(scope, site, arguments)
+            checked = run.meter.compute(_checked, scope, site, arguments)
+            operation, arguments = await checked if type(checked) is CoroutineType else checked
         run.calls_left -= 1
         if run.calls_left < 0:
             raise _too_many_calls(scope)
@@ -89,7 +90,7 @@ def start(scope: Scope, site: Site, arguments: dict[str, Any]) -> Future:
         return spawn(scope, dispatch(own, site, arguments))
     # The try may fail before the future's task has begun, so the change is noted here and now.
     try:
-        call = _new_call(own, site, *_checked(own, site, dict(arguments)))
+        call = _new_call(own, site, *_checked(own, site, arguments))
     except QPlanError:
         return spawn(scope, dispatch(own, site, arguments))  # The future ends in that error.
     scope.run.calls_left -= 1
@@ -104,6 +105,7 @@ def start(scope: Scope, site: Site, arguments: dict[str, Any]) -> Future:
 def _checked(scope: Scope, site: Site, arguments: dict[str, Any]) -> tuple[Operation, dict[str, Any]]:
     """The operation, and the arguments as it takes them, with whatever the checker left to the run."""
     operation = site.operation
+    arguments = arguments.copy()  # This may be interrupted and started again.
     if operation is None:
         operation = select(site.module, arguments.pop(site.module.op_key or ""))
         arguments = fit_all(operation, arguments)

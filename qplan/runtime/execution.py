@@ -204,6 +204,15 @@ class Execution:
             error.ctx = self.scope.ctx
         return error
 
+    async def print_values(self, *items: Any) -> Any:
+        """The plan's own `print`, which may turn a large value into text in a thread."""
+        texts = []
+        for item in items:
+            text = self.meter.compute(to_text, item)
+            texts.append(await text if type(text) is CoroutineType else text)
+        self.print(*texts)
+        return items[-1] if items else None
+
     def print(self, *items: Any) -> Any:
         """Write one line, and give the last item."""
         output, text = self.output or sys.stdout, " ".join(map(_counted_text, items))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from types import CoroutineType
 from typing import Any
 
 from ..errors import PlanFailed
@@ -49,6 +50,7 @@ _NAMES = {
     "__builtins__": {},
     **{each.__name__: each for each in _BY_OWN_NAME},
     **{f"{name}()": function.run for name, function in FUNCTIONS.items()},
+    "coroutine": CoroutineType,
     "countdowns": COUNTDOWNS,
     "early": Early,
     "failures": FAILURES,
