@@ -6,7 +6,7 @@ import gc
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .check import check
@@ -20,7 +20,7 @@ from .modules.registry import ModuleRegistry
 from .permissions import Permissions
 from .program import Program
 from .spelling import closest
-from .syntax.parser import parse
+from .syntax.parser import Tree, parse
 from .syntax.tokens import identifier
 from .values.budget import checkpoint, current
 from .values.plain import adopt
@@ -58,14 +58,23 @@ class StepInfo(NamedTuple):
 
 
 class _Prepared:
-    """A source that has been checked for one registry and one set of params, and its code once that is needed."""
+    """A source that has been checked for one registry and one set of params, and its code once that is needed.
+
+    A `tree` takes the place of the one that the source parses to.
+    """
 
     def __init__(
-        self, source: str, registry: ModuleRegistry, params: Collection[str], limits: Limits, quoted: bool
+        self,
+        source: str,
+        registry: ModuleRegistry,
+        params: Collection[str],
+        limits: Limits,
+        quoted: bool,
+        tree: Tree | None = None,
     ) -> None:
         checkpoint(len(source) * _CHARACTER_EFFORT)
         with _collector_held(len(source)):
-            self.checked = check(parse(source, limits), registry, params, quoted)
+            self.checked = check(tree or parse(source, limits), registry, params, quoted)
             self.reaches = reaches_of(self.checked)
         self.step_ids = {name: step.id for name, step in self.checked.outline.by_name.items()}
         self.programs: dict[bool, Program] = {}
@@ -79,9 +88,11 @@ class _Prepared:
                 denied += denials(self.checked, [reach], permissions)
         return capped(self.checked.diagnostics + denied)
 
-    def program(self, traced: bool) -> Program:
+    def program(self, permissions: Permissions, traced: bool) -> Program:
+        """Raises `PlanInvalid` if the plan has errors."""
         from .compile import compile_plan
 
+        _refuse_errors(self.diagnostics(permissions))
         if traced not in self.programs:
             length = len(self.checked.tree.source.text)
             checkpoint(length * _CHARACTER_EFFORT)
@@ -199,7 +210,8 @@ class Plan:
         self._check_seconds = 0.0
         #: The warnings.
         self.diagnostics = self._prepared.diagnostics(permissions)
-        _refuse_errors(self.diagnostics)
+        if not isinstance(self, StoredPlan):
+            _refuse_errors(self.diagnostics)
 
     @property
     def meta(self) -> Meta:
@@ -261,10 +273,8 @@ class Plan:
         settings: dict[str, Any] = {**options, "params": ready.values, "limits": limits, "permissions": permissions}
         about = About(self.meta.title, len(self.source), ready.variables, ready.prepared.step_ids)
 
-        def execution(**changes: Any) -> Execution:
-            if "permissions" in changes:
-                _refuse_errors(ready.prepared.diagnostics(changes["permissions"]))
-            made = Execution(ready.program, about, Options(**settings | changes), tracer)
+        def execution(program: Program = ready.program, **changes: Any) -> Execution:
+            made = Execution(program, about, Options(**settings | changes), tracer)
             made.meter.deduct(preparation.seconds)
             if run:
                 run.attach(made)
@@ -275,11 +285,14 @@ class Plan:
 
     def _ready(self, params: Mapping[str, Any], limits: Limits, permissions: Permissions, traced: bool) -> _Ready:
         values = self._values(params, limits)
-        prepared = self._prepared
-        if not values.keys() <= {*self._params, *self.meta.params, *self.meta.optional_params}:
-            prepared = _prepare(self.source, self.registry, values, self.limits, self.inject_quoted)
-        _refuse_errors(prepared.diagnostics(permissions))
-        return _Ready(prepared, prepared.program(traced), values, [*values, *prepared.checked.facts.variables])
+        prepared = self._prepared_for(values)
+        program = _empty_program() if isinstance(self, StoredPlan) else prepared.program(permissions, traced)
+        return _Ready(prepared, program, values, [*values, *prepared.checked.facts.variables])
+
+    def _prepared_for(self, params: Collection[str]) -> _Prepared:
+        if _names(params) <= {*self._params, *self.meta.params, *self.meta.optional_params}:
+            return self._prepared
+        return _prepare(self.source, self.registry, params, self.limits, self.inject_quoted)
 
     def _values(self, params: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
         """The params as a plan holds them. Plain ones are shared with the host until the plan changes them."""
@@ -306,16 +319,27 @@ class Plan:
         return values
 
 
+class StoredPlan(Plan):
+    """The plan of a run that a store resumes. Its errors may concern only calls that have finished, so it is the store
+    that raises them, or else compiles the plan and gives each execution its program.
+    """
+
+
+@cache
+def _empty_program() -> Program:
+    from .compile import compile_plan
+
+    return compile_plan(check(parse(""), ModuleRegistry(stdlib=False), (), False), False)
+
+
 def _empty_context(error: LimitExceeded | PlanAborted, options: Mapping[str, Any]) -> ExecutionContext:
     """The `ctx` of a run that ended before its first statement."""
-    from .compile import compile_plan
     from .runtime.execution import About, Execution, Options
 
-    nothing = compile_plan(check(parse(""), ModuleRegistry(stdlib=False), (), False), False)
     given: dict[str, Any] = {name: options.get(name) for name in ("run_id", "env", "metadata")}
     limits = options.get("limits") or _DEFAULT_LIMITS
     settings = Options(params={}, limits=limits, permissions=options.get("permissions") or Permissions(), **given)
-    execution = Execution(nothing, About(None, 0, (), {}), settings, None)
+    execution = Execution(_empty_program(), About(None, 0, (), {}), settings, None)
     execution.status = "aborted" if isinstance(error, PlanAborted) else "failed"
     return execution.scope.ctx
 
@@ -362,9 +386,15 @@ async def run_qplan(
     [1, 4, 9]
     """
     permissions = permissions or Permissions()
-    plan = await check_plan(
-        source, registry=registry, params=params, limits=limits, permissions=permissions, inject_quoted=inject_quoted
-    )
+    given: dict[str, Any] = {"registry": registry, "params": params, "limits": limits, "permissions": permissions}
+    try:
+        plan = await check_plan(source, inject_quoted=inject_quoted, **given)
+    except PlanInvalid:
+        # A run that is stored already may be past what is wrong.
+        store: Any = options.get("store")
+        if not (hasattr(store, "has_run") and await store.has_run(options.get("run_id"))):
+            raise
+        plan = StoredPlan(source, inject_quoted=inject_quoted, **given)
     return await plan.run(params=params, **options)
 
 

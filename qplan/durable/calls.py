@@ -26,6 +26,7 @@ from .failures import blame, decoded, encoded
 from .journal import Held, Journal
 from .records import Wait, approval_id, handle, preview
 from .regions import Activity, Region
+from .schemas import fingerprint
 
 #: The states of a call that was made, and of which nobody knows the outcome.
 IN_DOUBT = ("started", "cancelled")
@@ -72,6 +73,11 @@ class Calls:
         for entry in journal.past.values():
             self._count_old(entry, 1)
         self._early: dict[tuple[str, str], tuple[Call, Any, PlanFailed | None]] = {}
+        #: The ids of the calls that are known to be the stored ones, though a new schema has changed their arguments.
+        self.recognised: set[str] = set()
+        #: The stored calls in whose place came one that does not fit its module. Each must still come up.
+        self.passed_over: dict[str, Entry] = {}
+        self._fingerprints: dict[str, list[str]] = {}
 
     def _count_old(self, entry: Entry, step: int) -> None:
         if entry.kind != "call" or _KEEPS_CHANGES in entry.facts:
@@ -97,8 +103,22 @@ class Calls:
     def waits(self) -> list[Wait]:
         return [wait for wait, region in self._waits.values() if not region.is_over]
 
+    def is_new(self, call: Call) -> bool:
+        """Whether the replay of the call's scope is over, and the call is to be made for the first time."""
+        is_replayed = call.id in self.journal.past or self._ahead_of.get(_scope_of(call.id))
+        return not is_replayed and not self.region_of(call.scope).is_over
+
+    def check_passed_over(self, path: str = "") -> None:
+        """Refuse the run if it has left a call behind in this scope, or in one of its branches."""
+        for entry in self.passed_over.values():
+            if entry.id.startswith(path) and not self.journal.fault:
+                what = f"line {entry.facts['line']} no longer calls `{entry.facts['call']}` {entry.facts['arguments']}"
+                self.journal.fault = self.journal.mismatch(what)
+
     async def outer(self, call: Call, proceed: Proceed) -> Any:
         """Outside the host's layers, which so see no call a second time."""
+        if self.passed_over and self.is_new(call):
+            self.check_passed_over(call.scope.path)
         if self.journal.fault:
             raise Held
         if call.operation.pure and call.id not in self.journal.past:
@@ -133,7 +153,7 @@ class Calls:
             await self.journal.synced()
 
     async def _in_turn(self, call: Call, proceed: Proceed) -> Any:
-        arguments = _stored_arguments(call)
+        arguments = stored_arguments(call)
         mark = signature(call.operation, arguments)
         entry = self.journal.past.get(call.id)
         if entry is None:
@@ -142,10 +162,14 @@ class Calls:
                 self.journal.refuse(f"line {call.line} calls `{call.operation.label}`, where it went another way")
             facts = {"call": call.operation.label, "line": call.line, "arguments": preview(arguments)}
             facts |= {"signature": mark, "repeatable": may_repeat(call.operation), _KEEPS_CHANGES: True}
+            if call.operation.label not in self._fingerprints:
+                self._fingerprints[call.operation.label] = fingerprint(call.operation)
+            facts["schema"] = self._fingerprints[call.operation.label]
             entry = Entry(call.id, "call", "open", time.time(), facts)
-        elif entry.facts["signature"] == mark:
+        elif entry.facts["signature"] == mark or call.id in self.recognised:
             self._ahead_of[_scope_of(call.id)] -= 1
             self._count_old(entry, -1)
+            self.passed_over.pop(call.id, None)
         else:
             now, then = f"`{call.operation.label}` {preview(arguments)}", f"`{entry.facts['call']}`"
             self.journal.refuse(f"line {call.line} calls {now}, where it called {then} {entry.facts['arguments']}")
@@ -315,7 +339,7 @@ async def _value_of(call: Call, future: Future) -> Any:
         return await value.value() if type(value) is Future else value
 
 
-def _stored_arguments(call: Call) -> dict[str, Any]:
+def stored_arguments(call: Call) -> dict[str, Any]:
     if not call.operation.borrows:
         return call.arguments
     # A `join` that the journal answers has still joined its futures.

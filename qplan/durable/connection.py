@@ -33,6 +33,8 @@ _RETRY_SECONDS = 0.001
 #: A commit that takes longer would hold up the host's event loop, and dwarfs the cost of a thread.
 _QUICK_SECONDS = 0.002
 _MOST_QUICK_REQUESTS = 100
+#: How long the thread waits for more work while the store is in use.
+_IDLE_SECONDS = 0.1
 #: How long a cancelled task waits for its last commit, which otherwise goes on without it.
 _GRACE_SECONDS = 1
 
@@ -68,7 +70,7 @@ class Connection:
         self.mutex = threading.Lock()
         self.leases: set[Lease] = set()
         self._queue: dict[_Request, None] = {}
-        self._thread_mutex = threading.RLock()
+        self._work_came = threading.Condition()
         self._has_thread = False
         self._is_quick = True
 
@@ -97,7 +99,8 @@ class Connection:
             self._wake_thread()
 
     def _wake_thread(self) -> None:
-        with self._thread_mutex:
+        with self._work_came:
+            self._work_came.notify()
             if not self._has_thread:
                 # Not a daemon: what a cancelled run has left to write is written before Python exits.
                 threading.Thread(target=self._work_off_queue, name="qplan store", daemon=False).start()
@@ -105,7 +108,9 @@ class Connection:
 
     def _work_off_queue(self) -> None:
         while True:
-            with self._thread_mutex:
+            with self._work_came:
+                if not self._queue and self.leases:
+                    self._work_came.wait(_IDLE_SECONDS)
                 if not self._queue:
                     self._has_thread = False
                     return

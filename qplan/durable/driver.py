@@ -6,17 +6,22 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import PlanAborted, PlanFailed, PlanWaiting
 from ..limits import Limits
 from ..modules.registry import ModuleRegistry
 from ..permissions import Permissions
-from ..plan import Plan
+from ..plan import Plan, StoredPlan, _Prepared
+from ..program import Program
+from ..runtime.dispatch import Layer
+from ..runtime.preparation import Preparation
+from ..syntax.tokens import identifier
 from ..values.plain import plain_copy
-from .calls import IN_DOUBT, attempt, in_doubt
+from .calls import IN_DOUBT, Calls, attempt, in_doubt
 from .connection import Connection, Lease, RunTaken
 from .database import Database, Entry, Row
 from .failures import encoded
@@ -24,6 +29,7 @@ from .journal import Journal
 from .outcomes import outcome_of, restore
 from .records import Decisions, RunWaiting, StoreError, Wait, checked_id, handle, refuse_changes
 from .replay import Replay
+from .schemas import changed_statements
 
 if TYPE_CHECKING:
     from ..runtime.context import ExecutionContext
@@ -70,21 +76,17 @@ class Driver:
     ) -> tuple[Plan, dict[str, Any]]:
         """A run's plan, and the options with which its `run` or `start` resumes it."""
         async with Lease(self._connection) as lease:
-            stored = await lease.read(lambda database: self._read(database, database.row(checked_id(run_id))))
-        start = stored.start
+            start = await lease.read(lambda database: database.plan(database.row(checked_id(run_id)).key))
         permissions = options.get("permissions") or Permissions(**start["permissions"])
         given: dict[str, Any] = {
+            "params": start["params"],
             "limits": options.get("limits") or Limits(**start["limits"]),
             "permissions": replace(permissions, root=permissions.root or start["permissions"]["root"]),
         }
-        params = options.get("params", start["params"])
-        if stored.outcome:
-            refuse_changes(run_id, start, start | {"params": plain_copy(dict(params or {}))})
-            return Plan(""), {**options, **given, "params": None, "store": _Finished(stored.outcome), "run_id": run_id}
-        plan = Plan(
-            start["source"], registry=registry, params=start["params"], inject_quoted=start["inject_quoted"], **given
-        )
-        return plan, {**options, **given, "params": params, "store": self, "run_id": run_id}
+        check = partial(StoredPlan, start["source"], registry=registry, inject_quoted=start["inject_quoted"], **given)
+        plan = await Preparation(start["source"], None).do(check)
+        given["params"] = options.get("params", start["params"])
+        return plan, {**options, **given, "store": self, "run_id": run_id}
 
     async def drive(self, plan: Plan, options: dict[str, Any], execution: Callable[..., Execution]) -> ExecutionContext:
         # Made first, so that a run which is refused for its params or permissions leaves no trace.
@@ -99,7 +101,7 @@ class Driver:
                 stored = await self._take(lease, run_id, plan.meta.title, start, "layers" in options)
                 if stored.outcome:
                     return await restore(trial, stored.outcome)
-                return await self._carry_on(lease, run_id, options, execution)
+                return await self._carry_on(lease, plan, trial, options, execution)
         finally:
             attempt.reset(token)
 
@@ -158,15 +160,22 @@ class Driver:
             await asyncio.sleep(_LOCK_SECONDS / 10)
 
     async def _carry_on(
-        self, lease: Lease, run_id: str, options: dict[str, Any], execution: Callable[..., Execution]
+        self, lease: Lease, plan: Plan, trial: Execution, options: dict[str, Any], execution: Callable[..., Execution]
     ) -> ExecutionContext:
+        run_id = trial.id
         decisions = self._decisions
         while True:
             journal = self._journal = await lease.read(lambda database: Journal(lease, database, database.row(run_id)))
             if self._is_held:
                 self.hold()
             replay = Replay(journal, _reopen(journal, decisions))
-            run = execution(**replay.options(options))
+            durable = replay.options(options)
+            if journal.past or isinstance(plan, StoredPlan):
+                params = options.get("params") or {}
+                compiled = await Preparation(plan.source, None).do(_compiled, plan, params, trial, replay.calls)
+                durable["program"] = compiled.program
+                durable["layers"] = [*compiled.layers, *durable["layers"]]
+            run = execution(**durable)
             if await _finishes(lease, run, journal, replay):
                 return run.scope.ctx
             if waits := await lease.read(lambda database: database.row(run_id).waits):
@@ -177,19 +186,34 @@ class Driver:
             decisions = _NO_DECISIONS
 
 
-class _Finished(NamedTuple):
-    """Stands for the store in the resume of a run whose outcome is at hand."""
+class _Compiled(NamedTuple):
+    program: Program
+    #: They go outside the journal's.
+    layers: list[Layer]
 
-    outcome: str
 
-    async def drive(self, plan: Plan, options: dict[str, Any], execution: Callable[..., Execution]) -> ExecutionContext:
-        return await restore(execution(), self.outcome)
+def _compiled(plan: Plan, params: Collection[str], trial: Execution, calls: Calls) -> _Compiled:
+    """The plan for what its run has done so far. Raises `PlanInvalid` for errors in what it has not."""
+    prepared = plan._prepared_for(params)
+    layers: list[Layer] = []
+    if changed := changed_statements(calls.journal.past.values(), plan.registry):
+        from .stand_ins import StandIns
+
+        names = [*map(identifier, params)]
+        stand_ins = StandIns(prepared.checked, plan.registry, names, changed, calls)
+        prepared = _Prepared(plan.source, stand_ins.registry, names, plan.limits, plan.inject_quoted, stand_ins.tree)
+        layers.append(stand_ins.layer)
+    return _Compiled(prepared.program(trial.permissions, trial.tracer is not None), layers)
 
 
 async def _finishes(lease: Lease, execution: Execution, journal: Journal, replay: Replay) -> bool:
     """Make one pass and save how it ended. False if the run waits."""
     try:
-        await execution.run()
+        try:
+            await execution.run()
+        finally:
+            if execution.status != "aborted":
+                replay.calls.check_passed_over()
         # In the store's thread, as the variables may be large.
         outcome = await lease.read(lambda _: outcome_of(execution))
     except PlanWaiting:

@@ -160,6 +160,12 @@ class RunStore:
 
         await Worker(self._connection, registry, options_for).serve(stop)
 
+    async def has_run(self, run_id: str | None) -> bool:
+        if run_id is None or not self.path.exists():
+            return False
+        async with Lease(self._connection) as lease:
+            return bool(await lease.read(lambda database: database.rows(checked_id(run_id))))
+
     async def started_with(self, run_id: str) -> dict[str, Any]:
         """A run's `source`, `params`, `limits` and `permissions`, as plain data."""
         async with Lease(self._connection) as lease:

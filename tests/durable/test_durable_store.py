@@ -17,7 +17,6 @@ from qplan import (
     Plan,
     PlanAborted,
     PlanFailed,
-    PlanInvalid,
     action,
 )
 from qplan.durable import StoreError
@@ -70,9 +69,9 @@ async def test_a_stopped_run_gives_its_outcome(bank, store):
 async def test_an_outcome_that_is_too_large_to_store_is_worked_out_again(bank, store, monkeypatch):
     monkeypatch.setattr("qplan.durable.outcomes._LONGEST", 10)
     await bank.run(THREE, store)
-    with pytest.raises(PlanInvalid, match="pay"):
-        await store.resume("r")
-    assert (await bank.resume(store)).result == [10, 20, 30]
+    with closing(sqlite3.connect(store.path)) as database:
+        assert not database.execute("select * from outcomes").fetchall()
+    assert (await store.resume("r")).result == [10, 20, 30]
     assert bank.calls == [1, 2, 3]
 
 
