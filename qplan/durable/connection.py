@@ -10,7 +10,7 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -19,7 +19,7 @@ from weakref import WeakValueDictionary
 
 from ..permissions import reserve_files
 from . import locks
-from .database import Busy, Database, Row
+from .database import Busy, Change, Database, Row
 from .records import StoreError
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ Kind = Literal["read", "write", "append", "leave"]
 #: How long work waits for another process that is writing, and how often it tries meanwhile.
 _BUSY_SECONDS = 30
 _RETRY_SECONDS = 0.001
-#: A commit that takes longer would hold up the host's event loop, and dwarfs the cost of a thread.
+#: A quicker commit is made in the event loop's own thread, as handing it over and back would take about as long.
 _QUICK_SECONDS = 0.002
 _MOST_QUICK_REQUESTS = 100
 #: How long the thread waits for more work while the store is in use.
@@ -69,6 +69,8 @@ class Connection:
         #: Held by the thread that is using `database`.
         self.mutex = threading.Lock()
         self.leases: set[Lease] = set()
+        #: How many of the leases have a run's lock.
+        self.runs = 0
         self._queue: dict[_Request, None] = {}
         self._work_came = threading.Condition()
         self._has_thread = False
@@ -79,15 +81,24 @@ class Connection:
         self._queue[request] = None
         if kind != "append":
             self._wake_thread()
-        elif len(self.leases) == 1:
-            self._commit_if_quick()
         else:
             # The other runs that are ready in this turn of the event loop will share the commit.
             asyncio.get_running_loop().call_soon(self._commit_if_quick)
         return request
 
+    def append_now(self, changes: Sequence[Change]) -> bool:
+        """Commit in this thread, if the disk is fast and there is no other run to share the commit with."""
+        if not self._is_quick or self.runs > 1 or self._queue or not self.mutex.acquire(blocking=False):
+            return False
+        try:
+            started = time.perf_counter()
+            is_written = self.database.append(changes)
+            self._is_quick = time.perf_counter() - started < _QUICK_SECONDS
+            return is_written
+        finally:
+            self.mutex.release()
+
     def _commit_if_quick(self) -> None:
-        """On a fast disk, handing a commit to the thread and back takes about as long as making it."""
         if self._is_quick and 0 < len(self._queue) <= _MOST_QUICK_REQUESTS and self.mutex.acquire(blocking=False):
             try:
                 requests = [*self._queue]
@@ -217,6 +228,9 @@ class Lease:
     def submit(self, kind: Kind, work: Work[T]) -> Future[T]:
         return self._connection.submit(self, kind, work)
 
+    def append_now(self, changes: Sequence[Change]) -> bool:
+        return self._connection.append_now(changes)
+
     async def read(self, work: Work[T]) -> T:
         return await self._outcome(self.submit("read", work))
 
@@ -229,6 +243,7 @@ class Lease:
         if not database.locks.acquire_run(row.key):
             raise RunTaken(f"the run {row.id} is going on in another process: let that end, or stop it")
         self._locked = row.key
+        self._connection.runs += 1
 
     @staticmethod
     async def _outcome(request: Future[T]) -> T:
@@ -240,6 +255,7 @@ class Lease:
     def _leave(self, database: Database) -> None:
         self._connection.leases.discard(self)
         if self._locked is not None:
+            self._connection.runs -= 1
             database.locks.release(self._locked)
         if not self._connection.leases:
             database.close()

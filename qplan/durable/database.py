@@ -112,6 +112,24 @@ class Database:
             with self._begun(is_write):
                 yield
 
+    def append(self, changes: Sequence[Change]) -> bool:
+        """A whole write to a file that is open, in as few steps as can be, since every call of a run makes one.
+
+        False if it has failed. A `transaction` then tells why.
+        """
+        if not (self._is_connected and self._is_in_place() and self.locks.acquire(WRITING)):
+            return False
+        try:
+            with self._sql:
+                if len(changes) > 1:
+                    self._sql.execute("begin immediate")
+                self.write(changes)
+        except (sqlite3.Error, ValueError):
+            return False
+        finally:
+            self.locks.release(WRITING)
+        return True
+
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """A part of a transaction, which is undone if it raises."""
@@ -148,7 +166,7 @@ class Database:
             elif not self.path.exists():
                 raise StoreError(f"there is no store at {self.path}: name the one that the run used, with --store")
             self._file = self.path.stat()
-        elif not self._is_in_place(self._file):
+        elif not self._is_in_place():
             raise StoreError(f"{self.path} was removed or replaced while runs were using it: let them end first")
         if self._is_connected:
             return
@@ -168,10 +186,10 @@ class Database:
             self.disconnect()
             raise
 
-    def _is_in_place(self, file: os.stat_result) -> bool:
+    def _is_in_place(self) -> bool:
         try:
-            return os.path.samestat(file, os.stat(self.path))
-        except FileNotFoundError:
+            return self._file is not None and os.path.samestat(self._file, os.stat(self.path))
+        except OSError:
             return False
 
     def _read_format(self) -> int:
@@ -275,14 +293,15 @@ class Database:
         query = "select key, id from runs indexed by unsettled where status in ('running', 'ready') order by key"
         return dict(self._sql.execute(query)) if self._format > 1 else {}
 
-    def add(self, run_id: str, title: str | None, plan: dict[str, Any]) -> None:
-        """Nothing changes if there is such a run."""
+    def add(self, run_id: str, title: str | None, plan: dict[str, Any]) -> bool:
+        """False if there is such a run, and then nothing changes."""
         text, now = json.dumps({**plan, "format": FORMAT}), time.time()
-        self._sql.execute(
+        added = self._sql.execute(
             "insert into runs select null, ?1, ?2, ?3, ?4, ?5, ?5, 'running', 'null', '[]', 0"
             " where not exists (select 1 from runs where id = ?1)",
             (run_id, json.dumps(title), text, _checksum(text), now),
         )
+        return added.rowcount == 1
 
     def plan(self, key: int) -> dict[str, Any]:
         """What the run was started with."""

@@ -49,6 +49,8 @@ class _Stored(NamedTuple):
     #: What the run was started with.
     start: dict[str, Any]
     outcome: str | None
+    #: That of a new run, which is at hand without a further read.
+    journal: Journal | None = None
 
 
 class Driver:
@@ -98,9 +100,10 @@ class Driver:
         token = attempt.set(None)  # A module of one durable run may start another.
         try:
             async with Lease(self._connection, creates=self._starts) as lease:
-                stored = await self._take(lease, run_id, plan.meta.title, start, "layers" in options)
+                stored = await self._take(lease, run_id, plan.meta.title, start, options)
                 if stored.outcome:
                     return await restore(trial, stored.outcome)
+                self._journal = stored.journal
                 return await self._carry_on(lease, plan, trial, options, execution)
         finally:
             attempt.reset(token)
@@ -123,7 +126,7 @@ class Driver:
         return _Stored(row, database.plan(row.key), database.outcome(row.key) if row.is_finished else None)
 
     async def _take(
-        self, lease: Lease, run_id: str, title: str | None, start: dict[str, Any], has_layers: bool
+        self, lease: Lease, run_id: str, title: str | None, start: dict[str, Any], options: dict[str, Any]
     ) -> _Stored:
         """Find the run or add it, and take its lock unless it is finished."""
 
@@ -132,13 +135,15 @@ class Driver:
             return self._read(database, rows[0]) if rows and rows[0].is_finished else None
 
         def claim(database: Database) -> _Stored:
-            # A new run has its lock before any worker can see it.
-            if self._starts:
-                database.add(run_id, title, start)
+            # A new run gets its lock before any worker can see it.
+            if self._starts and database.add(run_id, title, start):
+                row = database.row(run_id)
+                lease.lock(database, row)
+                return _Stored(row, start, None, Journal(lease, database, row))
             stored = self._read(database, database.row(run_id))
             refuse_changes(run_id, stored.start, start)
             if not stored.row.is_finished:
-                if stored.start["has_layers"] and not has_layers:
+                if stored.start["has_layers"] and "layers" not in options:
                     raise StoreError(
                         f"the run {run_id} was started with hooks or layers, which may guard its calls: resume it "
                         "with the same --bundle, -m or layers=, or pass layers=[] to go on without them"
@@ -147,7 +152,7 @@ class Driver:
             return stored
 
         # A finished run needs no write, and so is given back from a file that is read-only.
-        if stored := await lease.read(finished):
+        if options.get("run_id") and (stored := await lease.read(finished)):
             refuse_changes(run_id, stored.start, start)
             return stored
         deadline = time.monotonic() + _LOCK_SECONDS
@@ -165,7 +170,8 @@ class Driver:
         run_id = trial.id
         decisions = self._decisions
         while True:
-            journal = self._journal = await lease.read(lambda database: Journal(lease, database, database.row(run_id)))
+            journal = self._journal or await lease.read(lambda database: Journal(lease, database, database.row(run_id)))
+            self._journal = journal
             if self._is_held:
                 self.hold()
             replay = Replay(journal, _reopen(journal, decisions))
@@ -184,6 +190,7 @@ class Driver:
                 raise waiting
             # The answers came while other branches were running, or are no longer needed.
             decisions = _NO_DECISIONS
+            self._journal = None
 
 
 class _Compiled(NamedTuple):

@@ -138,34 +138,37 @@ class Journal:
         if self._row_has_changed:
             self._changes.append(run_change(self.row, self._count))
             self._row_has_changed = False
+        changes, end = self._unsaved()
+        if kind == "append" and self._lease.append_now(changes):
+            self._note_saved(end)
+            self._commit_ended(waiters)
+            return
         loop = asyncio.get_running_loop()
         loop_thread = threading.get_ident()
 
-        def ended() -> None:
-            self._is_writing = False
-            for waiter in waiters:
-                if not waiter.done():
-                    waiter.set_result(None)
-            if self._waiters or (not self.fault and (self._changes or self._row_has_changed)):
-                self._write_soon()
-
         def on_the_loop() -> None:
             if threading.get_ident() == loop_thread:
-                ended()
+                self._commit_ended(waiters)
             else:
                 with suppress(RuntimeError):  # The event loop has closed.
-                    loop.call_soon_threadsafe(ended)
+                    loop.call_soon_threadsafe(self._commit_ended, waiters)
 
         self._commit(kind, then=on_the_loop)
+
+    def _commit_ended(self, waiters: list[asyncio.Future[None]]) -> None:
+        self._is_writing = False
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_result(None)
+        if self._waiters or (not self.fault and (self._changes or self._row_has_changed)):
+            self._write_soon()
 
     def _commit(self, kind: Kind, then: Callable[[], None]) -> None:
         """Have the changes written, or `fault` set, and `then` called in whichever thread has done that.
 
         Two commits may overlap, which is harmless, as they keep their order and each change sets a whole row.
         """
-        with self._saving:
-            changes = self._changes[:]
-            end = self._saved + len(changes)
+        changes, end = self._unsaved()
 
         def write(database: Database) -> None:
             database.write(changes)
@@ -176,9 +179,19 @@ class Journal:
             if error := commit.exception():
                 self.fault = self.fault or (error if isinstance(error, StoreError) else StoreError(repr(error)))
             else:
-                with self._saving:
-                    del self._changes[: max(end - self._saved, 0)]
-                    self._saved = max(end, self._saved)
+                self._note_saved(end)
             then()
 
         self._lease.submit(kind, write).add_done_callback(ended)
+
+    def _unsaved(self) -> tuple[list[Change], int]:
+        """The changes that are not on the disk, and what `_saved` will be once they are."""
+        with self._saving:
+            changes = self._changes[:]
+            return changes, self._saved + len(changes)
+
+    def _note_saved(self, end: int) -> None:
+        with self._saving:
+            if end > self._saved:
+                del self._changes[: end - self._saved]
+                self._saved = end

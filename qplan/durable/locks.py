@@ -40,6 +40,7 @@ class _LockFile:
         self.descriptor = os.open(path, os.O_RDWR | flags, 0o600)
         self.held: set[int] = set()
         self.users = 0
+        self._position = 0
 
     def lock(self, byte: int) -> bool:
         if byte in self.held or not self._apply(_LOCK, byte):
@@ -62,7 +63,8 @@ class _LockFile:
         os.close(self.descriptor)
 
     def _apply(self, operation: int, byte: int) -> bool:
-        os.lseek(self.descriptor, byte, os.SEEK_SET)
+        if byte != self._position:
+            self._position = os.lseek(self.descriptor, byte, os.SEEK_SET)
         try:
             _locking(self.descriptor, operation, 1)
         except (BlockingIOError, PermissionError):

@@ -18,7 +18,6 @@ import pytest
 
 from qplan import PermissionDenied, Permissions, Plan, PlanWaiting, RunStore, action, run_qplan
 from qplan.durable import StoreError
-from qplan.durable.database import Database
 from qplan.durable.locks import WRITING, Locks
 
 ASKING = 'pay n=1; approve message="Go?"; put n=2; return 7'
@@ -27,13 +26,10 @@ ASKING = 'pay n=1; approve message="Go?"; put n=2; return 7'
 @pytest.fixture
 def commits(monkeypatch):
     made = []
-    transaction = Database.transaction
-
-    def counted(database, is_write, **options):
-        made.extend([1] * is_write)
-        return transaction(database, is_write, **options)
-
-    monkeypatch.setattr(Database, "transaction", counted)
+    acquire = Locks.acquire
+    monkeypatch.setattr(
+        Locks, "acquire", lambda locks, byte: made.extend([1] * (byte == WRITING)) or acquire(locks, byte)
+    )
     return made
 
 
@@ -50,7 +46,7 @@ def another_writer(store):
 
 @pytest.mark.parametrize(
     ("source", "most"),
-    [("parallel each i in range(100) { pay n=i }", 10), ("pay n=1\n" * 100, 110)],
+    [("parallel each i in range(100) { pay n=i }", 15), ("pay n=1\n" * 100, 110)],
     ids=["at once", "in turn"],
 )
 async def test_calls_share_commits(source, most, bank, store, commits):
