@@ -72,7 +72,8 @@ class Connection:
         #: How many of the leases have a run's lock.
         self.runs = 0
         self._queue: dict[_Request, None] = {}
-        self._work_came = threading.Condition()
+        self._work_came = threading.Event()
+        self._thread_mutex = threading.RLock()
         self._has_thread = False
         self._is_quick = True
 
@@ -110,8 +111,8 @@ class Connection:
             self._wake_thread()
 
     def _wake_thread(self) -> None:
-        with self._work_came:
-            self._work_came.notify()
+        with self._thread_mutex:
+            self._work_came.set()
             if not self._has_thread:
                 # Not a daemon: what a cancelled run has left to write is written before Python exits.
                 threading.Thread(target=self._work_off_queue, name="qplan store", daemon=False).start()
@@ -119,9 +120,10 @@ class Connection:
 
     def _work_off_queue(self) -> None:
         while True:
-            with self._work_came:
-                if not self._queue and self.leases:
-                    self._work_came.wait(_IDLE_SECONDS)
+            self._work_came.clear()
+            if not self._queue and self.leases:
+                self._work_came.wait(_IDLE_SECONDS)
+            with self._thread_mutex:
                 if not self._queue:
                     self._has_thread = False
                     return
