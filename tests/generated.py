@@ -103,6 +103,8 @@ class Generator:
             self.steps += 1
             policy = pick(["continue"] * 6 + ["fail", "retry=1", "retry=2,continue", "retry=1,continue", "jump=END"])
             header = f'step id="s{self.steps}" onError="{policy}"' + pick(["", "", "", " timeout=60000"])
+            if "retry" in policy:
+                header += " repeat=true"  # The reference repeats every call. What a retry keeps is for the simulation.
             if "END" in policy:
                 self.steps += 1
                 last = f"s{self.steps}"
