@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 
 import click
 
@@ -21,11 +22,19 @@ from .stores import Where, advised, refuse_workers_options, resuming_options, wi
 @click.option("--retry", is_flag=True, help="Make the calls that were in flight again.")
 @click.option("--result", metavar="JSON", help="Take this as the result of the call that was in flight.")
 @click.option("--call", metavar="ID", help="The one call that --retry or --result is for, when several were in flight.")
+@click.option("--accept", metavar="ID", help="On Temporal: keep the stored calls that a worker has reported to differ.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object with the outcome.")
 @with_store
 @with_modules_and_grants
 def command(
-    run_id: str, retry: bool, result: str | None, call: str | None, as_json: bool, where: Where, setup: Setup
+    run_id: str,
+    retry: bool,
+    result: str | None,
+    call: str | None,
+    accept: str | None,
+    as_json: bool,
+    where: Where,
+    setup: Setup,
 ) -> None:
     """Carry on with a durable run after a crash, an approval or a failure.
 
@@ -43,7 +52,9 @@ def command(
         decisions = Decisions([call] if retry and call else retry, {} if result is None else {call: from_json(result)})
     except PlanFailed as error:
         raise QPlanError(f"--result is {error.message}; text needs its quotes, as in '\"sent\"'") from None
-    work = _in_file if where.temporal is None else _on_temporal
+    if accept and where.temporal is None:
+        raise click.UsageError("--accept needs --temporal HOST:PORT")
+    work = _in_file if where.temporal is None else partial(_on_temporal, accept=accept)
     raise click.exceptions.Exit(asyncio.run(work(run_id, decisions, where, setup, as_json)))
 
 
@@ -64,9 +75,11 @@ async def _in_file(run_id: str, decisions: Decisions, where: Where, setup: Setup
         return await advised(run(), run_id, stored["source"], where, setup, as_json)
 
 
-async def _on_temporal(run_id: str, decisions: Decisions, where: Where, setup: Setup, as_json: bool) -> int:
+async def _on_temporal(
+    run_id: str, decisions: Decisions, where: Where, setup: Setup, as_json: bool, accept: str | None
+) -> int:
     refuse_workers_options(setup)
     store = where.on_temporal()
     source = (await store.started_with(run_id))["source"]
-    running = store.resume(run_id, retry=decisions.retry, results=decisions.results)
+    running = store.resume(run_id, retry=decisions.retry, results=decisions.results, accept=accept)
     return await advised(running, run_id, source, where, setup, as_json)

@@ -84,6 +84,16 @@ async def test_a_person_accepts_the_differences_that_were_shown_and_no_others(se
     assert bank.calls == [1, 2]
 
 
+async def test_the_command_line_accepts_a_difference(served, temporal, bank, staff, qplan):
+    async with served(staff(1, 2)) as store:
+        await bank.waits(store.run(PAYROLL, run_id="r"))
+    async with served(staff(3, 2)) as store:
+        resume = f"resume r --temporal {temporal} --task-queue {store.task_queue}"
+        refused = await asyncio.to_thread(qplan, resume)
+        accepted = await asyncio.to_thread(qplan, f"{resume} --accept {id_in(refused.stderr)}")
+    assert (refused.exit_code, accepted.exit_code, bank.calls) == (2, 3, [1])
+
+
 async def test_an_answer_holds_for_another_question_only_if_a_person_says_so(served, bank, staff):
     source = 'staff -> ns; parallel each n in ns { approve message="Pay?" data=n; pay n=1 }'
     async with served(staff(5, 6)) as store:
