@@ -181,6 +181,11 @@ async def test_a_resume_matches_equal_futures_as_the_first_pass_did(start, tmp_p
     assert shop.paid == ["a", "a"]
 
 
+async def test_a_last_statement_whose_future_fails_fails_a_durable_run(tmp_path):
+    with pytest.raises(PlanFailed, match=r"declined .* never joined"):
+        await run_qplan('later to="a"', registry=Shop({"a": ["error"]}).registry, store=RunStore(tmp_path / "runs.db"))
+
+
 async def test_a_join_that_was_interrupted_puts_no_failed_future_in_doubt(tmp_path):
     shop, store = Shop({"a": ["hang", "error"]}), RunStore(tmp_path / "runs.db")
     source = 'step id="s" onError="retry=1" { async pay to="a" -> f; join futures=[f] }'

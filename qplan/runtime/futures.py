@@ -80,6 +80,8 @@ async def finish(futures: dict[asyncio.Future[Any], Future]) -> None:
         for task in [*futures]:
             if not task.done():
                 await all_ended([task])
+            if task not in futures:
+                continue  # It has succeeded, or a durable run has put the future that records it in its place.
             try:
                 task.result()
             except PlanFailed as error:
