@@ -52,6 +52,8 @@ class TemporalTrial(Trial):
 
     async def stop_workers(self):
         self._retired.set()
+        for task in self._process.hung:
+            task.cancel()  # A worker would wait 30 seconds for it.
         await asyncio.gather(*self._workers)
 
     def stop(self, kind, current):

@@ -36,6 +36,8 @@ class Process:
         self.asked = set()
         #: The `call_end` events.
         self.reported = []
+        #: The tasks in which a call has hung.
+        self.hung = []
         self.open_resources = 0
         #: The exception that the resource was left with, or None, for each time that it was.
         self.resource_exits = []
@@ -71,6 +73,7 @@ class Process:
         self.world.carry_out(record)
         await self.wait()
         if record.answer == "hang":
+            self.hung.append(asyncio.current_task())
             await asyncio.sleep(FOREVER)
         try:
             return self._reply(record)

@@ -170,7 +170,7 @@ class Trial:
         """Start or resume the run, and let the next stop come. Gives how it ended, and its context or error."""
         stop = self._stops[0] if self._stops else Stop("none", 0)
         limits = {stop.kind: stop.at} if stop.kind in _LIMITS else {}
-        current, stops_before = _Pass(self.new_process()), len(self.stopped_by)
+        current = _Pass(self.new_process())
         options = self.options(current.process, **limits)
         plan = Plan(self.plan.source, registry=REGISTRY)
         if stop.kind in ("abort", "pause") and not decisions:
@@ -194,7 +194,7 @@ class Trial:
         ending, result = current.ending()
         if limits and isinstance(result, LimitExceeded):
             self._take_stop()
-        if isinstance(result, LimitExceeded | PermissionDenied) and len(self.stopped_by) > stops_before:
+        if isinstance(result, LimitExceeded | PermissionDenied):
             ending = "halted"
         self.check_pass(current, ending)
         self._has_run |= ending == "waiting"
