@@ -39,7 +39,7 @@ _HOMES = {
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 
 if TYPE_CHECKING:
-    from .durable.store import RunStore as RunStore
+    from .durable.sqlite.store import RunStore as RunStore
     from .errors import (
         Diagnostic as Diagnostic,
         LimitExceeded as LimitExceeded,
@@ -54,13 +54,11 @@ if TYPE_CHECKING:
     from .events import Event as Event
     from .host.bundle import load_bundle as load_bundle
     from .host.coordinator import Coordinator as Coordinator
-    from .host.mcp import connect_mcp as connect_mcp
     from .host.protocols import HookResult as HookResult, ToolResult as ToolResult
-    from .limits import Limits as Limits
+    from .mcp.client import connect_mcp as connect_mcp
     from .modules.forms import action_module as action_module
     from .modules.registry import ModuleRegistry as ModuleRegistry
     from .modules.typed import ReadPath as ReadPath, Url as Url, WritePath as WritePath, action as action
-    from .permissions import Permissions as Permissions
     from .plan import (
         Plan as Plan,
         Validation as Validation,
@@ -72,6 +70,8 @@ if TYPE_CHECKING:
     from .planner.planner import Planner as Planner
     from .planner.prompt import build_plan_prompt as build_plan_prompt, module_listing as module_listing
     from .planner.providers import AnthropicChat as AnthropicChat, OpenAIChat as OpenAIChat
+    from .policy.limits import Limits as Limits
+    from .policy.permissions import Permissions as Permissions
     from .runtime.context import Approval as Approval, ExecutionContext as ExecutionContext
     from .runtime.control import Run as Run
 else:

@@ -14,11 +14,11 @@ from .check.effects import Effects, denials, effects_of, reaches_of
 from .check.header import Meta
 from .check.outline import Step
 from .check.report import capped
+from .compile.program import Program
 from .errors import Diagnostic, LimitExceeded, PlanAborted, PlanFailed, PlanInvalid
-from .limits import Limits
 from .modules.registry import ModuleRegistry
-from .permissions import Permissions
-from .program import Program
+from .policy.limits import Limits
+from .policy.permissions import Permissions
 from .spelling import closest
 from .syntax.parser import Tree, parse
 from .syntax.tokens import identifier

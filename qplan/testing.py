@@ -24,9 +24,6 @@ from .values.plain import plain_copy
 if TYPE_CHECKING:
     from .host.testing import TestCoordinator as TestCoordinator
 
-#: These touch nothing outside the run, so they need no canned result.
-_INSIDE_THE_RUN = {"print", "sleep", "timeout", "future", "join"}
-
 
 class Made(NamedTuple):
     """A call that a plan made: the module's id with any operation, as in `file read`, and its checked arguments."""
@@ -92,7 +89,9 @@ class Canned:
         operation, word = call.operation, call.arguments.get("op")
         name = f"{operation.label} {word}" if operation.name is None and type(word) is str else operation.label
         key = next((key for key in (name, operation.module) if key in self.replies), None)
-        if key is None and (operation.pure or (name in _INSIDE_THE_RUN and self.registry.is_standard(name))):
+        if key is None and (
+            operation.traits.pure or (operation.traits.inside_run and not operation.traits.asks_person)
+        ):
             return await proceed(call)
         self.calls.append(Made(name, plain_copy(call.arguments)))
         if key is not None:

@@ -28,7 +28,7 @@ class Ai:
         self.provider = provider
         self.exclude_in_prompt = provider is None
 
-    @action(default=True)
+    @action(default=True, result_schema_in="schema")
     async def answer(
         self,
         prompt: str,

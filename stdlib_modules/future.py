@@ -11,7 +11,7 @@ _NOT_GIVEN: Any = object()
 
 @action(
     waits=True,
-    harmless=True,
+    inside_run=True,
     idempotent=True,
     usage="future delay=10 value=7 -> f\njoin futures=[f] -> values",
     exclude_in_prompt=True,

@@ -8,9 +8,10 @@ from qplan.values import Future, describe
 
 @action(
     waits=True,
-    harmless=True,
+    inside_run=True,
     idempotent=True,
     borrows=True,
+    futures_in="futures",
     usage="async sleep ms=10 -> a\nasync sleep ms=10 -> b\njoin futures=[a, b] -> values",
 )
 async def join(futures: Any) -> list[Any]:

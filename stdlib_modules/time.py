@@ -4,7 +4,7 @@ from typing import Any
 
 from qplan import action
 
-from ._clock import TimeFormat, clock
+from .date.clock import TimeFormat, clock
 
 
 class Time:

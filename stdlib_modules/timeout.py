@@ -9,7 +9,7 @@ from ._waiting import wait
 
 @action(
     waits=True,
-    harmless=True,
+    inside_run=True,
     idempotent=True,
     result_like="value",
     usage='timeout ms=10 value="late" -> x',

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from case_files import CASES, Case, check_case, differences, run_case
+from support.case_files import CASES, Case, check_case, differences, run_case
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

@@ -6,7 +6,6 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from .. import slots
 from ..errors import PlanFailed
 from ..modules.arguments import fit
 from ..modules.description import Module, Operation, Parameter
@@ -20,7 +19,7 @@ from ..values import shapes as s
 from ..values.budget import checkpoint
 from ..values.paths import MISSING, spell, split_path
 from ..values.shapes import ANY, Shape
-from . import rules
+from . import rules, slots
 from .expressions import JOIN_FIRST, Expressions
 from .facts import CallFacts, Passed
 
@@ -152,7 +151,7 @@ class Calls:
             def hint() -> str:
                 elsewhere = (
                     not closest(str(word), module.words)
-                    and module.id in ("list", "string", "math")
+                    and all(each.traits.pure for each in module.operations.values())
                     and function_hint(str(word))
                 )
                 return elsewhere or suggest(str(word), module.words, "operations")
@@ -228,14 +227,14 @@ class Calls:
         elif type(value) is n.Const and type(value.value) is str:
             value = (
                 self._future_names(value)
-                if operation and (operation.module, name) == ("join", "futures")
+                if operation and name == operation.traits.futures_in
                 else self._quoted(value, parameter)
             )
         self._made.append(value)
         self.names.quote_hint = self._quote_hint(value, parameter)
         shape = self.expressions.shape(value)
         self.names.quote_hint = None
-        borrows = bool(operation and operation.borrows)
+        borrows = bool(operation and operation.traits.borrows)
         if (known := constant(value)) is not MISSING:
             try:
                 fitted = fit(known, parameter, False)
@@ -300,11 +299,11 @@ class Calls:
         return text
 
     def _output(self, operation: Operation, passed: tuple[Passed, ...]) -> Shape:
-        for name, value, _ in passed if operation.module == "ai" else ():
-            if name == "schema" and type(schema := constant(value)) is dict:
+        for name, value, _ in passed:
+            if name == operation.traits.result_schema_in and type(schema := constant(value)) is dict:
                 with suppress(TypeError, AttributeError):  # the call itself says what is wrong with a schema
                     return Schemas(schema, effort=300).shape(schema)
-        like = next((each.value for each in passed if each.name == operation.result_like), None)
+        like = next((each.value for each in passed if each.name == operation.traits.result_like), None)
         if like is None:
             return operation.output
         shape = s.without(self.expressions.shapes[id(like)], ~operation.output.kinds)

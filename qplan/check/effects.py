@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..errors import Diagnostic, PermissionDenied, QPlanError
 from ..modules.arguments import targets
-from ..permissions import Permissions
+from ..policy.permissions import Permissions
 from ..syntax import nodes as n
 from ..values.paths import MISSING
 from .calls import constant

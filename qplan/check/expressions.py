@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .. import slots
 from ..spelling import closest, suggest
 from ..syntax import nodes as n
 from ..syntax.hints import function_hint
@@ -16,7 +15,7 @@ from ..values.kinds import parse_number
 from ..values.paths import spell
 from ..values.shapes import ANY, NOTHING, NULL, Shape
 from ..values.text import to_text
-from . import rules
+from . import rules, slots
 from .names import Names
 
 JOIN_FIRST = "join it first: `join futures=[f] -> results`"

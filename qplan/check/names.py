@@ -6,11 +6,11 @@ from collections.abc import Collection
 from itertools import islice
 from typing import Any
 
-from .. import slots
 from ..spelling import closest
 from ..syntax import nodes as n
 from ..values.functions import FUNCTIONS
 from ..values.shapes import A_NULL, A_TEXT, AN_INT, ANY, OBJECT, Shape, field, object_shape, union
+from . import slots
 from .facts import Facts, Read
 from .flow import CLASH, EXCUSED, SET, UNSET, Binding, Flow
 from .outline import Outline

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .. import slots
-from ..limits import MAX_CONCURRENCY
+from ..policy.limits import MAX_CONCURRENCY
 from ..syntax import nodes as n
 from ..values import shapes as s
 from ..values.shapes import Shape
-from . import rules
+from . import rules, slots
 from .calls import constant
 from .flow import CLASH, SET, Binding, Changes, Loop, merge
 

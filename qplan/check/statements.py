@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any
 
-from .. import slots
 from ..errors import PlanFailed
 from ..modules.registry import ModuleRegistry
 from ..syntax import nodes as n
@@ -13,7 +12,7 @@ from ..syntax.parser import Tree
 from ..values import shapes as s
 from ..values.kinds import seconds
 from ..values.shapes import ANY, NOTHING, Shape
-from . import rules
+from . import rules, slots
 from .calls import Calls, constant
 from .expressions import Expressions, constant_key
 from .facts import DefaultResult, Facts

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from ..errors import PlanInvalid, QPlanError
-from ..limits import Limits
+from ..policy.limits import Limits
 from ..tooling.layout import format_plan
 from . import FAILED, INVALID
 from .inputs import read_text

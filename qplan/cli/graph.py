@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from ..errors import PlanInvalid
-from ..limits import Limits
+from ..policy.limits import Limits
 from ..tooling.flowchart import flowchart
 from . import INVALID
 from .inputs import read_text

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TextIO
 
 import click
 
-from ..host.mcp import require_sdk
+from ..mcp.client import require_sdk
 from ..runtime.threads import Job
 from .setup import Setup, with_modules_and_grants
 
@@ -63,7 +63,7 @@ async def _serve(setup: Setup, reading: TextIO, writing: TextIO) -> None:
     from anyio import wrap_file
     from mcp.server.stdio import stdio_server
 
-    from ..host.mcp_server import plan_server
+    from ..mcp.server import plan_server
 
     lines: Any = _lines(reading)
     async with setup.open() as (registry, options, _):

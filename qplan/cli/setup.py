@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, TypeVar
 import click
 
 from ..errors import QPlanError
-from ..limits import Limits
 from ..modules.forms import describe_module, modules_in
 from ..modules.registry import ModuleRegistry
-from ..permissions import Permissions
+from ..policy.limits import Limits
+from ..policy.permissions import Permissions
 from ..spelling import suggest
 from ..values.kinds import parse_number
 from .inputs import import_modules

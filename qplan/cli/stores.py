@@ -14,14 +14,14 @@ import click
 
 from ..durable.records import RunInfo, RunWaiting, StoreError
 from ..errors import PlanFailed
-from ..limits import Limits
+from ..policy.limits import Limits
 from ..values.text import visible
 from .outcome import concluded
 from .report import complain
 from .setup import Setup, _limit
 
 if TYPE_CHECKING:
-    from ..durable.store import RunStore
+    from ..durable.sqlite.store import RunStore
     from ..durable.temporal import TemporalStore
     from ..runtime.context import ExecutionContext
 
@@ -47,7 +47,7 @@ class Where(NamedTuple):
         return TemporalStore(self.temporal, self.task_queue or "qplan")
 
     def in_file(self) -> RunStore:
-        from ..durable.store import RunStore
+        from ..durable.sqlite.store import RunStore
 
         if self.task_queue is not None:
             raise click.UsageError("--task-queue needs --temporal HOST:PORT")

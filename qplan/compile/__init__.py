@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..check.facts import Checked
-from ..program import Program
+from .program import Program
 from .statements import Statements
 
 

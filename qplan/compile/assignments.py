@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from .. import slots
+from ..check import slots
 from ..check.facts import Read
 from ..syntax import nodes as n
 from ..values import shapes as s

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from .. import slots
+from ..check import slots
 from ..check.facts import Checked
 from ..check.outline import Route
-from ..program import Unit
 from ..syntax import nodes as n
 from .exits import Exits, Frame
 from .overlap import Recorder, Runs
+from .program import Unit
 from .writer import Code, Writer
 
 Body = Sequence[n.Statement]
@@ -101,7 +101,7 @@ class Blocks:
             if recorder is not None and reads > 1:
                 w.function.depth, self.recorder = w.function.depth - 1, None
                 inner = w.code(
-                    "async with early(scope, RUN): INNER", RUN=w.constant(recorder.forerunners()), INNER=inner
+                    "async with early(scope, RUN): INNER", RUN=w.constant(recorder.early_statements()), INNER=inner
                 )
             code, start = code + inner, end
         return code

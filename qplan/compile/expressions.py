@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from .. import slots
+from ..check import slots
 from ..check.expressions import constant_key, is_entries, spelled
 from ..check.facts import Facts
 from ..syntax import nodes as n

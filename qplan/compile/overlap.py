@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..check.facts import Checked
-from ..program import Forerunner
 from ..syntax import nodes as n
+from .program import EarlyStatement
 from .writer import Code, unit_of
 
 
@@ -24,18 +24,18 @@ class Runs:
 
     def is_slow_read(self, node: n.Statement) -> bool:
         operation = self.calls[id(node)].operation if type(node) is n.Action and not node.is_async else None
-        return operation is not None and operation.read_only and not operation.pure
+        return operation is not None and operation.read_only and not operation.traits.pure
 
     def is_independent(self, node: n.Statement) -> bool:
         """Whether no call in the statement may guard a later one, or depend on an earlier one."""
         operations = (self.calls[id(inner)].operation for inner in n.walk(node) if type(inner) is n.Action)
-        return all(each is not None and (each.independent or each.pure) for each in operations)
+        return all(each is not None and (each.traits.independent or each.traits.pure) for each in operations)
 
     def may_run_ahead(self, node: n.Statement) -> bool:
         if type(node) is not n.Action:
             return isinstance(node, n.Assign | n.Return)
         operation = self.calls[id(node)].operation
-        return not (node.is_async or operation is None or operation.in_turn)
+        return not (node.is_async or operation is None or operation.traits.in_turn)
 
     def is_barrier(self, node: n.Statement) -> bool:
         if id(node) not in self._barriers:
@@ -118,7 +118,7 @@ class Recorder:
         written = [slot for noted in self._noted[start:] for slot in noted.written]
         self.note([], written, written, after=range(start, len(self._noted)), steps=steps)
 
-    def forerunners(self) -> list[Forerunner]:
+    def early_statements(self) -> list[EarlyStatement]:
         needed: set[int] = set()
         found = []
         for position, noted in reversed(list(enumerate(self._noted))):
@@ -126,5 +126,5 @@ class Recorder:
             if noted.code is not None and (noted.is_slow_read or position in needed):
                 needed.update(noted.after)
                 unit = unit_of(noted.code, [*noted.sources, *noted.written], noted.written)
-            found.append(Forerunner(unit, noted.sources, noted.after, noted.steps, noted.is_independent))
+            found.append(EarlyStatement(unit, noted.sources, noted.after, noted.steps, noted.is_independent))
         return found[::-1]

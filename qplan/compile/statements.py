@@ -6,11 +6,10 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from .. import slots
+from ..check import slots
 from ..check.facts import CallFacts, Checked, DefaultResult
 from ..check.outline import Outline, Step
 from ..modules.arguments import types_that_fit
-from ..program import Place, Policy, Site, Unit
 from ..syntax import nodes as n
 from ..values.paths import LENIENT, NOT_NULL, PRESENT
 from .assignments import Assignment
@@ -18,6 +17,7 @@ from .blocks import Blocks
 from .exits import Frame
 from .expressions import Expressions
 from .metering import is_quick, quick_each, quick_while, tick
+from .program import Location, Policy, Site, Unit
 from .writer import Code, Writer
 
 _LONGEST_NESTED_IF = 8
@@ -47,7 +47,7 @@ class Statements:
 
     def statement(self, node: n.Statement) -> Code:
         w, line, hoisted = self.w, self.w.line, self.w.function.hoisted
-        w.move_to(Place(self.source.line(node.at), self.step_ids))
+        w.move_to(Location(self.source.line(node.at), self.step_ids))
         w.function.hoisted = []
         code = w.with_hoisted(_RULES[type(node)](self, node))
         w.line, w.function.hoisted = line, hoisted
@@ -144,7 +144,7 @@ class Statements:
         w, arms = self.w, []
         frame = self.exits.open() if len(node.arms) > _LONGEST_NESTED_IF else None
         for arm in node.arms:
-            w.move_to(Place(self.source.line(arm.at), self.step_ids))
+            w.move_to(Location(self.source.line(arm.at), self.step_ids))
             test = self.expressions.value(arm.condition or n.Const(arm.at, True))
             body = self.blocks.block(arm.body, arm, frame is not None) + (
                 self.exits.leave(frame, "break") if frame else []
@@ -248,7 +248,7 @@ class Statements:
         w, step = self.w, self.outline.steps[id(node)]
         outer, recorder = (self.step, self.step_ids), self.blocks.recorder
         self.step_ids += (step.id,)
-        w.move_to(place := Place(self.source.line(node.at), self.step_ids))
+        w.move_to(place := Location(self.source.line(node.at), self.step_ids))
         code = []
         if id(node) in self.outline.entries:
             code += w.code("if AT == N: AT = 0", AT=w.target(slots.JUMP), N=step.number)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import CodeType
 from typing import Any
 
-from ..program import Place, Unit
+from .program import Location, Unit
 from .templates import builder
 
 Code = list[ast.stmt]
@@ -33,7 +33,7 @@ class Writer:
     def __init__(self) -> None:
         self.function = Function()
         self.constants: dict[str, Any] = {}
-        self.places = [Place(1, ())] * 2
+        self.places = [Location(1, ())] * 2
         self.line = 1
         #: Whether the present code can run many times, so that guards in front of the helpers pay.
         self.hot = False
@@ -41,7 +41,7 @@ class Writer:
         self.used: list[str] = []
         self.written: list[str] = []
 
-    def move_to(self, place: Place) -> None:
+    def move_to(self, place: Location) -> None:
         """Start a statement."""
         self.places.append(place)
         self.line, self.function.temporaries = len(self.places) - 1, 0

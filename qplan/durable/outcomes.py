@@ -6,9 +6,9 @@ import json
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from .. import slots
+from ..check import slots
+from ..compile.program import UNSET
 from ..errors import PlanFailed
-from ..program import UNSET
 from ..values.paths import MISSING
 
 if TYPE_CHECKING:

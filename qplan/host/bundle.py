@@ -13,12 +13,12 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..limits import Limits
-from ..permissions import Permissions
+from ..mcp.config import Server, load_servers, read_servers
+from ..policy.limits import Limits
+from ..policy.permissions import Permissions
 from ..spelling import closest
 from .errors import BundleError, MountError
 from .loader import BUILT_IN
-from .mcp_config import Server, load_servers, read_servers
 from .mentions import Mention, mentioned_files, mentions_in
 from .settings import Setting, parse_yaml, read_text, shown
 from .sources import locate

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from ..awaiting import settled
 from ..modules.forms import describe_module
-from ..redaction import Redactor, secrets_in
+from ..policy.redaction import Redactor, secrets_in
 from ..spelling import suggest
 from .approvals import ask, ask_system
 from .cancellation import Cancellation

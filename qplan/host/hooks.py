@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..awaiting import settled
-from ..redaction import Redactor
+from ..policy.redaction import Redactor
 from .protocols import Hook, HookResult
 
 logger = logging.getLogger("qplan.hooks")

@@ -127,7 +127,7 @@ def _payload(call: Call) -> dict[str, Any]:
         "parallel_group_id": None,
         "operation": call.operation.name,
         "read_only": call.operation.read_only,
-        "harmless": call.operation.harmless,
+        "harmless": call.operation.traits.harmless,
         "run_id": call.ctx.run_id,
         "line": call.line,
         "step": call.step,

@@ -22,15 +22,15 @@ from .settings import read_text, shown
 
 GROUPS = ("qplan.modules", "amplifier.modules")
 BUILT_IN = {
-    "context-memory": "qplan.host.contexts:mount_memory",
-    "context-file": "qplan.host.contexts:mount_file",
-    "hooks-approve": "qplan.host.hook_approve:mount",
-    "hooks-log": "qplan.host.hook_log:mount",
-    "hooks-redact": "qplan.host.hook_redact:mount",
-    "loop-qplan": "qplan.host.orchestrator:mount",
-    "provider-anthropic-chat": "qplan.host.standard:mount_anthropic",
-    "provider-openai-chat": "qplan.host.standard:mount_openai",
-    "tool-http": "qplan.host.standard:mount_http",
+    "context-memory": "qplan.host.builtin.contexts:mount_memory",
+    "context-file": "qplan.host.builtin.contexts:mount_file",
+    "hooks-approve": "qplan.host.builtin.hook_approve:mount",
+    "hooks-log": "qplan.host.builtin.hook_log:mount",
+    "hooks-redact": "qplan.host.builtin.hook_redact:mount",
+    "loop-qplan": "qplan.host.builtin.orchestrator:mount",
+    "provider-anthropic-chat": "qplan.host.builtin.standard:mount_anthropic",
+    "provider-openai-chat": "qplan.host.builtin.standard:mount_openai",
+    "tool-http": "qplan.host.builtin.standard:mount_http",
 }
 
 

@@ -14,18 +14,18 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ..awaiting import settled
 from ..errors import QPlanError
-from ..limits import Limits
+from ..mcp.client import connected_tools
+from ..mcp.config import load_servers
 from ..modules.registry import ModuleRegistry
-from ..permissions import PathName, Permissions
 from ..plan import run_qplan
-from ..redaction import Redactor, secrets_in
+from ..policy.limits import Limits
+from ..policy.permissions import PathName, Permissions
+from ..policy.redaction import Redactor, secrets_in
 from .approvals import APPROVER, answer_approval_hook
 from .bundle import LISTED, SINGLE, Bundle, ModuleSpec, load_bundle
 from .coordinator import Coordinator
 from .errors import MountError
 from .loader import Loader, Mountable, mountable
-from .mcp import connected_tools
-from .mcp_config import load_servers
 from .sources import locate
 from .wiring import LIMITS, PERMISSIONS, registry_for, run_options_for
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 from urllib.request import url2pathname
 
-from ..redaction import HIDDEN
+from ..policy.redaction import HIDDEN
 from .cache import cached, run_command
 from .errors import MountError
 from .settings import shown

@@ -11,7 +11,7 @@ from ..modules.description import Module
 from ..modules.forms import describe_module
 from ..modules.registry import ModuleRegistry, is_shadowed
 from ..modules.schemas import OddSchema
-from ..permissions import PathName, Permissions
+from ..policy.permissions import PathName, Permissions
 from .approvals import approver_of
 from .errors import MountError
 from .hooks import CALL_EVENTS

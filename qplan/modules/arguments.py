@@ -44,7 +44,9 @@ def parameter_for(operation: Operation, name: str) -> Parameter:
 
 def fit_all(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
     """Arguments about which nothing was proved, as the operation takes them."""
-    fitted = {name: fit(value, parameter_for(operation, name), operation.borrows) for name, value in arguments.items()}
+    fitted = {
+        name: fit(value, parameter_for(operation, name), operation.traits.borrows) for name, value in arguments.items()
+    }
     fitted = {name: value for name, value in fitted.items() if value is not MISSING}
     for name, parameter in operation.parameters.items():
         if parameter.required and name not in fitted:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..values.shapes import ANY, Shape
+from .traits import Traits
 
 if TYPE_CHECKING:
-    from ..gates import Throttle
+    from ..policy.gates import Throttle
 
 Schema = dict[str, Any]
 
@@ -44,23 +45,9 @@ class Operation:
     is_async: bool
     output: Shape = ANY
     output_schema: Schema | None = None
-    #: The argument whose shape the result has.
-    result_like: str | None = None
     #: Raises if the arguments together break a rule that spans several of them.
     validate: Callable[[Any], None] | None = None
-    read_only: bool = False
-    pure: bool = False
-    idempotent: bool = False
-    #: It is read-only, may be made though the plan never reaches it, and neither guards nor depends on other calls.
-    independent: bool = False
-    #: It changes nothing outside the run, though it keeps its turn and is never discarded: a wait, say, or a question.
-    harmless: bool = False
-    #: It waits because the plan asked it to, so it has no call timeout and does not count as a call in flight.
-    waits: bool = False
-    #: Its value depends on when it is made, as a clock's does, so it never starts early.
-    in_turn: bool = False
-    #: It changes and keeps none of its arguments and gives plain values that it does not keep, so nothing is copied.
-    borrows: bool = False
+    traits: Traits = field(default_factory=Traits)
     #: False if `run` hands the context to nobody, so that the call needs no id.
     takes_context: bool = True
     #: Paces its calls across all runs, if it has `max_concurrent` or `per_second`.
@@ -69,7 +56,11 @@ class Operation:
     is_change: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "is_change", not (self.read_only or self.harmless))
+        object.__setattr__(self, "is_change", not (self.traits.read_only or self.traits.harmless))
+
+    @property
+    def read_only(self) -> bool:
+        return self.traits.read_only
 
     def parameter(self, name: str) -> Parameter | None:
         """What an argument of this name may hold, or None if there may be no such argument."""

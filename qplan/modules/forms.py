@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from .arguments import from_the_root
 from .description import Module, Operation
+from .traits import read_traits
 from .typed import COMMON_OPTIONS, MARK, refuse_unknown, typed_operation
 from .untyped import OP_KEYS, schema_operations
 
 if TYPE_CHECKING:
-    from ..gates import Throttle
+    from ..policy.gates import Throttle
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -79,7 +80,7 @@ def describe_module(source: Any) -> Module:
     op_key: str | None
     if options is not None:
         name = get("id", source.__name__)
-        operations = {None: _flagged(typed_operation(name, None, source), get)}
+        operations = {None: _with_traits(typed_operation(name, None, source), get)}
         op_key = next((key for key in OP_KEYS if key in operations[None].parameters), None)
     elif methods := _action_methods(source):
         name, op_key = get("id") or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(source).__name__).lower(), "op"
@@ -87,7 +88,7 @@ def describe_module(source: Any) -> Module:
     else:
         name = get("id") or get("name")
         op_key, operations = schema_operations(name, source, get)
-        operations = {word: _flagged(each, get) for word, each in operations.items()}
+        operations = {word: _with_traits(each, get) for word, each in operations.items()}
     if name is None:
         raise ValueError(f"{source!r} has no id: give it one, or mark a typed function with @action")
     if not isinstance(name, str) or not _ID.fullmatch(name):
@@ -107,7 +108,7 @@ def _action_methods(source: Any) -> list[str]:
 def _method_operation(module: str, name: str, method: Any, get: Callable[..., Any]) -> tuple[str | None, Operation]:
     options = getattr(method, MARK)
     word = None if options.get("default") else options.get("id", name.removesuffix("_"))
-    operation = _flagged(typed_operation(module, word, method), lambda flag: options.get(flag, get(flag)))
+    operation = _with_traits(typed_operation(module, word, method), lambda flag: options.get(flag, get(flag)))
     return word, replace(operation, throttle=_throttle(options.get))
 
 
@@ -116,19 +117,13 @@ def _throttle(get: Callable[[str], Any]) -> Throttle | None:
     rate = get("per_second")
     if most is None and rate is None:
         return None
-    from ..gates import Throttle  # It needs asyncio, which checking a plan does without.
+    from ..policy.gates import Throttle  # It needs asyncio, which checking a plan does without.
 
     return Throttle(most, rate)
 
 
-def _flagged(operation: Operation, get: Callable[[str], Any]) -> Operation:
-    """A flag is true, or the set of operations for which it holds."""
-    flags = {}
-    for flag in ("read_only", "pure", "idempotent", "independent", "harmless", "waits", "in_turn", "borrows"):
-        value = get(flag)
-        words = [value] if isinstance(value, str) else value
-        flags[flag] = operation.name in words if isinstance(words, list | set | frozenset | tuple) else value is True
-    flags["read_only"] |= flags["pure"] or flags["independent"]
-    if operation.needs_access and not get("resolves_paths"):
+def _with_traits(operation: Operation, declared: Callable[[str], Any]) -> Operation:
+    traits = read_traits(declared, operation.name)
+    if operation.needs_access and not traits.resolves_paths:
         operation = replace(operation, run=from_the_root(operation))
-    return replace(operation, **flags)  # type: ignore[arg-type]
+    return replace(operation, traits=traits)

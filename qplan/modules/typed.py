@@ -14,6 +14,7 @@ from ..spelling import suggest
 from ..values.paths import spell
 from .description import Operation, Schema
 from .schemas import ACCESS, Schemas, properties
+from .traits import TRAIT_NAMES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -21,11 +22,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 MARK = "__qplan_action__"
 
 _SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
-COMMON_OPTIONS = {
-    *("id", "description", "usage", "exclude_in_prompt", "output_schema"),
-    *("read_only", "pure", "idempotent", "independent", "harmless", "waits", "in_turn", "borrows", "resolves_paths"),
-    *("max_concurrent", "per_second"),
-}
+COMMON_OPTIONS = {"id", "description", "usage", "exclude_in_prompt", "output_schema", *TRAIT_NAMES}
 
 
 class Access(NamedTuple):
@@ -59,7 +56,7 @@ def action(function: Any = None, /, **options: Any) -> Any:
     >>> run_qplan_sync("double n=21 -> x", registry=ModuleRegistry([double])).get("x")
     42
     """
-    refuse_unknown("@action", options, {*COMMON_OPTIONS, "default", "result_like"})
+    refuse_unknown("@action", options, {*COMMON_OPTIONS, "default"})
 
     def mark(target: F) -> F:
         setattr(target, MARK, options)
@@ -128,7 +125,6 @@ def typed_operation(module: str, name: str | None, function: Any) -> Operation:
         inspect.iscoroutinefunction(function),
         Schemas(output).shape(output),
         output,
-        options.get("result_like"),
         takes_context=context is not None,
     )
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from ..errors import ModuleError, QPlanError
-from ..redaction import Redactor
+from ..policy.redaction import Redactor
 from ..values import visible
 
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "incomplete", "pause_turn"}

@@ -70,7 +70,9 @@ class Ledger:
 
         async def layer(call: Call, proceed: Proceed) -> Any:
             operation = call.operation
-            if operation.pure or (operation.harmless and (operation.waits or not operation.idempotent)):
+            if operation.traits.pure or (
+                operation.traits.harmless and (operation.traits.waits or not operation.traits.idempotent)
+            ):
                 return await proceed(call)  # A wait, a question or a print gives nothing that a change rests on.
             mark = signature(operation, plain_copy(call.arguments))
             place, entry = earlier[mark].popleft() if earlier.get(mark) else (0, None)
@@ -91,7 +93,7 @@ class Ledger:
             result = await self._record(made, call, proceed)
             for path in made.files if made.is_change else ():
                 for overtaken in by_file[path]:
-                    if operation.idempotent or not overtaken.is_change:
+                    if operation.traits.idempotent or not overtaken.is_change:
                         overtaken.outcome = Outcome.NOT_DONE
             return result
 

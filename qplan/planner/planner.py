@@ -7,10 +7,10 @@ from typing import Any
 
 from ..awaiting import settled
 from ..errors import Diagnostic, PermissionDenied, PlanFailed, PlanInvalid, QPlanError
-from ..limits import Limits
 from ..modules.registry import ModuleRegistry
-from ..permissions import Permissions
 from ..plan import Plan, check_plan
+from ..policy.limits import Limits
+from ..policy.permissions import Permissions
 from ..runtime.context import ExecutionContext
 from ..syntax import nodes
 from ..syntax.parser import parse
@@ -200,7 +200,9 @@ def _is_final(plan: Plan, error: PlanFailed) -> bool:
     """A limit, a denial, a person's no and the plan's own `fail` are not things to plan a way around."""
     tree = parse(plan.source, plan.limits)
     fails = {tree.source.line(node.at) for node in nodes.walk(tree.body) if type(node) is nodes.Fail}
-    return not error.recoverable or error.module == "approve" or (error.module is None and error.line in fails)
+    module = plan.registry.describe(error.module or "")
+    is_refusal = module is not None and any(each.traits.asks_person for each in module.operations.values())
+    return not error.recoverable or is_refusal or (error.module is None and error.line in fails)
 
 
 def as_message(source: str) -> Message:

@@ -87,7 +87,9 @@ def _lines(operation: Operation, about: str) -> list[str]:
     if operation.extra is not None:
         words.append("(any other arguments)" if words else "(any arguments)")
     output = operation.output_schema or {}
-    result = f"like {operation.result_like}" if operation.result_like else _type(Schemas(output), output, ANY)
+    result = (
+        f"like {operation.traits.result_like}" if operation.traits.result_like else _type(Schemas(output), output, ANY)
+    )
     described = prose(operation.description)
     notes = [described] if described != about else []
     notes += [f"{name}: {prose(each.schema.get('description'))}" for name, each in _described(operation)]

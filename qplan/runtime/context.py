@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from .. import slots
 from ..awaiting import settled
+from ..check import slots
+from ..compile.program import UNSET
 from ..errors import PlanFailed
-from ..limits import Limits
-from ..permissions import Permissions
-from ..program import UNSET
+from ..policy.limits import Limits
+from ..policy.permissions import Permissions
 from ..values.budget import Budget, current
 from ..values.kinds import Future
 from ..values.paths import MISSING, lookup, split_path

@@ -8,10 +8,10 @@ from functools import partial
 from types import CoroutineType
 from typing import Any
 
+from ..compile.program import Site
 from ..errors import LimitExceeded, PlanFailed, PlanWaiting, QPlanError
 from ..modules.arguments import call_targets, fit, fit_all, select
 from ..modules.description import Operation
-from ..program import Site
 from ..values.kinds import Future
 from ..values.paths import MISSING
 from .context import ExecutionContext
@@ -111,7 +111,7 @@ def _checked(scope: Scope, site: Site, arguments: dict[str, Any]) -> tuple[Opera
         arguments = fit_all(operation, arguments)
     for name, as_they_are, parameter in site.checks:
         if type(arguments[name]) not in as_they_are:
-            arguments[name] = fit(arguments[name], parameter, operation.borrows)
+            arguments[name] = fit(arguments[name], parameter, operation.traits.borrows)
             if arguments[name] is MISSING:
                 del arguments[name]
     if site.guarded:

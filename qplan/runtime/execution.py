@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from types import CellType, CoroutineType
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from .. import slots
+from ..check import slots
+from ..compile.program import Location, Program
 from ..errors import PlanAborted, PlanFailed, PlanWaiting
-from ..gates import Gate
-from ..limits import MAX_CONCURRENCY, Limits
-from ..permissions import Permissions
-from ..program import Place, Program
+from ..policy.gates import Gate
+from ..policy.limits import MAX_CONCURRENCY, Limits
+from ..policy.permissions import Permissions
 from ..values.budget import current, spend
 from ..values.kinds import Future
 from ..values.plain import measure, plain_copy
@@ -86,7 +86,7 @@ class Execution:
         #: Goes up when a change starts or ends, which outdates what was read early.
         self.changes = 0
         #: Sync calls that were given up on, and may still be running.
-        self.abandoned: list[tuple[Job, Scope, Place]] = []
+        self.abandoned: list[tuple[Job, Scope, Location]] = []
         self.starter: Starter | None = None
         self.resources = Resources()
         #: For measuring the run: its options, its code that may not have ended, and what it has printed to `output`.

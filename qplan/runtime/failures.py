@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
+from ..compile.program import Location
 from ..errors import ModuleError, PlanFailed
-from ..program import Place
 from ..values.text import to_text
 
 #: What a policy may get. Compiled code divides with Python's own operator.
@@ -42,7 +42,7 @@ def located(error: BaseException, failure: PlanFailed | None = None) -> PlanFail
     return failure
 
 
-def of_call(error: BaseException, module: str, place: Place) -> PlanFailed:
+def of_call(error: BaseException, module: str, place: Location) -> PlanFailed:
     """What a module, or the work around its call, raised."""
     if isinstance(error, PlanFailed) and error.ctx is None:
         failure = _copy(error)

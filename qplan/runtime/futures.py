@@ -6,8 +6,8 @@ import asyncio
 from collections.abc import Awaitable
 from typing import Any
 
+from ..compile.program import Site
 from ..errors import PlanFailed, PlanWaiting
-from ..program import Site
 from ..values.budget import spend
 from ..values.kinds import Future
 from ..values.plain import plain_copy

@@ -9,10 +9,10 @@ from types import CoroutineType
 from typing import Any
 
 from ..awaiting import settled
+from ..compile.program import Site
 from ..errors import LimitExceeded, PlanFailed
-from ..gates import Gate
 from ..modules.description import Operation
-from ..program import Site
+from ..policy.gates import Gate
 from ..values.budget import ALLOWANCE
 from .context import ExecutionContext
 from .failures import in_doubt
@@ -53,8 +53,8 @@ def leave(gates: Sequence[Gate]) -> None:
 
 
 def _run_gates(scope: Scope, operation: Operation) -> list[Gate]:
-    is_inline = operation.pure and not operation.is_async
-    return [] if operation.waits or is_inline else [scope.gate, scope.run.all_calls]
+    is_inline = operation.traits.pure and not operation.is_async
+    return [] if operation.traits.waits or is_inline else [scope.gate, scope.run.all_calls]
 
 
 def invoke(
@@ -82,12 +82,12 @@ def invoke(
                 return _awaited(scope, site, operation, work, outcome, starter, held)
             run.starter = starter
             result = outcome[0]
-        elif operation.pure and operation.borrows and not operation.takes_context:
+        elif operation.traits.pure and operation.traits.borrows and not operation.takes_context:
             # It can change nothing, so it may be interrupted and started again in a thread.
             result = run.meter.compute(operation.run, arguments, ctx)
             if run.meter.effort > ALLOWANCE:
                 return _after_long_work(scope, site, operation, result)
-        elif operation.pure:
+        elif operation.traits.pure:
             result = operation.run(arguments, ctx)
         else:
             return _in_thread(scope, site, operation, arguments, ctx, held)
@@ -118,7 +118,7 @@ async def _awaited(
     scope: Scope, site: Site, operation: Operation, work: Any, awaited: Any, starter: Starter, held: list[Gate] | None
 ) -> Any:
     """Carry on with a call that has begun to wait. The starter is kept, since dropping it would close the work."""
-    seconds = None if operation.waits else scope.run.limits.call_timeout
+    seconds = None if operation.traits.waits else scope.run.limits.call_timeout
     taken = _take_places(scope, operation) if held is None else []
     try:
         result = await limited(work, awaited, seconds)
@@ -177,4 +177,4 @@ def _plain(scope: Scope, site: Site, operation: Operation, result: Any) -> Any:
     """The result as the plan's value, or a coroutine for that if it is large."""
     if type(result) is dict and isawaitable(result.get("__future")):
         return future_of(scope, site, result["__future"])
-    return result if operation.borrows else scope.run.meter.compute(plain_result, result)
+    return result if operation.traits.borrows else scope.run.meter.compute(plain_result, result)

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..errors import LimitExceeded
-from ..limits import Limits
+from ..policy.limits import Limits
 from .offload import OffloadingBudget, has_threads
 
 #: No item of a value, and no character of a literal, takes more bytes.

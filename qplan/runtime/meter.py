@@ -9,7 +9,7 @@ from types import CellType
 from typing import Any
 
 from ..errors import LimitExceeded
-from ..limits import Limits
+from ..policy.limits import Limits
 from .memory import BYTES_EACH, MemoryWatch, Reading, out_of_memory
 from .offload import OffloadingBudget
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
+from ..compile.program import UNSET
 from ..errors import PlanFailed
-from ..program import UNSET
 
 
 def resolve(variable: Any, result: Any, error: Any, key: Any) -> Any:

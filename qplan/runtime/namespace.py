@@ -7,8 +7,8 @@ import sys
 from types import CoroutineType
 from typing import Any
 
+from ..compile.program import Program
 from ..errors import PlanFailed
-from ..program import Program
 from ..values import changes, operators, paths
 from ..values.budget import reserve
 from ..values.functions import FUNCTIONS, entries_of, span

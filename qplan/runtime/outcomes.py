@@ -25,7 +25,7 @@ class Outcome(Enum):
 
 def may_repeat(operation: Operation, outcome: Outcome = Outcome.IN_DOUBT) -> bool:
     """Whether a call with this outcome may be made again, though neither the plan nor a person asked for that."""
-    return outcome is Outcome.NOT_DONE or operation.idempotent or not operation.is_change
+    return outcome is Outcome.NOT_DONE or operation.traits.idempotent or not operation.is_change
 
 
 def outcome_of(error: BaseException) -> Outcome:

@@ -13,8 +13,8 @@ from itertools import takewhile
 from types import CellType
 from typing import Any, NoReturn
 
+from ..compile.program import EarlyStatement, Site
 from ..errors import PlanFailed
-from ..program import Forerunner, Site
 from ..values.kinds import Future
 from ..values.text import to_json
 from .dispatch import dispatch
@@ -34,7 +34,7 @@ class _TooEarly(BaseException):
 class Early:
     """The scouts of one straight run."""
 
-    def __init__(self, scope: Scope, statements: Sequence[Forerunner]) -> None:
+    def __init__(self, scope: Scope, statements: Sequence[EarlyStatement]) -> None:
         self.scope, self.statements = scope, statements
         self.scouts: dict[int, _Scout] = {}
         self.tasks: list[asyncio.Task[None]] = []
@@ -84,7 +84,7 @@ class Early:
         scope = self.scope
         # A call that was refused before it got an id takes none, just as in its turn.
         scope.counts[site.key] = scout.scope.counts[site.key]
-        if scope.tries and not (site.operation and site.operation.pure):
+        if scope.tries and not (site.operation and site.operation.traits.pure):
             note_last_call(scope, None)
         await scope.run.clock.take(scope, scout.scope, site)
         if error:
@@ -107,7 +107,7 @@ class Early:
                 self.scouts[at] = known[at] = scout = _Scout(self, at, earlier, self.meter)
                 self.tasks.append(scout.task)
 
-    def _may_start(self, position: int) -> Sequence[Forerunner]:
+    def _may_start(self, position: int) -> Sequence[EarlyStatement]:
         """The statements that may start while the plan waits at this one."""
         overlap = self.scope.run.overlap
         if overlap is None:

@@ -8,10 +8,10 @@ from itertools import islice
 from types import CellType
 from typing import Any
 
+from ..compile.program import UNSET, Unit
 from ..errors import PlanFailed
-from ..gates import Gate
-from ..limits import MAX_CONCURRENCY
-from ..program import UNSET, Unit
+from ..policy.gates import Gate
+from ..policy.limits import MAX_CONCURRENCY
 from ..values.budget import spend
 from ..values.kinds import describe, to_integer
 from .failures import FAILURES, located

@@ -6,8 +6,8 @@ import asyncio
 from collections.abc import Coroutine, Iterator
 from typing import TYPE_CHECKING, Any
 
+from ..compile.program import Policy, Site, Unit
 from ..errors import PlanFailed
-from ..program import Policy, Site, Unit
 from ..values.plain import plain_copy
 from .failures import located
 from .meter import JUMP_COST

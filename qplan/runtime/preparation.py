@@ -8,7 +8,7 @@ from types import CoroutineType
 from typing import Any, TypeVar
 
 from ..errors import PlanAborted
-from ..limits import Limits
+from ..policy.limits import Limits
 from ..values.budget import current
 from .meter import out_of_time
 from .offload import OffloadingBudget

@@ -112,7 +112,9 @@ class Tries:
         """Note a call of the present try. Gives the change that it is, if it is one: an earlier try's, or a new one."""
         change = None
         if call.operation.is_change:
-            arguments = shown(call.arguments) if call.operation.borrows else call.arguments  # It may hold a future.
+            arguments = (
+                shown(call.arguments) if call.operation.traits.borrows else call.arguments
+            )  # It may hold a future.
             key = (scope.place, call.site.key, signature(call.operation, arguments))
             change = self._take_earlier(key)
             if change is None:
@@ -123,7 +125,7 @@ class Tries:
                 change.call_id = call.ctx.call_id
             for tries in self._lineage:
                 tries._asked[change] = None
-        if not (call.operation.pure or call.operation.harmless):
+        if not (call.operation.traits.pure or call.operation.traits.harmless):
             note_last_call(scope, change)
         return change
 
@@ -138,7 +140,7 @@ class Tries:
         if change.future is not None:
             # An idempotent change is made again at once. Any other is in doubt until its future says otherwise.
             change.outcome = Outcome.IN_DOUBT
-            if not change.operation.idempotent:
+            if not change.operation.traits.idempotent:
                 change.outcome = await _outcome_of_future(change.future)
         if _is_done_for_good(change):
             for tries in self._lineage:
@@ -146,9 +148,9 @@ class Tries:
             return change.value
         if not (change.is_wanted_again or may_repeat(change.operation, change.outcome)):
             raise PlanFailed(f"{change} was not made again, as it may have had its effect")
-        call.ctx.call_id = change.call_id if change.operation.idempotent else call.ctx.call_id
+        call.ctx.call_id = change.call_id if change.operation.traits.idempotent else call.ctx.call_id
         # An idempotent change that fails now may still have had its effect before, and so keeps its id.
-        before = change.outcome if change.operation.idempotent else Outcome.NOT_DONE
+        before = change.outcome if change.operation.traits.idempotent else Outcome.NOT_DONE
         change.is_wanted_again = False
         change.future = None
         try:
@@ -176,7 +178,7 @@ def make_later(change: Change, call: Call, proceed: Proceed) -> Awaitable[Any]:
             return await future.value()
         return await proceed(call)
 
-    if change.operation.idempotent:
+    if change.operation.traits.idempotent:
         call.ctx.call_id = change.call_id
         if earlier is not None:
             change.outcome = Outcome.IN_DOUBT  # It keeps its id, even if it fails this time.

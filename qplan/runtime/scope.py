@@ -6,11 +6,11 @@ from collections.abc import Coroutine, Hashable, Iterable, Iterator
 from types import CellType, FunctionType
 from typing import TYPE_CHECKING, Any
 
-from ..program import UNSET, Unit
+from ..compile.program import UNSET, Unit
 from .context import ExecutionContext
 
 if TYPE_CHECKING:
-    from ..gates import Gate
+    from ..policy.gates import Gate
     from .execution import Execution
     from .meter import Meter
     from .retries import Change, Tries

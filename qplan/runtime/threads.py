@@ -12,7 +12,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from ..gates import GRACE_SECONDS
+from ..policy.gates import GRACE_SECONDS
 
 _IDLE_SECONDS = 2
 

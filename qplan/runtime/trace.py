@@ -11,9 +11,10 @@ from itertools import count
 from operator import length_hint
 from typing import Any
 
-from .. import events, slots
+from .. import events
+from ..check import slots
+from ..compile.program import UNSET, Policy
 from ..errors import LimitExceeded, PlanFailed
-from ..program import UNSET, Policy
 from .dispatch import Call, Proceed
 from .execution import Execution
 from .failures import FAILURES, Ending, located

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from lark import Tree as LarkTree, UnexpectedToken
 
 from ..errors import Diagnostic
-from ..limits import Limits
+from ..policy.limits import Limits
 from ..values.budget import checkpoint
 from . import nodes as n
 from .hints import explain

@@ -9,7 +9,7 @@ from threading import get_ident
 from typing import TypeVar
 
 from ..errors import LimitExceeded
-from ..limits import Limits
+from ..policy.limits import Limits
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from uuid import uuid4
 
 import pytest
-from case_files import CASES, check_case, run_case
+from support.case_files import CASES, check_case, run_case
 from temporalio.client import Client
 
 from qplan import RunStore

@@ -1,6 +1,6 @@
-"""Every example in docs/durable-runs.md and docs/temporal.md, by the conventions of tests/test_docs.py."""
+"""Every example in docs/durable-runs.md and docs/temporal.md, by the conventions of tests/support/manual.py."""
 
-from test_docs import options_of, read, run_page
+from support.manual import options_of, read, run_page
 
 from qplan.planner.replies import fenced
 

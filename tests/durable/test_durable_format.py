@@ -11,7 +11,7 @@ import pytest
 
 from qplan import ModuleError, ModuleRegistry, PlanWaiting, action
 from qplan.durable import StoreError
-from qplan.durable.database import FORMAT
+from qplan.durable.sqlite.database import FORMAT
 
 
 def load(store, sample):

@@ -18,7 +18,7 @@ import pytest
 
 from qplan import PermissionDenied, Permissions, Plan, PlanWaiting, RunStore, action, run_qplan
 from qplan.durable import StoreError
-from qplan.durable.locks import WRITING, Locks
+from qplan.durable.sqlite.locks import WRITING, Locks
 
 ASKING = 'pay n=1; approve message="Go?"; put n=2; return 7'
 
@@ -147,7 +147,7 @@ async def test_no_commit_or_checkpoint_is_made_beside_another_process_s(bank, st
 
 
 async def test_a_store_that_stays_locked(bank, store, monkeypatch):
-    monkeypatch.setattr("qplan.durable.connection._BUSY_SECONDS", 0.05)
+    monkeypatch.setattr("qplan.durable.sqlite.connection._BUSY_SECONDS", 0.05)
     await bank.run("return 1", store, "first")
     with another_writer(store), pytest.raises(StoreError, match=r"another process has kept .* locked"):
         await bank.run("pay n=1", store)
@@ -232,7 +232,7 @@ async def test_a_cancellation_at_any_point_harms_nothing(use, cancel, bank, stor
 
 
 async def test_a_cancellation_does_not_wait_for_another_process(bank, store, monkeypatch):
-    monkeypatch.setattr("qplan.durable.connection._GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("qplan.durable.sqlite.connection._GRACE_SECONDS", 0.01)
     await bank.waits(bank.run(ASKING, store))
     started = time.monotonic()
     with another_writer(store):
@@ -243,7 +243,7 @@ async def test_a_cancellation_does_not_wait_for_another_process(bank, store, mon
 
 
 async def test_an_outcome_that_a_cancelled_run_could_not_write_is_written_later(bank, store, monkeypatch):
-    monkeypatch.setattr("qplan.durable.connection._GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("qplan.durable.sqlite.connection._GRACE_SECONDS", 0.01)
     await bank.run("return 1", store, "first")
     with closing(sqlite3.connect(store.path, isolation_level=None)) as other:
 

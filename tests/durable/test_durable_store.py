@@ -264,7 +264,7 @@ async def test_an_aborted_run_stays_aborted(turns, bank, store):
 @pytest.mark.parametrize("is_slow", [False, True])
 @pytest.mark.parametrize("witness", ["effect", "read", "pure", "print 1", "listener", "layer"])
 async def test_nothing_learns_of_an_outcome_before_the_disk(witness, is_slow, bank, store, monkeypatch):
-    monkeypatch.setattr("qplan.durable.connection._QUICK_SECONDS", 0 if is_slow else 60)
+    monkeypatch.setattr("qplan.durable.sqlite.connection._QUICK_SECONDS", 0 if is_slow else 60)
     seen = []
 
     def look(*_):

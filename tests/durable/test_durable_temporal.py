@@ -23,8 +23,8 @@ from test_durable_approvals import asking_hook
 
 from qplan import ExecutionContext, Limits, ModuleError, Permissions, Plan, PlanAborted, PlanFailed, PlanInvalid, action
 from qplan.durable import StoreError
-from qplan.durable.remote import has_workers
 from qplan.durable.temporal import TemporalStore
+from qplan.durable.temporal.remote import has_workers
 
 
 def noise(length, seed=0):
@@ -174,7 +174,7 @@ async def test_of_two_answers_at_once_one_counts_and_the_other_is_told_so(served
 
 @pytest.mark.parametrize(("history", "questions"), [(60, 100), (1000, 5)])
 async def test_approvals_end_before_the_server_would_refuse_them(history, questions, served, monkeypatch):
-    monkeypatch.setattr("qplan.durable.workflow._MOST_QUESTIONS", questions)
+    monkeypatch.setattr("qplan.durable.temporal.workflow._MOST_QUESTIONS", questions)
     async with served(history=history) as store:
         with pytest.raises(PlanFailed, match="history on Temporal is full"):
             await store.run('each n in range(20) { approve message="Go?" }', approver=lambda _: True)
@@ -237,7 +237,7 @@ async def test_a_busy_worker_is_waited_for_and_one_that_is_gone_is_not(served, t
         may_go_on.set()
         may_stop.set()
         await worker
-    monkeypatch.setattr("qplan.durable.remote._ALIVE_SECONDS", 1)
+    monkeypatch.setattr("qplan.durable.temporal.remote._ALIVE_SECONDS", 1)
     with pytest.raises(StoreError, match="no worker answers for the run r"):
         await store.resume("r")
 
@@ -349,7 +349,7 @@ async def test_a_full_history_ends_the_run_before_a_call_and_not_in_one(loop, se
 async def test_results_that_arrive_at_once_do_not_pass_the_limit_of_the_history(served, bank, monkeypatch):
     for module in ("workflow", "heartbeats"):
         monkeypatch.setattr(f"qplan.durable.{module}.MOST_HISTORY_BYTES", 500_000)
-    monkeypatch.setattr("qplan.durable.workflow._FEW", 0)
+    monkeypatch.setattr("qplan.durable.temporal.workflow._FEW", 0)
     all_have_begun = asyncio.Barrier(20)
 
     @action
@@ -367,7 +367,7 @@ async def test_results_that_arrive_at_once_do_not_pass_the_limit_of_the_history(
 
 
 async def test_a_plan_that_computes_for_too_long_is_ended(served, monkeypatch):
-    monkeypatch.setattr("qplan.durable.workflow._LONGEST_STRETCH", 0.05)
+    monkeypatch.setattr("qplan.durable.temporal.workflow._LONGEST_STRETCH", 0.05)
     async with served() as store:
         with pytest.raises(PlanFailed, match=r"may compute for 0.05 seconds between two calls"):
             await store.run("while true { var sorted(range(1000)) -> xs }")

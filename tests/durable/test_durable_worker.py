@@ -13,7 +13,7 @@ ASKING = 'pay n=n\napprove message="Go?"\npay n=n + 1'
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr("qplan.durable.serving._POLL_SECONDS", 0.005)
+    monkeypatch.setattr("qplan.durable.sqlite.serving._POLL_SECONDS", 0.005)
 
 
 @asynccontextmanager
@@ -81,7 +81,7 @@ async def test_runs_that_it_cannot_resume_are_tried_once_and_left_to_another(ban
 
 
 async def test_a_run_that_was_set_aside_is_tried_again_later(bank, store, monkeypatch, caplog):
-    monkeypatch.setattr("qplan.durable.serving._SET_ASIDE_SECONDS", 0.01)
+    monkeypatch.setattr("qplan.durable.sqlite.serving._SET_ASIDE_SECONDS", 0.01)
     registry = type(bank)().registry
     bank.registry.register(action(id="rare")(lambda: 1))
     await make_ready(bank, store, "r", 'approve message="Go?"; rare')

@@ -31,7 +31,7 @@ def staff(bank):
 def quick_tries(monkeypatch):
     """The server tries a failing task again after this time."""
     monkeypatch.setattr("qplan.durable.temporal.TASK_TIMEOUT", timedelta(seconds=3))
-    monkeypatch.setattr("qplan.durable.remote._FIRST_TRY_SECONDS", 0.5)
+    monkeypatch.setattr("qplan.durable.temporal.remote._FIRST_TRY_SECONDS", 0.5)
 
 
 async def refusal(running):

@@ -14,11 +14,12 @@ from temporalio.converter import DataConverter
 from temporalio.worker import Replayer
 
 from qplan import ModuleRegistry, PlanFailed, action
-from qplan.durable import StoreError, payloads, temporal as client_side
-from qplan.durable.differences import Differences
-from qplan.durable.history import with_past
-from qplan.durable.worker import Furnisher
-from qplan.durable.workflow import PlanWorkflow
+from qplan.durable import StoreError, temporal as client_side
+from qplan.durable.temporal import payloads
+from qplan.durable.temporal.differences import Differences
+from qplan.durable.temporal.history import with_past
+from qplan.durable.temporal.worker import Furnisher
+from qplan.durable.temporal.workflow import PlanWorkflow
 
 #: "1-upgraded" was begun in format 1, where its retries repeated finished changes and one that had timed out, and its
 #: `parallel` passed the host's `concurrency`. A worker of format 2 took it over in the middle of a second try.
@@ -92,7 +93,7 @@ async def test_a_run_of_format_1_keeps_its_repeats_and_makes_no_more(served, ban
 async def test_workers_that_take_turns_compare_each_others_calls(version, served, temporal, bank, monkeypatch):
     """A worker keeps a run in memory, and later replays only what the other has added."""
     monkeypatch.setattr("qplan.durable.temporal.FORMAT", version)
-    monkeypatch.setattr("qplan.durable.remote._FIRST_TRY_SECONDS", 0.5)
+    monkeypatch.setattr("qplan.durable.temporal.remote._FIRST_TRY_SECONDS", 0.5)
     monkeypatch.setattr("qplan.durable.temporal.TASK_TIMEOUT", timedelta(seconds=3))
     client = await Client.connect(temporal)
     execution = WorkflowExecution(workflow_id=f"{client_side._PREFIX}r")

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 import pytest
 import test_retries
-from test_retries import Shop
+from support.shop import Shop
 
 from qplan import Limits, ModuleError, ModuleRegistry, PlanFailed, action
 
@@ -95,7 +95,7 @@ async def test_a_call_whose_result_comes_with_its_steps_timeout_is_not_made_agai
 
 
 async def test_a_call_that_is_cancelled_as_it_replies_is_in_doubt(run, monkeypatch):
-    monkeypatch.setattr("qplan.durable.activity.runs_on", lambda _: asyncio.sleep(600))
+    monkeypatch.setattr("qplan.durable.temporal.activity.runs_on", lambda _: asyncio.sleep(600))
     shop = Shop()
     ctx = await run(shop, 'pay to="a"', "timeout=1000")
     assert shop.paid == ["a"] and "is in doubt" in ctx.get("s.error.message")
@@ -165,7 +165,7 @@ async def test_a_plan_may_ask_for_more_calls_only_if_no_limit_is_set(of_worker, 
 
 
 async def test_hung_threads_count_and_in_the_end_fail_the_run(served, monkeypatch):
-    for module in ("qplan.gates", "qplan.runtime.threads"):
+    for module in ("qplan.policy.gates", "qplan.runtime.threads"):
         monkeypatch.setattr(f"{module}.GRACE_SECONDS", 0)
     begun = []
     hang = action(id="hang")(lambda: begun.append(1) or time.sleep(5))

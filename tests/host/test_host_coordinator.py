@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from qplan import Coordinator, HookResult, PlanFailed, PlanInvalid, ToolResult, action
-from qplan.host.contexts import FileContext, MemoryContext
+from qplan.host.builtin.contexts import FileContext, MemoryContext
 from qplan.host.errors import MountError
 from qplan.host.protocols import Context, Tool
 from qplan.testing import TestCoordinator

@@ -1,4 +1,4 @@
-"""The examples of the two pages, run as tests/test_docs.py runs the others'.
+"""The examples of the two pages, run as tests/support/manual.py runs the others'.
 
 A block below a line that is only a file's name, such as "`tools.py`:", is that file.
 """
@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 import pytest
-from test_docs import read, run_page
+from support.manual import read, run_page
 
 from qplan import connect_mcp, run_qplan
 from qplan.planner.replies import fenced

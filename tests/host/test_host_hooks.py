@@ -5,7 +5,7 @@ import pytest
 
 from qplan import HookResult, Limits, PermissionDenied, Permissions, PlanFailed, PlanInvalid, ToolResult, action
 from qplan.host.errors import MountError
-from qplan.redaction import Redactor
+from qplan.policy.redaction import Redactor
 from qplan.testing import TestCoordinator
 
 

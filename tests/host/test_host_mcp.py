@@ -11,7 +11,7 @@ import pytest
 
 from qplan import ModuleRegistry, PlanFailed, PlanInvalid, action, connect_mcp, run_qplan
 from qplan.host.errors import BundleError, MountError
-from qplan.host.mcp_config import load_servers
+from qplan.mcp.config import load_servers
 
 SHOP = Path(__file__).parent / "servers" / "shop.py"
 

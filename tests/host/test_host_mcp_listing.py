@@ -82,7 +82,7 @@ async def test_independent_tools_from_a_config_and_a_bundle(bank, start, caplog)
     async with alone(config) as direct, await start(f"mcp: {json.dumps(config)}") as session:
         for registry in (direct, session.registry):
             operations = [registry.describe(f"bank.{name}").operations[None] for name in ("pay", "get_rate", "log")]
-            assert [(each.independent, each.read_only) for each in operations] == [(0, 0), (1, 1), (0, 1)]
+            assert [(each.traits.independent, each.read_only) for each in operations] == [(0, 0), (1, 1), (0, 1)]
     assert "names 'lgo', which the server lacks: did you mean 'log'" in caplog.text
 
 

@@ -8,7 +8,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from qplan import Limits, ModuleRegistry
-from qplan.host.mcp_server import plan_server
+from qplan.mcp.server import plan_server
 
 TOOLS = """
     import os

@@ -161,7 +161,9 @@ os._exit(0)  # amplifier-core's runtime sometimes crashes as the interpreter shu
 
 
 def test_inside_a_real_amplifier_session():
-    Path("amplifier_module_context_in_test.py").write_text("from qplan.host.contexts import mount_memory as mount\n")
+    Path("amplifier_module_context_in_test.py").write_text(
+        "from qplan.host.builtin.contexts import mount_memory as mount\n"
+    )
     done = subprocess.run([sys.executable, "-c", IN_AMPLIFIER], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == ["4", ["prompt:submit", "asked", "tool:pre", "tool:pre", "orchestrator:complete"]]

@@ -1,0 +1,88 @@
+"""A compiled plan: what the compiler hands to the runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from types import CodeType
+from typing import Any, NamedTuple
+
+from ..modules.description import Module, Operation, Parameter
+
+#: What a slot holds before it is set. Compiled code spells it `...`, which loads faster than a name.
+UNSET: Any = ...
+
+
+class Location(NamedTuple):
+    """Where a statement stands: its first line, and the ids of the steps around it from the outermost in."""
+
+    line: int
+    steps: tuple[str, ...]
+
+    @property
+    def step(self) -> str | None:
+        return self.steps[-1] if self.steps else None
+
+
+class Unit:
+    """The code of one `async def unit(scope)`, whose free variables are slots. It is compiled on first use."""
+
+    def __init__(self, build: Callable[[], CodeType], writes: tuple[str, ...]) -> None:
+        self._build, self.writes = build, writes
+
+    @cached_property
+    def code(self) -> CodeType:
+        code = self._build()
+        self._build = lambda: code  # which frees the syntax tree
+        return code
+
+
+@dataclass(slots=True)
+class Site:
+    """One action of the plan."""
+
+    #: Its line and offset, from which the ids of its calls are made.
+    key: str
+    place: Location
+    module: Module
+    #: None if only the run can tell.
+    operation: Operation | None
+    #: The arguments that the checker could not prove, each with the types that need no fitting.
+    checks: tuple[tuple[str, frozenset[type], Parameter], ...]
+    #: Whether the arguments must also be checked together, or against the permissions.
+    guarded: bool
+
+
+class Policy(NamedTuple):
+    """One step, as the runtime needs it."""
+
+    id: str
+    desc: str
+    place: Location
+    retries: int
+    #: Whether its tries run inside `with Tries(…)`.
+    has_changes: bool
+
+
+class EarlyStatement(NamedTuple):
+    """One statement of a straight run that holds read-only calls."""
+
+    #: None if it may not, or need not, run ahead of its turn.
+    unit: Unit | None
+    #: For each slot that it uses, the position of the statement that sets it last before this one, or -1.
+    sources: dict[str, int]
+    #: The positions of the statements that must have ended before it starts.
+    after: tuple[int, ...]
+    #: The ids of the steps around it.
+    steps: tuple[str, ...]
+    #: Whether all the calls in it are `independent` or pure.
+    is_independent: bool
+
+
+class Program(NamedTuple):
+    main: Unit
+    #: The objects that the code names.
+    constants: dict[str, Any]
+    #: A line number in the code is an index into these.
+    places: list[Location]

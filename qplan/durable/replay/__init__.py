@@ -1,0 +1,1 @@
+"""One pass through a plan against the journal of its earlier passes."""

@@ -1,0 +1,294 @@
+"""Takes a run as far as it can go in this process: locks it, replays it, carries on, and saves how it ended."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ...compile.program import Program
+from ...errors import PlanAborted, PlanFailed, PlanWaiting
+from ...modules.registry import ModuleRegistry
+from ...plan import Plan, StoredPlan, _Prepared
+from ...policy.limits import Limits
+from ...policy.permissions import Permissions
+from ...runtime.dispatch import Layer
+from ...runtime.preparation import Preparation
+from ...syntax.tokens import identifier
+from ...values.plain import plain_copy
+from ..failures import encoded
+from ..outcomes import outcome_of, restore
+from ..records import Decisions, RunWaiting, StoreError, Wait, checked_id, handle, refuse_changes
+from ..replay.calls import IN_DOUBT, Calls, attempt, in_doubt
+from ..replay.clock import Replay
+from ..replay.schemas import changed_statements
+from .connection import Connection, Lease, RunTaken
+from .database import Database, Entry, Row
+from .journal import Journal
+
+if TYPE_CHECKING:
+    from ...runtime.context import ExecutionContext
+    from ...runtime.execution import Execution
+
+#: A process keeps a run's lock for a moment after it has stored how the run ended.
+_LOCK_SECONDS = 0.25
+_NO_DECISIONS = Decisions(False, {})
+
+
+class NotDue(StoreError):
+    """The run is no longer one that a worker should resume."""
+
+
+class _Stored(NamedTuple):
+    row: Row
+    #: What the run was started with.
+    start: dict[str, Any]
+    outcome: str | None
+    #: That of a new run, which is at hand without a further read.
+    journal: Journal | None = None
+
+
+class Driver:
+    """With `starts`, it starts the run if there is none of that id. With `only_if_due`, it takes up only a run that is
+    ready or interrupted: a worker must not resume one that another has just seen fail.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        decisions: Decisions = _NO_DECISIONS,
+        *,
+        starts: bool = False,
+        only_if_due: bool = False,
+    ) -> None:
+        self._connection = connection
+        self._decisions = decisions
+        self._starts = starts
+        self._only_if_due = only_if_due
+        self._journal: Journal | None = None
+        self._is_held = False
+
+    async def resumption(
+        self, run_id: str, registry: ModuleRegistry | None, options: Mapping[str, Any]
+    ) -> tuple[Plan, dict[str, Any]]:
+        """A run's plan, and the options with which its `run` or `start` resumes it."""
+        async with Lease(self._connection) as lease:
+            start = await lease.read(lambda database: database.plan(database.row(checked_id(run_id)).key))
+        permissions = options.get("permissions") or Permissions(**start["permissions"])
+        given: dict[str, Any] = {
+            "params": start["params"],
+            "limits": options.get("limits") or Limits(**start["limits"]),
+            "permissions": replace(permissions, root=permissions.root or start["permissions"]["root"]),
+        }
+        check = partial(StoredPlan, start["source"], registry=registry, inject_quoted=start["inject_quoted"], **given)
+        plan = await Preparation(start["source"], None).do(check)
+        given["params"] = options.get("params", start["params"])
+        return plan, {**options, **given, "store": self, "run_id": run_id}
+
+    async def drive(self, plan: Plan, options: dict[str, Any], execution: Callable[..., Execution]) -> ExecutionContext:
+        # Made first, so that a run which is refused for its params or permissions leaves no trace.
+        trial = execution()
+        # Only what is "running" is cancelled by an abort. One that comes now ends the first pass, and so is stored.
+        trial.status = "starting"
+        run_id = checked_id(trial.id)
+        start = _start_of(plan, options, trial)
+        token = attempt.set(None)  # A module of one durable run may start another.
+        try:
+            async with Lease(self._connection, creates=self._starts) as lease:
+                stored = await self._take(lease, run_id, plan.meta.title, start, options)
+                if stored.outcome:
+                    return await restore(trial, stored.outcome)
+                self._journal = stored.journal
+                return await self._carry_on(lease, plan, trial, options, execution)
+        finally:
+            attempt.reset(token)
+
+    def hold(self) -> None:
+        """Let the run start no further call. It is left to be resumed."""
+        self._is_held = True
+        if self._journal and not self._journal.fault:
+            self._journal.fault = NotDue("the worker is stopping")
+
+    @property
+    def has_changes_in_flight(self) -> bool:
+        return bool(self._journal and self._journal.in_flight)
+
+    def _read(self, database: Database, row: Row) -> _Stored:
+        if self._only_if_due and row.status not in ("ready", "running"):
+            raise NotDue(f"the run {row.id} is {row.status}")
+        if row.status == "aborted":
+            raise StoreError(f"the run {row.id} was aborted, and cannot be resumed: start a new run with another id")
+        return _Stored(row, database.plan(row.key), database.outcome(row.key) if row.is_finished else None)
+
+    async def _take(
+        self, lease: Lease, run_id: str, title: str | None, start: dict[str, Any], options: dict[str, Any]
+    ) -> _Stored:
+        """Find the run or add it, and take its lock unless it is finished."""
+
+        def finished(database: Database) -> _Stored | None:
+            rows = database.rows(run_id)
+            return self._read(database, rows[0]) if rows and rows[0].is_finished else None
+
+        def claim(database: Database) -> _Stored:
+            # A new run gets its lock before any worker can see it.
+            if self._starts and database.add(run_id, title, start):
+                row = database.row(run_id)
+                lease.lock(database, row)
+                return _Stored(row, start, None, Journal(lease, database, row))
+            stored = self._read(database, database.row(run_id))
+            refuse_changes(run_id, stored.start, start)
+            if not stored.row.is_finished:
+                if stored.start["has_layers"] and "layers" not in options:
+                    raise StoreError(
+                        f"the run {run_id} was started with hooks or layers, which may guard its calls: resume it "
+                        "with the same --bundle, -m or layers=, or pass layers=[] to go on without them"
+                    )
+                lease.lock(database, stored.row)
+            return stored
+
+        # A finished run needs no write, and so is given back from a file that is read-only.
+        if options.get("run_id") and (stored := await lease.read(finished)):
+            refuse_changes(run_id, stored.start, start)
+            return stored
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while True:
+            try:
+                return await lease.write(claim)
+            except RunTaken:
+                if self._only_if_due or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(_LOCK_SECONDS / 10)
+
+    async def _carry_on(
+        self, lease: Lease, plan: Plan, trial: Execution, options: dict[str, Any], execution: Callable[..., Execution]
+    ) -> ExecutionContext:
+        run_id = trial.id
+        decisions = self._decisions
+        while True:
+            journal = self._journal or await lease.read(lambda database: Journal(lease, database, database.row(run_id)))
+            self._journal = journal
+            if self._is_held:
+                self.hold()
+            replay = Replay(journal, _reopen(journal, decisions))
+            durable = replay.options(options)
+            if journal.past or isinstance(plan, StoredPlan):
+                params = options.get("params") or {}
+                compiled = await Preparation(plan.source, None).do(_compiled, plan, params, trial, replay.calls)
+                durable["program"] = compiled.program
+                durable["layers"] = [*compiled.layers, *durable["layers"]]
+            run = execution(**durable)
+            if await _finishes(lease, run, journal, replay):
+                return run.scope.ctx
+            if waits := await lease.read(lambda database: database.row(run_id).waits):
+                waiting = RunWaiting(run_id, waits)
+                waiting.ctx = run.scope.ctx
+                raise waiting
+            # The answers came while other branches were running, or are no longer needed.
+            decisions = _NO_DECISIONS
+            self._journal = None
+
+
+class _Compiled(NamedTuple):
+    program: Program
+    #: They go outside the journal's.
+    layers: list[Layer]
+
+
+def _compiled(plan: Plan, params: Collection[str], trial: Execution, calls: Calls) -> _Compiled:
+    """The plan for what its run has done so far. Raises `PlanInvalid` for errors in what it has not."""
+    prepared = plan._prepared_for(params)
+    layers: list[Layer] = []
+    if changed := changed_statements(calls.journal.past.values(), plan.registry):
+        from ..replay.stand_ins import StandIns
+
+        names = [*map(identifier, params)]
+        stand_ins = StandIns(prepared.checked, plan.registry, names, changed, calls)
+        prepared = _Prepared(plan.source, stand_ins.registry, names, plan.limits, plan.inject_quoted, stand_ins.tree)
+        layers.append(stand_ins.layer)
+    return _Compiled(prepared.program(trial.permissions, trial.tracer is not None), layers)
+
+
+async def _finishes(lease: Lease, execution: Execution, journal: Journal, replay: Replay) -> bool:
+    """Make one pass and save how it ended. False if the run waits."""
+    try:
+        try:
+            await execution.run()
+        finally:
+            if execution.status != "aborted":
+                replay.calls.check_passed_over()
+        # In the store's thread, as the variables may be large.
+        outcome = await lease.read(lambda _: outcome_of(execution))
+    except PlanWaiting:
+        if not replay.has_asked:
+            journal.fault = journal.fault or journal.mismatch("it stops short of its end")
+        await _close(journal, "waiting", waits=replay.calls.waits)
+        return False
+    except PlanFailed as error:
+        await _close(journal, "failed", error=encoded(error))
+        raise
+    except PlanAborted:
+        await _close(journal, "aborted")
+        raise
+    except Exception:
+        await _close(journal, None)
+        raise
+    except GeneratorExit:
+        raise  # The task was dropped, and its event loop may be gone.
+    except BaseException:
+        # The lease waits for this commit, and no error of the store's may take the place of a cancellation.
+        journal.close("aborted" if execution.is_aborted else None)
+        raise
+    await _close(journal, execution.status, outcome=outcome)
+    return True
+
+
+async def _close(journal: Journal, status: str | None, **ending: Any) -> None:
+    await journal.close(status, **ending)
+    if journal.fault:
+        raise journal.fault
+
+
+def _start_of(plan: Plan, options: dict[str, Any], execution: Execution) -> dict[str, Any]:
+    """What is stored of a run's options. `env` and `metadata` are not, as they may hold secrets."""
+    granted = execution.permissions
+    paths = {name: [*map(os.fspath, getattr(granted, name))] for name in ("read", "write", "net", "protected")}
+    return {
+        "source": plan.source,
+        "params": plain_copy(dict(options.get("params") or {})),
+        "inject_quoted": plan.inject_quoted,
+        "limits": execution.limits.to_dict(),
+        "permissions": {"root": os.fspath(granted.root or "."), **paths},
+        "has_layers": bool(options.get("layers")),
+    }
+
+
+def _reopen(journal: Journal, decisions: Decisions) -> Callable[[str], bool]:
+    """Undo what ended a failed run, and put in the results that a person gave. Gives which calls to make again."""
+    for name in (journal.row.error or {}).get("causes", ()):
+        if (entry := journal.past.get(name)) and entry.state in ("failed", "cut"):
+            entry.state, entry.ended = "started" if entry.facts.pop("in_doubt", False) else "open", None
+            entry.facts.pop("error", None)
+            journal.stage(entry)
+    answers = decisions.answers(journal.row.id, undecided(journal.row, journal.past.values()))
+    for entry in journal.past.values() if decisions.results else ():
+        if type(given := answers.get(handle(entry.id))) is dict:
+            entry.state, entry.ended, entry.value = "done", time.time(), json.dumps(given["value"])
+            entry.facts.update(given=True, future=entry.facts.get("future") or given["future"])
+            journal.stage(entry)
+    return lambda name: decisions.retry is True or name in answers
+
+
+def undecided(row: Row, entries: Iterable[Entry]) -> list[Wait]:
+    """The calls in doubt. One that was cancelled counts only if the run has come to it again."""
+    named = {each.id for each in row.waits}
+    return [
+        in_doubt(entry)
+        for entry in entries
+        if entry.kind == "call" and entry.state in IN_DOUBT
+        if (entry.state == "started" and not entry.facts["repeatable"]) or handle(entry.id) in named
+    ]

@@ -1,0 +1,112 @@
+"""Follows a run on Temporal from a client: shows what it prints, passes on its questions, and gives its outcome."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import suppress
+from types import CellType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from temporalio import client as temporal
+from temporalio.exceptions import is_cancelled_exception
+
+from ...awaiting import settled
+from ...check import slots
+from ...errors import Diagnostic, PlanAborted, PlanInvalid
+from ...runtime.context import Approval, ExecutionContext
+from ...runtime.waiting import wind_up
+from ..failures import decoded
+from ..records import RunWaiting, StoreError
+from .remote import RemoteRun, WorkersBusy
+
+if TYPE_CHECKING:
+    from ...runtime.execution import Execution
+
+T = TypeVar("T")
+
+
+async def follow(run: RemoteRun, execution: Execution, since: int | None) -> ExecutionContext:
+    """Show what the run prints until it ends or waits. `since` is the first line to show, or None for the next."""
+    ending = in_background(run.handle.result())
+    asking = None
+    pause = 0.1
+    try:
+        while not (await asyncio.wait([ending], timeout=pause))[0]:
+            asking = in_background(run.state(since))
+            await asyncio.wait([ending, asking], return_when=asyncio.FIRST_COMPLETED)
+            if ending.done():
+                # A worker logs a warning if it has nobody to give its answer to.
+                await asyncio.wait([asking], timeout=1)
+                break
+            if isinstance(asking.exception(), WorkersBusy):
+                continue
+            state = asking.result()
+            if "since" not in state:
+                continue  # It has just ended.
+            since = state["since"] + len(state["printed"])
+            pause = 0.1 if state["printed"] else min(pause * 1.5 + 0.01, 1)
+            for line in state["printed"]:
+                execution.print(line)
+            if state["is_waiting"]:
+                await _ask(run, execution, state)
+                pause = 0
+    except asyncio.CancelledError:
+        await end_tasks(ending, asking)
+        raise
+    finally:
+        await wind_up(filter(None, [ending, asking]))
+    try:
+        return _concluded(execution, await run.outcome(ending.result()), since)
+    except temporal.WorkflowFailureError as error:
+        if is_cancelled_exception(error.cause):
+            raise aborted_error(execution) from None
+        raise StoreError(f"Temporal ended the run {run.id}: {error.cause}") from None
+
+
+async def _ask(run: RemoteRun, execution: Execution, state: dict[str, Any]) -> None:
+    approval = next((wait for wait in state["waits"] if wait.kind == "approval"), None)
+    if execution.approver is None or approval is None:
+        execution.status = "waiting"
+        waiting = RunWaiting(execution.id, state["waits"])
+        waiting.ctx = execution.scope.ctx
+        raise waiting
+    answer = await settled(execution.approver(Approval(approval.message, approval.data)))
+    with suppress(WorkersBusy):
+        await run.answer(state, approval.id, answer is True)
+
+
+def _concluded(execution: Execution, outcome: dict[str, Any], since: int | None) -> ExecutionContext:
+    if outcome["status"] == "invalid":
+        raise PlanInvalid([Diagnostic(*each) for each in outcome["diagnostics"]])
+    for line in outcome["printed"][outcome["shown"] if since is None else since :]:
+        execution.print(line)
+    execution.status, execution.result = outcome["status"], outcome["result"]
+    execution.variables, execution.step_ids = [*outcome["variables"]], outcome["step_ids"]
+    for part, slot in (("variables", slots.variable), ("steps", slots.result), ("errors", slots.error)):
+        execution.scope.cells.update({slot(name): CellType(value) for name, value in outcome[part].items()})
+    if "error" in outcome:
+        error = decoded(outcome["error"])
+        error.ctx = execution.scope.ctx
+        raise error
+    return execution.scope.ctx
+
+
+def aborted_error(execution: Execution) -> PlanAborted:
+    execution.status = "aborted"
+    aborted = PlanAborted("the run was aborted")
+    aborted.ctx = execution.scope.ctx
+    return aborted
+
+
+def in_background(work: Awaitable[T]) -> asyncio.Future[T]:
+    """A task whose error may be left unread, as its caller can be cancelled first."""
+    task = asyncio.ensure_future(work)
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())
+    return task
+
+
+async def end_tasks(*tasks: asyncio.Future[Any] | None) -> None:
+    """Clean up after a cancellation, and let no later one take its place."""
+    with suppress(asyncio.CancelledError):
+        await wind_up(filter(None, tasks))

@@ -1,0 +1,1 @@
+"""The Amplifier modules that come with qplan, for a bundle to name."""

@@ -1,0 +1,33 @@
+"""The module `hooks-redact`: credentials in results and errors never reach the plan."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ...policy.redaction import Redactor, secrets_in
+from ..protocols import HookResult
+from ..settings import read_config
+
+#: Before the usual hooks, so that they see no credentials either.
+_PRIORITY = -900
+
+
+async def mount(coordinator: Any, config: dict[str, Any]) -> None:
+    """`secrets` lists further texts to hide, and `patterns` regular expressions."""
+    setting = read_config(config, ("secrets", "patterns"))
+    patterns = [re.escape(each.text()) for each in setting["secrets"].items() if each.text()]
+    for each in setting["patterns"].items():
+        try:
+            patterns.append(re.compile(each.text()).pattern)
+        except re.error as error:
+            raise each.error(f"is not a regular expression: {error}") from None
+    redactor = Redactor(secrets_in(coordinator.config), patterns)
+
+    def redact(event: str, data: dict[str, Any]) -> HookResult:
+        key = "result" if event == "tool:post" else "error"
+        return HookResult("modify", data=data | {key: redactor.value(data.get(key))})
+
+    for event in ("tool:post", "tool:error"):
+        coordinator.hooks.register(event, redact, priority=_PRIORITY, name="hooks-redact")
+    coordinator.register_capability("qplan.redactor", redactor)

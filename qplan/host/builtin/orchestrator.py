@@ -1,0 +1,130 @@
+"""The module `loop-qplan`: an orchestrator that answers a prompt with one plan, in our session or Amplifier's."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ...errors import PermissionDenied, QPlanError
+from ...plan import Plan
+from ...planner.chat import Message
+from ...planner.conversation import PLAN, answer_text, history_of
+from ...planner.planner import NotApproved, Planner
+from ...runtime.dispatch import Call, Proceed
+from ...spelling import suggest
+from ...values import visible
+from .. import approvals
+from ..wiring import registry_for, run_options_for
+
+__amplifier_module_type__ = "orchestrator"
+
+_FOR_PLANNER = {"max_repairs": int, "language": str, "grammar": str, "show_values": bool, "budget": int}
+_SETTINGS = {"provider": str, "auto_approve": bool, "max_replans": int} | _FOR_PLANNER
+_LONGEST_OUTPUT = 1_000_000
+
+
+async def mount(coordinator: Any, config: Mapping[str, Any] | None = None) -> None:
+    await coordinator.mount("orchestrator", PlanningOrchestrator(coordinator, config or {}))
+
+
+class PlanningOrchestrator:
+    """Plans, checks, asks for approval, runs, and answers with what the plan printed and returned."""
+
+    def __init__(self, coordinator: Any, config: Mapping[str, Any]) -> None:
+        for name, value in config.items():
+            if name not in _SETTINGS:
+                raise QPlanError(f"loop-qplan has no setting {name!r}: {suggest(str(name), _SETTINGS, 'settings')}")
+            if type(value) is not _SETTINGS[name]:
+                kind = {int: "a whole number", str: "text", bool: "true or false"}[_SETTINGS[name]]
+                raise QPlanError(f"the setting {name} of loop-qplan must be {kind}, not {value!r}")
+        self.coordinator, self.config = coordinator, config
+
+    async def execute(
+        self, prompt: str, context: Any, providers: Mapping[str, Any], tools: Any, hooks: Any, **kwargs: Any
+    ) -> str:
+        coordinator = kwargs.get("coordinator") or self.coordinator
+        provider = self._provider(providers or {})
+        prompt, reminders = await _submitted(coordinator, hooks, prompt)
+        options = run_options_for(coordinator, output=_Output(), layers=[partial(_unless_cancelled, coordinator)])
+        planner = Planner(
+            provider,
+            registry_for(coordinator),
+            limits=options.get("limits"),
+            permissions=options["permissions"],
+            **{name: value for name, value in self.config.items() if name in _FOR_PLANNER},
+        )
+        history = await history_of(context, planner.show_values) + reminders
+        await context.add_message({"role": "user", "content": prompt})
+        plans: list[Plan] = []
+        answer, status = "The request was interrupted.", "cancelled"
+        try:
+            ctx = await planner.run(
+                prompt,
+                history=history,
+                approve=partial(self._approve, coordinator, hooks),
+                on_plan=lambda plan, _: plans.append(plan),
+                max_replans=self.config.get("max_replans", 1),
+                **options,
+            )
+            returned = "" if ctx.result is None else answer_text(ctx.result)
+            answer, status = (options["output"].getvalue() + returned).rstrip("\n") or "Done.", "success"
+        except QPlanError as error:
+            answer, status = f"Error: {error}", "not approved" if isinstance(error, NotApproved) else "error"
+            raise
+        finally:
+            metadata = {PLAN: {"source": plans[-1].source, "status": status}} if plans else {}
+            await context.add_message({"role": "assistant", "content": answer, "metadata": metadata})
+            if status == "success":
+                await hooks.emit("prompt:complete", {"prompt": prompt, "response": answer})
+            summary = {"status": status, "turn_count": len(plans), "usage": planner.usage._asdict()}
+            await hooks.emit("orchestrator:complete", {"orchestrator": "loop-qplan"} | summary)
+        return answer
+
+    def _provider(self, providers: Mapping[str, Any]) -> Any:
+        name = self.config.get("provider") or next(iter(providers), None)
+        if name is None:
+            raise QPlanError("there is no model to plan with: add one under `providers`, such as provider-openai-chat")
+        if name not in providers:
+            raise QPlanError(f"there is no provider {name!r}: {suggest(name, providers, 'providers')}")
+        return providers[name]
+
+    async def _approve(self, coordinator: Any, hooks: Any, plan: Plan) -> bool:
+        effects = {kind: list(names) for kind, names in plan.effects._asdict().items()}
+        payload = {"plan": plan.source, "effects": effects}
+        question = f"Run this plan? It makes changes: {', '.join(plan.effects.changes)}\n\n{plan.source}"
+        approved = (await hooks.emit("approval:required", payload)).action != "deny" and (
+            self.config.get("auto_approve") or await approvals.ask(coordinator, visible(question), effects)
+        )
+        await hooks.emit("approval:granted" if approved else "approval:denied", payload)
+        if not approved and not self.config.get("auto_approve") and approvals.approver_of(coordinator) is None:
+            raise NotApproved.of(plan, "give the session an approver, or set auto_approve in loop-qplan's config")
+        return bool(approved)
+
+
+async def _submitted(coordinator: Any, hooks: Any, prompt: str) -> tuple[str, list[Message]]:
+    """The prompt as the hooks leave it, and what they add for this request alone."""
+    verdict = await hooks.emit("prompt:submit", {"prompt": prompt})
+    outcome = await coordinator.process_hook_result(verdict, "prompt:submit", "loop-qplan")
+    if outcome.action == "deny":
+        raise PermissionDenied(f"a hook denied the prompt: {outcome.reason}")
+    reminders = (
+        [Message("system", verdict.context_injection)] if verdict.ephemeral and verdict.context_injection else []
+    )
+    return str((verdict.data or {}).get("prompt", prompt)), reminders
+
+
+async def _unless_cancelled(coordinator: Any, call: Call, proceed: Proceed) -> Any:
+    """Amplifier cancels a session by setting a flag, not by cancelling its task."""
+    if coordinator.cancellation.is_cancelled:
+        raise PermissionDenied("the session was cancelled")
+    return await proceed(call)
+
+
+class _Output(io.StringIO):
+    """What a plan prints, up to a length that an answer can have."""
+
+    def write(self, text: str) -> int:
+        room = _LONGEST_OUTPUT - self.tell()
+        return 0 if room < 0 else super().write(text if len(text) <= room else text[:room] + "… (cut off)\n")

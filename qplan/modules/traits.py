@@ -1,0 +1,62 @@
+"""What a module declares about its calls. The core goes by these, and knows no module by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Traits:
+    """Each field is an option of `@action` and `@action_module`, and may be an attribute of a module's object."""
+
+    #: It changes nothing, so it may be repeated.
+    read_only: bool = False
+    #: It is quick and depends on its arguments alone, so it runs inline and is not stored. Implies `read_only`.
+    pure: bool = False
+    #: It may be made though the plan never reaches it, and neither guards nor depends on the calls beside it.
+    #: Implies `read_only`.
+    independent: bool = False
+    #: A second call does no harm.
+    idempotent: bool = False
+    #: It changes nothing outside the run, though it keeps its turn and is never discarded: a wait, say, or a question.
+    harmless: bool = False
+    #: It works only through the run's own context, so on Temporal it stays in the workflow. Implies `harmless`.
+    inside_run: bool = False
+    #: Its outcome is a person's answer: a test must supply it, and no new plan is made to get round it.
+    asks_person: bool = False
+    #: It waits because the plan asked it to, so it has no call timeout and does not count as a call in flight.
+    waits: bool = False
+    #: Its value depends on when it is made, as a clock's does, so it never starts early.
+    in_turn: bool = False
+    #: It changes and keeps none of its arguments and gives plain values that it does not keep, so nothing is copied.
+    borrows: bool = False
+    #: It opens only what `ctx.permissions` gives it, and so gets its paths as the plan wrote them.
+    resolves_paths: bool = False
+    #: The argument whose shape the result has.
+    result_like: str | None = None
+    #: The argument that holds a JSON Schema of the result.
+    result_schema_in: str | None = None
+    #: The argument that takes futures, whose names may also be given as text: `futures="a,b"`.
+    futures_in: str | None = None
+    #: The most calls in flight, and the most starts in a second, across all the runs on its registry.
+    max_concurrent: int | None = None
+    per_second: float | None = None
+
+
+TRAIT_NAMES = frozenset(each.name for each in fields(Traits))
+
+
+def read_traits(declared: Callable[[str], Any], operation: str | None) -> Traits:
+    """The traits of one operation. A flag is declared as true, or as the set of operations for which it holds."""
+    values: dict[str, Any] = {}
+    for trait in fields(Traits):
+        value = declared(trait.name)
+        if trait.default is False:
+            words = [value] if isinstance(value, str) else value
+            value = operation in words if isinstance(words, list | set | frozenset | tuple) else value is True
+        values[trait.name] = value
+    values["read_only"] |= values["pure"] or values["independent"]
+    values["harmless"] |= values["inside_run"]
+    return Traits(**values)

@@ -1,0 +1,61 @@
+"""Text files, within the run's permissions."""
+
+import os
+from pathlib import PurePath
+from typing import Any
+
+from qplan import ExecutionContext, ModuleError, PermissionDenied, ReadPath, WritePath, action
+from qplan.values import spend, to_json, to_text
+
+from .text import explained, read_text, write_text
+
+
+class File:
+    """Text files below the working folder. Writing makes missing folders; a list or object is written as JSON."""
+
+    id = "file"
+    usage = 'file write path="out/note.txt" data="done"\nfile read path="out/note.txt" -> text'
+    borrows = resolves_paths = True
+
+    @action(read_only=True)
+    async def read(self, ctx: ExecutionContext, path: ReadPath, encoding: str = "utf-8", raw: bool = False) -> str:
+        r"""Every line end reads as \n unless `raw`."""
+        text = await read_text(ctx, path, encoding)
+        return text if raw else text.replace("\r\n", "\n").replace("\r", "\n")
+
+    @action(idempotent=True)
+    async def write(self, ctx: ExecutionContext, path: WritePath, data: Any, encoding: str = "utf-8") -> str:
+        await write_text(ctx, path, to_json(data, 2) if type(data) in (list, dict) else to_text(data), encoding)
+        return "ok"
+
+    @action
+    async def append(self, ctx: ExecutionContext, path: WritePath, data: Any, encoding: str = "utf-8") -> str:
+        """Adds no line end. JSON is written on one line."""
+        await write_text(ctx, path, to_text(data), encoding, append=True)
+        return "ok"
+
+    @action(read_only=True)
+    def exists(self, ctx: ExecutionContext, path: ReadPath) -> bool:
+        return os.path.exists(ctx.permissions.check_read(path))
+
+    @action(read_only=True)
+    def list_(self, ctx: ExecutionContext, path: ReadPath = ".", pattern: str = "*") -> list[str]:
+        """The sorted paths, each starting with `path`, that match a pattern such as "*.csv" or "**/*.md"."""
+        folder, parts = ctx.permissions.check_read(path), PurePath(pattern).parts
+        if not parts or PurePath(pattern).anchor or ".." in parts or any("**" in p and p != "**" for p in parts):
+            message = f'{pattern[:60]!r} is not a pattern below \'path\': write one such as "*.csv" or "**/*.csv"'
+            raise ModuleError(message, retry=False)
+        found = set()
+        with explained("list", path):
+            os.scandir(folder).close()  # glob would take a missing folder for an empty one
+            for entry in folder.glob(pattern + "/*" if parts[-1] == "**" else pattern):
+                spend(1000)
+                try:
+                    ctx.permissions.check_read(entry)
+                except (PermissionDenied, ModuleError):
+                    continue
+                found.add((path / entry.relative_to(folder)).as_posix())
+        return sorted(found)
+
+
+MODULE = File()
