@@ -19,8 +19,8 @@ _HOMES = {
         *("PlanFailed", "PlanInvalid", "PlanWaiting", "QPlanError"),
     ),
     "events": ("Event",),
-    "limits": ("Limits",),
-    "permissions": ("Permissions",),
+    "policy.limits": ("Limits",),
+    "policy.permissions": ("Permissions",),
     "modules.registry": ("ModuleRegistry",),
     "modules.forms": ("action_module",),
     "modules.typed": ("ReadPath", "Url", "WritePath", "action"),
@@ -33,8 +33,8 @@ _HOMES = {
     "host.bundle": ("load_bundle",),
     "host.coordinator": ("Coordinator",),
     "host.protocols": ("HookResult", "ToolResult"),
-    "host.mcp": ("connect_mcp",),
-    "durable.store": ("RunStore",),
+    "mcp.client": ("connect_mcp",),
+    "durable.sqlite.store": ("RunStore",),
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 
