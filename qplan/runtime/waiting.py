@@ -61,6 +61,7 @@ async def limited(work: Coroutine[Any, Any, Any], awaited: Any, seconds: float |
     """
     task: Any = asyncio.current_task()
     before, late = task.cancelling(), False
+    is_dropped = False
     cancellations: list[asyncio.CancelledError] = []
 
     def expire() -> None:
@@ -75,13 +76,17 @@ async def limited(work: Coroutine[Any, Any, Any], awaited: Any, seconds: float |
         # Ctrl-C may have cancelled the task while it was computing, so before the count was taken.
         before = min(before, max(task.cancelling() - late - 1, 0))
         raise self_cancelled() from error
+    except GeneratorExit:
+        # The run was dropped, and is being collected. Any other error would have the plan go on, in the collector.
+        is_dropped = True
+        raise
     finally:
         if timer:
             timer.cancel()
-        if (task.uncancel() if late else task.cancelling()) > before:
+        if not is_dropped and (task.uncancel() if late else task.cancelling()) > before:
             # anyio knows its own cancellation by the message.
             raise max(cancellations, key=lambda each: len(each.args), default=asyncio.CancelledError())
-        if late:
+        if late and not is_dropped:
             raise Late
 
 

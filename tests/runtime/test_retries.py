@@ -1,6 +1,8 @@
 """A retry changes nothing twice, leaves nothing out, and stops at a doubt."""
 
 import asyncio
+from contextlib import suppress
+from unittest.mock import Mock
 
 import pytest
 from support.shop import Shop
@@ -239,3 +241,24 @@ async def test_retry_after(seconds, tries):
     with pytest.raises(PlanFailed):
         await run_qplan('step id="s" onError="retry=1" { quote }', registry=ModuleRegistry([quote]))
     assert len(times) == tries and (tries == 1 or times[1] - times[0] >= seconds - 0.002)
+
+
+async def test_a_run_that_is_dropped_after_a_timeout_tries_nothing_again():
+    """A Temporal worker that stops drops its runs, and the collector closes them wherever it happens to be."""
+    is_cancelled, tries = asyncio.Event(), []
+
+    @action(read_only=True)
+    async def stubborn():
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(600)
+        is_cancelled.set()
+        await asyncio.Event().wait()
+
+    source = 'step id="s" onError="retry=1" backoff=0 timeout=100 { print "try"; stubborn }'
+    running = run_qplan(source, registry=ModuleRegistry([stubborn]), output=Mock(write=tries.append))
+    task = asyncio.ensure_future(running)
+    await is_cancelled.wait()
+    running.close()
+    assert tries == ["try\n"]
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)

@@ -102,7 +102,7 @@ class Activity:
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         for region in self.region.lineage:
             del region.activities[self]
-        if not self.is_cut:
+        if not self.is_cut or isinstance(error, GeneratorExit):  # A run that was dropped must not go on.
             return
         if self._is_cancelled:
             self._task.uncancel()
