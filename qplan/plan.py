@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .check import check
+from .check.checker import check
 from .check.effects import Effects, denials, effects_of, reaches_of
 from .check.header import Meta
 from .check.outline import Step
@@ -90,7 +90,7 @@ class _Prepared:
 
     def program(self, permissions: Permissions, traced: bool) -> Program:
         """Raises `PlanInvalid` if the plan has errors."""
-        from .compile import compile_plan
+        from .compile.compiler import compile_plan
 
         _refuse_errors(self.diagnostics(permissions))
         if traced not in self.programs:
@@ -327,7 +327,7 @@ class StoredPlan(Plan):
 
 @cache
 def _empty_program() -> Program:
-    from .compile import compile_plan
+    from .compile.compiler import compile_plan
 
     return compile_plan(check(parse(""), ModuleRegistry(stdlib=False), (), False), False)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import pytest
-import test_retries
+from runtime import test_retries
 from support.shop import Shop
 
 from qplan import Limits, ModuleError, ModuleRegistry, PlanFailed, action

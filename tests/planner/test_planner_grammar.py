@@ -9,7 +9,7 @@ import pytest
 from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper, grammar_from
 
 from qplan import ModuleRegistry, QPlanError, action, action_module
-from qplan.check import check
+from qplan.check.checker import check
 from qplan.planner import ebnf
 from qplan.planner.decoding import decoding_grammar, grammar_rules
 from qplan.planner.prompt import guide

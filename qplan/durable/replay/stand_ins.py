@@ -18,6 +18,7 @@ from ...errors import Diagnostic, PlanFailed, PlanInvalid
 from ...modules.arguments import fit, select
 from ...modules.description import Module, Operation, Parameter
 from ...modules.registry import ModuleRegistry
+from ...modules.traits import Traits
 from ...runtime.dispatch import Call, Proceed
 from ...runtime.outcomes import signature
 from ...syntax import nodes as n
@@ -124,8 +125,8 @@ class StandIns:
         # With no facts the checker found no such module or operation, and the journal tells what the statement did.
         operations = {**real.operations} if real and facts else {}
         for word in stored.keys() - operations.keys():
-            is_repeatable = stored[word].facts["repeatable"]
-            operations[word] = Operation(node.module, word, "", {}, None, self._never, True, idempotent=is_repeatable)
+            traits = Traits(idempotent=stored[word].facts["repeatable"])
+            operations[word] = Operation(node.module, word, "", {}, None, self._never, True, traits=traits)
         takes_word = bool(node.words or any(stored))
         op_key = real.op_key if real and (facts or takes_word) else None
         module = real or Module(node.module, "", "", {}, None, True, None)
@@ -144,11 +145,8 @@ class StandIns:
             run=self._never,
             is_async=True,
             output=real.output if has_same_result else ANY,
-            result_like=None,
             validate=None,
-            pure=False,
-            independent=False,
-            in_turn=True,
+            traits=replace(real.traits, result_like=None, pure=False, independent=False, in_turn=True),
         )
 
     def _never(self, *_: object) -> NoReturn:
