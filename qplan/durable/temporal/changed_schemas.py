@@ -52,7 +52,8 @@ def widened(registry: ModuleRegistry, calls: Iterable[SentCall]) -> ModuleRegist
             for name, parameter in operation.parameters.items()
         }
         parameters |= {name: Parameter(name, {}, ANY) for name in _misfits(operation, call.arguments)}
-        wide = replace(operation, parameters=parameters, validate=None, output=ANY, result_like=None)
+        traits = replace(operation.traits, result_like=None)
+        wide = replace(operation, parameters=parameters, validate=None, output=ANY, traits=traits)
         operations = {word: wide if each is operation else each for word, each in module.operations.items()}
         wider.register(module._replace(operations=operations), replace=True)
     return wider
