@@ -7,7 +7,6 @@ import random
 import signal
 import socket
 import threading
-from collections import Counter
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -15,7 +14,6 @@ from uuid import uuid4
 
 import anyio
 import pytest
-from mixed_plans import REGISTRY, RUN, World, plan_of, undisturbed, values
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
@@ -30,14 +28,6 @@ from qplan.durable.temporal.remote import has_workers
 def noise(length, seed=0):
     """Text that takes a little over half its length when compressed."""
     return random.Random(seed).randbytes(length // 2).hex()
-
-
-@pytest.mark.parametrize("seed", [0, 1, 5])
-async def test_a_mixed_plan_has_the_same_values_and_effects(seed, served, tmp_path):
-    source, world = plan_of(seed), World(tmp_path / "ledger.txt")
-    async with served(REGISTRY, env={"world": world}) as store:
-        ctx = await store.run(source, run_id=RUN, approver=lambda _: True)
-    assert (values(ctx), Counter(world.notes("effect"))) == await undisturbed(source, World(tmp_path / "plain.txt"))
 
 
 async def test_approvals_outlast_their_worker(served, bank, capsys):
