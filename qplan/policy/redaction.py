@@ -13,6 +13,8 @@ HIDDEN = "[hidden]"
 _SHORTEST = 6
 #: In settings, where hiding too much costs little.
 _SETTING = re.compile(r"(?i)(key|token|secret|passw(or)?d|pass|credentials?|authorization|cookie)$")
+#: In headers, where the telling word may stand anywhere (`X-Auth-User`), unless the header only names a method.
+_HEADER = re.compile(r"(?i)(auth|token|key|secret|cookie|password|session)(?!.*(type|method|mode|scheme|version)$)")
 #: In data, where `key` and `next_page_token` are ordinary fields.
 _FIELD = re.compile(
     r"(?i)(passw(or)?d|secret|authorization|cookie|(api|private|secret|access)[-_]?key"
@@ -36,9 +38,36 @@ def secrets_in(settings: Any) -> Iterator[str]:
     elif isinstance(settings, Mapping):
         for name, inner in settings.items():
             if isinstance(inner, str) and _SETTING.search(str(name)):
-                yield from (inner, inner.rpartition(" ")[2])  # the token in "Bearer token"
+                yield inner
+                yield _token(inner)
             else:
                 yield from secrets_in(inner)
+
+
+def secrets_in_headers(headers: Mapping[str, object]) -> list[str]:
+    """The credentials among some HTTP headers.
+
+    >>> secrets_in_headers({"Authorization": "Bearer open-sesame", "X-Auth-Type": "simple", "Accept": "text/plain"})
+    ['open-sesame']
+    """
+    return [_token(str(value)) for name, value in headers.items() if _HEADER.search(name) or _SETTING.search(name)]
+
+
+def _token(credential: str) -> str:
+    """The token in "Bearer token", or all of a credential that is one word."""
+    return credential.strip().rpartition(" ")[2]
+
+
+def hide_secrets(text: str, secrets: Iterable[str]) -> str:
+    """The text without these secrets, and otherwise unchanged. For data, in which a guess would do harm.
+
+    >>> hide_secrets("say open-sesame", ["open-sesame"])
+    'say [hidden]'
+    """
+    for secret in sorted(secrets, key=len, reverse=True):  # longest first, as one may hold another
+        if len(secret) >= _SHORTEST:
+            text = text.replace(secret, HIDDEN)
+    return text
 
 
 class Redactor:
@@ -49,13 +78,11 @@ class Redactor:
     """
 
     def __init__(self, secrets: Iterable[str] = (), patterns: Iterable[str] = ()) -> None:
-        known = {secret for secret in (*secrets, *secrets_in(os.environ)) if len(secret) >= _SHORTEST}
-        self._secrets = sorted(known, key=len, reverse=True)
+        self._secrets = {*secrets, *secrets_in(os.environ)}
         self._patterns = [_SHAPES, *map(re.compile, patterns)]
 
     def text(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, HIDDEN)
+        text = hide_secrets(text, self._secrets)
         for pattern in self._patterns:
             text = pattern.sub(HIDDEN, text)
         return text
