@@ -2,11 +2,13 @@
 
 import os
 
+from platformdirs import user_cache_dir
+
 
 def cache_folder() -> str:
     """Makes the folder if need be. Raises `OSError` if it cannot, or if the folder is not safe."""
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
-    folder = os.path.abspath(given) if (given := os.environ.get("QPLAN_CACHE_DIR")) else os.path.join(base, "qplan")
+    given = os.environ.get("QPLAN_CACHE_DIR")
+    folder = os.path.abspath(given) if given else user_cache_dir("qplan", appauthor=False)
     if not os.path.isabs(folder):
         raise OSError("there is no home folder")
     os.makedirs(folder, mode=0o700, exist_ok=True)

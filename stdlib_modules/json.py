@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from qplan import ModuleError, PlanFailed, action
+from qplan import ModuleError, action
 from qplan.values import (
     MISSING,
     describe,
@@ -15,6 +15,7 @@ from qplan.values import (
     split_path,
     to_json,
 )
+from qplan.values.maybe_json import json_or_text, starts_like_structure
 from qplan.values.plain import MAX_NESTING, TooDeep
 
 
@@ -62,17 +63,12 @@ class Json:
 
 def _value(data: Any) -> Any:
     """Text is read as JSON if it is JSON."""
-    try:
-        return from_json(data) if type(data) is str else data
-    except PlanFailed as error:
-        if not error.recoverable:
-            raise
-        return data
+    return json_or_text(data) if type(data) is str else data
 
 
 def _structure(data: Any) -> Any:
     """Text that starts as a list or an object must be one."""
-    return from_json(data) if type(data) is str and data.lstrip().startswith(("{", "[")) else _value(data)
+    return from_json(data) if type(data) is str and starts_like_structure(data) else _value(data)
 
 
 def _keys(path: str) -> list[str]:

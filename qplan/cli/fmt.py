@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import errno
-import os
-import shutil
-import tempfile
 from pathlib import Path
 
 import click
 
 from ..errors import PlanInvalid, QPlanError
+from ..files import read_text, replace_file
 from ..policy.limits import Limits
 from ..tooling.layout import format_plan
 from . import FAILED, INVALID
-from .inputs import read_text
 from .report import complain, diagnostics_text
 
 
@@ -37,7 +34,7 @@ def command(plans: tuple[str, ...], check: bool) -> None:
 def _format(path: str, check: bool) -> int:
     """The exit code for one plan. A fault in it does not keep the others from being formatted."""
     try:
-        source = read_text(path, Limits().source_bytes)
+        source = read_text(path, most_bytes=Limits().source_bytes)
         formatted = format_plan(source)
         if check:
             if formatted != source:
@@ -61,18 +58,9 @@ def _rewrite(path: str, text: str) -> None:
     """Replace a file in one step, through any link. It keeps its mode and its kind of line end."""
     target = Path(path).resolve()
     try:
-        if not target.is_file() or not os.access(target, os.W_OK):
-            raise OSError(errno.EACCES, "it is not a writable file")
+        if not target.is_file():
+            raise OSError(errno.EINVAL, "it is not a regular file")
         newline = "\r\n" if target.read_bytes().partition(b"\n")[0].endswith(b"\r") else "\n"
-        handle, temporary = tempfile.mkstemp(dir=target.parent, prefix=".qplan-fmt-")
-        try:
-            with open(handle, "w", encoding="utf-8", newline=newline) as file:
-                file.write(text)
-                file.flush()
-                os.fsync(handle)
-            shutil.copymode(target, temporary)
-            os.replace(temporary, target)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
+        replace_file(target, text.replace("\n", newline).encode())
     except OSError as error:
         raise QPlanError(f"cannot write {path}: {error.strerror}; `qplan fmt - < {path}` prints the plan") from None

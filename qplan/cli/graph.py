@@ -5,10 +5,10 @@ from __future__ import annotations
 import click
 
 from ..errors import PlanInvalid
+from ..files import read_text
 from ..policy.limits import Limits
 from ..tooling.flowchart import flowchart
 from . import INVALID
-from .inputs import read_text
 from .report import complain, diagnostics_text
 
 
@@ -21,7 +21,7 @@ def command(plan: str) -> None:
     Example:
       qplan graph examples/settings.qp > settings.mmd
     """
-    source = read_text(plan, Limits().source_bytes)
+    source = read_text(plan, most_bytes=Limits().source_bytes)
     try:
         click.echo(flowchart(source).encode(), nl=False)
     except PlanInvalid as error:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import io
 import json
-import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..errors import Diagnostic, QPlanError
 from ..values.text import visible
+from .streams import output_to_stderr
 
 if TYPE_CHECKING:
     from ..check.effects import Effects
@@ -37,18 +37,13 @@ def write_json(value: Any) -> None:
 def only_json() -> Iterator[None]:
     """Keep standard output for `write_json`. What modules and their child processes print goes to standard error."""
     kept = click.get_current_context().meta[_KEPT] = io.StringIO()
-    output = os.dup(1)
-    os.dup2(2, 1)
     try:
-        with redirect_stdout(sys.stderr):
+        with output_to_stderr():
             yield
     except QPlanError as error:
         write_json(summary("invalid", None) | {"ok": False, "error": {"message": str(error)}, "diagnostics": []})
         raise
     finally:
-        sys.stdout.flush()
-        os.dup2(output, 1)
-        os.close(output)
         click.echo(kept.getvalue(), nl=False)
 
 

@@ -9,10 +9,11 @@ from typing import Any
 import click
 
 from ..errors import PlanInvalid
+from ..files import read_text
 from ..plan import Plan, check_plan
 from ..runtime.context import ExecutionContext
 from ..values.text import visible
-from .inputs import read_params, read_text
+from .inputs import read_params
 from .outcome import concluded, watched
 from .report import complain, diagnostics_text, effects_text, write_json
 from .setup import Setup, with_modules_and_grants
@@ -65,7 +66,7 @@ def command(
 
     async def main() -> int:
         async with setup.open(params=params, run_id=run_id, overlap=overlap) as (registry, options, _):
-            source = read_text(path, options["limits"].source_bytes)
+            source = read_text(path, most_bytes=options["limits"].source_bytes)
 
             async def checked() -> Plan:
                 given: dict[str, Any] = {key: options[key] for key in ("params", "limits", "permissions")}

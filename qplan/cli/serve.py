@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import os
 import signal
-import sys
 from collections.abc import AsyncIterator
 from typing import Any, NoReturn, TextIO
 
@@ -14,6 +13,7 @@ import click
 from ..mcp.client import require_sdk
 from ..runtime.threads import Job
 from .setup import Setup, with_modules_and_grants
+from .streams import output_to_stderr
 
 
 @click.command("serve")
@@ -26,20 +26,17 @@ def command(setup: Setup) -> NoReturn:
       qplan serve -m tools.py --mcp servers.json --limit timeout=60
     """
     require_sdk()
-    reading, writing = _take_standard_streams()
-    with writing:
+    reading = _take_standard_input()
+    with output_to_stderr() as output, open(output, "w", encoding="utf-8", newline="\n", closefd=False) as writing:
         raise click.exceptions.Exit(asyncio.run(_until_signalled(setup, reading, writing)))
 
 
-def _take_standard_streams() -> tuple[TextIO, TextIO]:
-    """They carry the protocol. From here on, modules and their children read nothing and print to standard error."""
+def _take_standard_input() -> TextIO:
+    """It carries the protocol. From here on, modules and their child processes read nothing."""
     reading = os.fdopen(os.dup(0), encoding="utf-8", errors="replace", closefd=False)
-    writing = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    return reading, writing
+    return reading
 
 
 async def _until_signalled(setup: Setup, reading: TextIO, writing: TextIO) -> int:

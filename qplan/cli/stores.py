@@ -15,6 +15,7 @@ import click
 from ..durable.records import RunInfo, RunWaiting, StoreError
 from ..errors import PlanFailed
 from ..policy.limits import Limits
+from ..policy.permissions import Permissions
 from ..values.text import visible
 from .outcome import concluded
 from .report import complain
@@ -127,16 +128,11 @@ async def on_workers(
 
 def resuming_options(stored: dict[str, Any], given: dict[str, Any], setup: Setup) -> dict[str, Any]:
     """The options of a command line, with its limits and grants added to those that a run was started with."""
-    granted = stored["permissions"]
-    permissions = given["permissions"]
-    grants: dict[str, Any] = {
-        name: [*granted[name], *getattr(permissions, name)] for name in ("read", "write", "net", "protected")
-    }
     return {
         "approver": None,
         **given,
         "limits": replace(Limits(**stored["limits"]), **dict(map(_limit, setup.limits))),
-        "permissions": replace(permissions, root=granted["root"], **grants),
+        "permissions": given["permissions"].combined_with(Permissions(**stored["permissions"])),
     }
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import click
 
+from ..files import read_text
 from ..plan import validate
 from . import INVALID
-from .inputs import read_params, read_text
+from .inputs import read_params
 from .report import complain, diagnostics_text, write_json
 from .setup import Opened, Setup, with_modules_and_grants
 
@@ -43,7 +44,7 @@ def command(
         limits, permissions = opened.options["limits"], opened.options["permissions"]
         all_ok, found = True, []
         for path in plans:
-            source = read_text(path, limits.source_bytes)
+            source = read_text(path, most_bytes=limits.source_bytes)
             ok, diagnostics = validate(
                 source,
                 registry=opened.registry,

@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import ModuleError, PermissionDenied
+from ..files import PathName as PathName
 from . import addresses
-
-PathName = str | os.PathLike[str]
 
 _CODE_SUFFIXES = {
     *("py", "pyc", "pyd", "pyw", "pyz", "pth", "egg", "egg-link", "whl", "ipynb"),
@@ -30,6 +29,8 @@ _CODE_NAMES = {
 }
 _CODE_FOLDERS = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
 _LONGEST_PATH = 4096
+#: The fields of `Permissions` that hold lists.
+_LISTS = ("read", "write", "net", "protected")
 
 
 class _Store(NamedTuple):
@@ -76,7 +77,7 @@ class Permissions:
     protected: Sequence[PathName] = ()
 
     def __post_init__(self) -> None:
-        for name in ("read", "write", "net", "protected"):
+        for name in _LISTS:
             given = getattr(self, name)
             # One path, taken as a sequence of letters, would grant "/".
             object.__setattr__(self, name, (given,) if isinstance(given, str | os.PathLike) else tuple(given or ()))
@@ -88,6 +89,11 @@ class Permissions:
         if self.root is not None and os.path.isabs(self.root):
             return self
         return replace(self, root=os.path.abspath(self.root or "."))
+
+    def combined_with(self, other: Permissions) -> Permissions:
+        """The grants and the protected files of both. The root is that of `other`, if it has one."""
+        lists = {name: [*dict.fromkeys((*getattr(self, name), *getattr(other, name)))] for name in _LISTS}
+        return Permissions(other.root or self.root, **lists)
 
     def check(self, access: str, target: str) -> None:
         """Raises `PermissionDenied` unless the plan may "read" or "write" a path, or reach a URL on the "net"."""

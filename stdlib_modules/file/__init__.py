@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from qplan import ExecutionContext, ModuleError, PermissionDenied, ReadPath, WritePath, action
+from qplan.files import with_plain_line_ends
 from qplan.values import spend, to_json, to_text
 
 from .text import explained, read_text, write_text
@@ -21,7 +22,7 @@ class File:
     async def read(self, ctx: ExecutionContext, path: ReadPath, encoding: str = "utf-8", raw: bool = False) -> str:
         r"""Every line end reads as \n unless `raw`."""
         text = await read_text(ctx, path, encoding)
-        return text if raw else text.replace("\r\n", "\n").replace("\r", "\n")
+        return text if raw else with_plain_line_ends(text)
 
     @action(idempotent=True)
     async def write(self, ctx: ExecutionContext, path: WritePath, data: Any, encoding: str = "utf-8") -> str:

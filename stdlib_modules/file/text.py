@@ -3,11 +3,11 @@
 import codecs
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from qplan import ExecutionContext, ModuleError
+from qplan.files import decode, line_of, replace_file
 from qplan.values import reserve
 
 #: Python has these as codecs, but no file is saved in them, and some take quadratic time.
@@ -23,9 +23,9 @@ async def read_text(ctx: ExecutionContext, path: str, encoding: str) -> str:
         reserve(_regular(target.stat(), path).st_size, 2)
         data: bytes = await aiofiles.os.wrap(target.read_bytes)()  # one trip to a thread, not three
     try:
-        return data.decode(codec).removeprefix("\ufeff")
+        return decode(data, codec)
     except UnicodeDecodeError as error:
-        line = len(data[: error.start + 1].splitlines())
+        line = line_of(error)
         raise ModuleError(
             f"{path!r}, line {line}: the byte 0x{data[error.start]:02x} is not {encoding}; pass the file's encoding, "
             'such as encoding="cp1252" (Excel on Windows) or encoding="utf-16" ("Unicode" text)',
@@ -49,13 +49,14 @@ async def write_text(ctx: ExecutionContext, path: str, text: str, encoding: str,
     cancelled = False
 
     def store() -> None:
-        old = _regular(target.stat(), path) if target.exists() else None
+        if target.exists():
+            _regular(target.stat(), path)
         target.parent.mkdir(parents=True, exist_ok=True)
         if append:
             with target.open("ab") as stream:
                 stream.write(data.removeprefix("".encode(encoding)) if stream.tell() else data)  # one BOM a file
         else:
-            _replace(target, data, old, lambda: cancelled)
+            replace_file(target, data, is_wanted=lambda: not cancelled)
 
     # One job for the thread, so that no cancellation falls between making the temporary file and removing it.
     job = asyncio.ensure_future(aiofiles.os.wrap(store)())
@@ -66,23 +67,6 @@ async def write_text(ctx: ExecutionContext, path: str, text: str, encoding: str,
             cancelled = True
             await asyncio.gather(job, return_exceptions=True)
             raise
-
-
-def _replace(target: Path, data: bytes, old: os.stat_result | None, cancelled: Callable[[], bool]) -> None:
-    if old and not os.access(target, os.W_OK):
-        raise PermissionError(0, "the file is read-only")
-    temporary = target.with_name(f".qplan-{os.urandom(8).hex()}.tmp")
-    try:
-        with temporary.open("xb") as stream:
-            if old:
-                temporary.chmod(old.st_mode & 0o777)
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        if not cancelled():
-            temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def _regular(status: os.stat_result, path: str) -> os.stat_result:

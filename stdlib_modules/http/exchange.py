@@ -12,6 +12,7 @@ import httpx
 from qplan import ExecutionContext, ModuleError, PlanFailed
 from qplan.retry_after import retry_after
 from qplan.values import describe, from_json, measure, reserve, to_json, to_text
+from qplan.values.maybe_json import structure_or_text
 
 from ..file.text import charset
 from .client import client, read_body
@@ -181,7 +182,7 @@ def _headers_for(url: httpx.URL, configured: HostHeaders) -> dict[str, str]:
 
 
 def _checked(given: Mapping[str, Any] | str) -> dict[str, str]:
-    fields = _structure(given) if isinstance(given, str) else given
+    fields = structure_or_text(given) if isinstance(given, str) else given
     if not isinstance(fields, Mapping):
         raise ModuleError("'headers' must be an object, as in {Accept: \"text/csv\"}, or its JSON text", retry=False)
     headers = {}
@@ -202,16 +203,6 @@ def _checked(given: Mapping[str, Any] | str) -> dict[str, str]:
     return headers
 
 
-def _structure(text: str) -> Any:
-    """The list or object that text is the JSON of, or None."""
-    try:
-        return from_json(text) if text.lstrip().startswith(("{", "[")) else None
-    except PlanFailed as error:
-        if not error.recoverable:
-            raise
-        return None
-
-
 def _with_query(url: httpx.URL, query: dict[str, Any]) -> httpx.URL:
     """httpx's own `params` would drop, or spell anew, the query that the URL has."""
     more = _form(query).encode()
@@ -230,9 +221,9 @@ def _content(body: Any, headers: dict[str, str]) -> bytes | None:
     if body is None:
         return None
     if type(body) is str:
-        headers.setdefault(
-            "content-type", "text/plain; charset=utf-8" if _structure(body) is None else "application/json"
-        )
+        if "content-type" not in headers:
+            is_text = type(structure_or_text(body)) is str
+            headers["content-type"] = "text/plain; charset=utf-8" if is_text else "application/json"
         return body.encode()
     kind = headers.setdefault("content-type", "application/json").lower()
     measure(body)

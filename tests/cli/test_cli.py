@@ -146,7 +146,7 @@ def test_a_denial_names_the_flag_that_allows_it(qplan, tmp_path):
         ("run plan.qp -m nothing", "No module named"),
         ("run plan.qp -m os", "defines no module"),
         ("run plan.qp -m broken.py", "ZeroDivisionError on line 2"),
-        ("run latin.qp", "save it as UTF-8"),
+        ("run latin.qp", "line 1: this is not UTF-8 text; save the file as UTF-8"),
         ("plan.qp", "qplan run plan.qp"),
         ("valdate plan.qp", "did you mean 'validate'"),
     ],
