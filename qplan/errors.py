@@ -3,24 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any
+
+from .diagnostics import Diagnostic as Diagnostic
 
 #: The attributes of an error that refer to its run.
 _LIVE = ("ctx", "rejected")
-
-
-class Diagnostic(NamedTuple):
-    """One finding of the checker. Lines and columns count from 1."""
-
-    severity: Literal["error", "warning"]
-    code: str
-    message: str
-    line: int
-    column: int
-    hint: str | None = None
-
-    def __str__(self) -> str:
-        return f"line {self.line}: {self.message}" + (f" ({self.hint})" if self.hint else "")
 
 
 class QPlanError(Exception):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import PlanFailed
+from ..keywords import STARTERS
 from ..modules.arguments import fit
 from ..modules.description import Module, Operation, Parameter
 from ..modules.registry import ModuleRegistry
@@ -14,7 +15,7 @@ from ..modules.schemas import Schemas
 from ..spelling import closest, listed, suggest
 from ..syntax import nodes as n
 from ..syntax.hints import function_hint, statement_hint
-from ..syntax.tokens import STARTERS, WORD
+from ..syntax.tokens import WORD
 from ..values import shapes as s
 from ..values.budget import checkpoint
 from ..values.paths import MISSING, spell, split_path

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from ..keywords import CONSTANTS, RESERVED
 from ..spelling import closest
 from ..syntax import nodes as n, tokens
 from ..syntax.parser import Tree
@@ -38,7 +39,7 @@ def read_header(lines: tuple[n.Meta, ...], report: Report) -> Meta:
             for word in filter(None, re.split(r"""[\s,"']+""", value)):
                 param = tokens.identifier(word.removesuffix("?"))
                 params[param] = word.endswith("?")
-                if not param.isidentifier() or param.lower() in {*tokens.RESERVED, *tokens.CONSTANTS}:
+                if not param.isidentifier() or param.lower() in {*RESERVED, *CONSTANTS}:
                     report.error(at, "meta", f"'{word[:60]}' cannot be a param's name", 'write @params "city, days?"')
         elif name in _KNOWN:
             texts[name] = value

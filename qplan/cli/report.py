@@ -66,7 +66,7 @@ def plan_name(path: str) -> str:
 def diagnostics_text(name: str, source: str, diagnostics: Iterable[Diagnostic]) -> str:
     """Each diagnostic with its source line, a caret and its hint."""
     lines, parts = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"), []
-    for severity, code, message, line, column, hint in diagnostics:
+    for severity, code, message, line, column, hint, _, _ in diagnostics:
         parts.append(f"{plan_name(name)}:{line}:{column}: {severity}[{code}]: {message}")
         margin = " " * len(str(line))
         if line <= len(lines) and lines[line - 1].strip() and len(source) < 2_000_000:

@@ -8,27 +8,20 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+from ..keywords import hides_module
 from .description import Module
 from .forms import describe_module
 
 _STANDARD = "qplan.stdlib_modules"
 #: What was compiled against the standard modules alone holds for every registry that has just those.
 _STANDARD_PLANS: dict[Any, Any] = {}
-#: The words that the lexer takes for a keyword at the start of a statement, whatever follows them.
-_KEYWORDS = {
-    *("if", "else", "while", "each", "parallel", "step", "var", "set", "return", "jump", "break", "continue"),
-    *("in", "and", "or", "not", "exists", "not_exists"),
-}
-#: These are a call if a named argument follows, and a whole statement without one.
-_BARE_STATEMENTS = {"stop", "skip"}
 
 
 def is_shadowed(module: Module) -> bool:
     """Whether a plan's call of the module could be read as a statement of the language."""
-    word = module.id.lower()
-    if word in _BARE_STATEMENTS:
-        return not all(any(each.required for each in one.parameters.values()) for one in module.operations.values())
-    return word in _KEYWORDS
+    operations = module.operations.values()
+    needs_argument = all(any(each.required for each in one.parameters.values()) for one in operations)
+    return hides_module(module.id, needs_argument)
 
 
 @cache

@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterable
 from itertools import groupby
 
 from ..errors import QPlanError
+from ..keywords import CONSTANTS, RESERVED, STARTERS
 from ..modules.description import Module, Parameter
 from ..modules.registry import ModuleRegistry
-from ..syntax.tokens import CONSTANTS, RESERVED, STARTERS
 from ..values import FUNCTIONS
 from .ebnf import Chars, Part, Ref, Syntax, either, many, maybe, write
 from .signatures import spell_name, spell_value, spell_word

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from itertools import pairwise
 
+from ..keywords import CONSTANTS, RESERVED, STARTERS
 from ..spelling import closest
 from ..values.functions import FUNCTIONS
 from . import tokens as t
@@ -76,10 +77,10 @@ _STATEMENTS_ELSEWHERE = {
 
 def statement_hint(word: str) -> str | None:
     """What to write for a word that starts a statement in another language, or is a slip for a keyword."""
-    if word.lower() in t.STARTERS and (form := _FORMS.get(word.upper())):
+    if word.lower() in STARTERS and (form := _FORMS.get(word.upper())):
         return f"the form is `{form}`"
     # A slip keeps its first letter, where `mail` and `get` are names of their own.
-    keyword = closest(word, [starter for starter in t.STARTERS if starter[0] == word[0].lower()])
+    keyword = closest(word, [starter for starter in STARTERS if starter[0] == word[0].lower()])
     return _STATEMENTS_ELSEWHERE.get(word.lower()) or (keyword and f"did you mean '{keyword}'?")
 
 
@@ -155,7 +156,7 @@ def _habit(text: str, statement: list[Token], index: int) -> tuple[str, str] | N
         return "an argument name that is not a word needs quotes", 'write "X-Id"=value'
     if kinds == ["SET", "CONSTANT"]:
         return f"{_spelling(text, before)} cannot be set", "choose another name"
-    is_reserved = spelled[1:-1].lower() in {*t.RESERVED, *t.CONSTANTS, "none"}
+    is_reserved = spelled[1:-1].lower() in {*RESERVED, *CONSTANTS, "none"}
     if before.type in ("ARGUMENT", "ARROW", "SET", "EACH") and is_reserved:
         hint = f'write "{spelled[1:-1]}" in quotes' if before.type == "ARGUMENT" else "choose another name"
         return f"{spelled} is a reserved word", hint

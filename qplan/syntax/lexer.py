@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from ..keywords import CONSTANTS, RESERVED, STARTERS
 from ..values.budget import checkpoint
 from ..values.kinds import parse_number
 from . import tokens as t
@@ -131,9 +132,7 @@ class Lexer:
             if last == "ASYNC":
                 return self.module(at)
             if last in VALUE_ENDS or last in ("WORD", "EXIT"):
-                if self.starts_statement(lower) or (
-                    last == "RBRACE" and self.head == "SET" and lower not in t.RESERVED
-                ):
+                if self.starts_statement(lower) or (last == "RBRACE" and self.head == "SET" and lower not in RESERVED):
                     self.end(at)
                     return self.first_word(at)
                 if lower == "using" and self.head == "MODULE":
@@ -154,16 +153,16 @@ class Lexer:
 
     def value_word(self, word: str, lower: str, at: int, end: int) -> int:
         following = self.text[end : end + 1]
-        if lower in t.RESERVED:
+        if lower in RESERVED:
             if lower != "not":
-                self.add(t.RESERVED[lower], lower, at)
+                self.add(RESERVED[lower], lower, at)
             elif self.last in VALUE_ENDS and (pair := re.compile(r"(?i)\s++(?:in|(exists))\b").match(self.text, end)):
                 self.add(*(("EXISTS", "not_exists") if pair[1] else ("COMPARISON", "not in")), at)
                 return pair.end()
             else:
                 self.add_operand(Token("NOT", lower, at))
-        elif lower in t.CONSTANTS or word == "None":
-            self.add_operand(Token("CONSTANT", Const(at, t.CONSTANTS.get(lower)), at))
+        elif lower in CONSTANTS or word == "None":
+            self.add_operand(Token("CONSTANT", Const(at, CONSTANTS.get(lower)), at))
         elif following == "(" and self.last != "ARROW":
             self.add_operand(Token("FUNCTION", word, at))
             return self.push("(", end)
@@ -184,7 +183,7 @@ class Lexer:
         """Whether this word, in the middle of a line, begins the next statement."""
         if lower == "end":
             return self.in_colon_block()
-        return lower in t.STARTERS and lower != "if" and self.head not in _ITEM_LISTS and self.head not in _HEADERS
+        return lower in STARTERS and lower != "if" and self.head not in _ITEM_LISTS and self.head not in _HEADERS
 
     def in_colon_block(self) -> bool:
         return bool(self.blocks) and self.blocks[-1][1] == ":"
@@ -193,7 +192,7 @@ class Lexer:
         text = self.text
         end = t.JOINED.match(text, at).end()  # type: ignore[union-attr]
         lower = text[at:end].lower()
-        kind = t.STARTERS.get(lower)
+        kind = STARTERS[lower].terminal if lower in STARTERS else None
         if lower in ("var", "let", "const") and re.compile(_DECLARATION).match(text, end):
             kind = "SET"
         elif lower in ("stop", "skip", "fail", "yield", "async") and t.NAMED.match(text, end):
@@ -205,7 +204,7 @@ class Lexer:
         elif lower == "end" and self.in_colon_block():
             return self.close_block(at, end)
         elif kind is None:
-            kind = t.RESERVED.get(lower)
+            kind = RESERVED.get(lower)
         if kind is None:
             self.begin("MODULE", at)
             return self.module(at)

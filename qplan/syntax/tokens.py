@@ -43,18 +43,6 @@ EQUALS = re.compile(r"[ \t]*+=(?![=>])")
 NAMED = re.compile(rf"[ \t]*+(?:{WORD}|{_QUOTED})([ \t]*+)=(?![=>])")
 META = re.compile(rf"@({WORD})?[ \t]*+[:=]?[ \t]*+(?:((?:{_QUOTED})(?:[ \t]*+,[ \t]*+(?:{_QUOTED}))*+)|([^\n]*+))")
 
-RESERVED = {
-    **{word: word.upper() for word in ("if", "else", "while", "each", "in", "and", "or", "not")},
-    **dict.fromkeys(("exists", "not_exists"), "EXISTS"),
-    **dict.fromkeys(("break", "continue"), "EXIT"),
-}
-CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
-#: The words that start a statement, with their terminals.
-STARTERS = {
-    **{word: word.upper() for word in ("if", "while", "each", "parallel", "step", "var", "set", "print", "return")},
-    **{word: word.upper() for word in ("jump", "fail", "yield", "async")},
-    **dict.fromkeys(("break", "continue", "skip", "stop"), "EXIT"),
-}
 SYMBOLS = {
     "->": "ARROW",
     "??": "FALLBACK",

@@ -5,12 +5,13 @@ from __future__ import annotations
 import sys
 from typing import NamedTuple
 
+from ..keywords import STARTERS
 from ..syntax import tokens as t
 from ..syntax.lexer import Lexer
 from ..syntax.source import Source
 
 #: Each of these terminals is spelled as its name in lower case, so `&&` becomes `and` and `let` becomes `set`.
-_KEYWORDS = {*t.STARTERS.values(), "ELSE", "IN", "AND", "OR", "NOT", "FOR", "PLAN"} - {"EXIT"}
+_KEYWORDS = {*(each.terminal for each in STARTERS.values()), "ELSE", "IN", "AND", "OR", "NOT", "FOR", "PLAN"} - {"EXIT"}
 _FIXED = {kind: kind.lower() for kind in _KEYWORDS} | {"OPEN": "{", "CLOSE": "}", "USING": "USING"}
 _CONSTANTS = {True: "true", False: "false", None: "null"}
 

@@ -8,8 +8,8 @@ import pytest
 from host.servers.scripted import Scripted, tool
 
 from qplan import ModuleRegistry, PlanFailed, PlanInvalid, build_plan_prompt, connect_mcp, module_listing, run_qplan
+from qplan.keywords import RESERVED, STARTERS
 from qplan.modules.schemas import OddSchema
-from qplan.syntax.tokens import RESERVED, STARTERS
 
 
 @pytest.fixture
