@@ -30,9 +30,10 @@ _HOMES = {
     "planner.prompt": ("build_plan_prompt", "module_listing"),
     "planner.planner": ("Planner",),
     "planner.providers": ("AnthropicChat", "OpenAIChat"),
-    "host.bundle": ("load_bundle",),
+    "host.bundle_files": ("load_bundle",),
     "host.coordinator": ("Coordinator",),
-    "host.protocols": ("HookResult", "ToolResult"),
+    "host.protocols": ("HookResult",),
+    "modules.tool_result": ("ToolResult",),
     "mcp.client": ("connect_mcp",),
     "durable.sqlite.store": ("RunStore",),
 }
@@ -52,12 +53,13 @@ if TYPE_CHECKING:
         QPlanError as QPlanError,
     )
     from .events import Event as Event
-    from .host.bundle import load_bundle as load_bundle
+    from .host.bundle_files import load_bundle as load_bundle
     from .host.coordinator import Coordinator as Coordinator
-    from .host.protocols import HookResult as HookResult, ToolResult as ToolResult
+    from .host.protocols import HookResult as HookResult
     from .mcp.client import connect_mcp as connect_mcp
     from .modules.forms import action_module as action_module
     from .modules.registry import ModuleRegistry as ModuleRegistry
+    from .modules.tool_result import ToolResult as ToolResult
     from .modules.typed import ReadPath as ReadPath, Url as Url, WritePath as WritePath, action as action
     from .plan import (
         Plan as Plan,

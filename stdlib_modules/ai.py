@@ -52,7 +52,9 @@ class Ai:
             prompt += f"\n\nReply with nothing but one JSON value that fits this JSON Schema:\n{to_json(schema)}"
         messages = [*([Message("system", system)] if system else []), Message("user", prompt)]
         for _ in range(_TRIES):
-            text = without_thinking((await ask(self.provider, ChatRequest(messages, model, temperature))).whole())
+            text = without_thinking(
+                (await ask(self.provider, ChatRequest(messages, model, temperature))).finished_text()
+            )
             if not text:
                 raise ProviderError("the model's reply was empty", code="empty")
             value, problem = _read(text, validator) if validator else (text, None)

@@ -65,7 +65,7 @@ class Setup:
         if not self._needs_session:
             yield self._opened(None, options)
             return
-        from ..host.session import open_session
+        from ..host.bundle_files import open_session
 
         mounts = [each for each in self._imported if hasattr(each, "mount")]
         async with open_session(self.bundle, self.mcp, mounts) as session:

@@ -1,1 +1,1 @@
-"""Mounted modules: Amplifier's five protocols, a coordinator, bundles, hooks and MCP."""
+"""A host for Amplifier's modules: its five protocols, a coordinator, hooks, bundles and sessions."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 #: The capability that holds a session's approver.
 APPROVER = "qplan.approver"
 
-_WAIT_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 
 
 def approver_of(coordinator: Any) -> Callable[[Approval], Any] | None:
@@ -27,11 +27,13 @@ def approver_of(coordinator: Any) -> Callable[[Approval], Any] | None:
     return lambda approval: ask_system(system, approval.message)
 
 
-async def ask_system(system: Any, prompt: str, options: list[str] | None = None, wait: float = _WAIT_SECONDS) -> bool:
+async def ask_system(
+    system: Any, prompt: str, options: list[str] | None = None, timeout: float = _TIMEOUT_SECONDS
+) -> bool:
     """Whether an Amplifier approval system allows something. Silence is a refusal."""
     try:
-        async with asyncio.timeout(wait):
-            answer = await settled(system.request_approval(prompt, options or ["Allow", "Deny"], wait, "deny"))
+        async with asyncio.timeout(timeout):
+            answer = await settled(system.request_approval(prompt, options or ["Allow", "Deny"], timeout, "deny"))
     except Exception as error:
         if isinstance(error, TimeoutError) or type(error).__name__ == "ApprovalTimeoutError":
             return False

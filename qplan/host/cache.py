@@ -17,7 +17,7 @@ import psutil
 from ..folders import cache_folder
 from .errors import MountError
 
-_LONGEST_SECONDS = 600
+_TIMEOUT_SECONDS = 600
 
 
 async def cached(kind: str, key: str, fill: Callable[[Path], Awaitable[None]]) -> Path:
@@ -49,9 +49,9 @@ async def run_command(*command: str | Path) -> None:
     except FileNotFoundError:
         raise MountError(f"{command[0]} is needed, but is not installed") from None
     try:
-        output, _ = await asyncio.wait_for(process.communicate(), _LONGEST_SECONDS)
+        output, _ = await asyncio.wait_for(process.communicate(), _TIMEOUT_SECONDS)
     except TimeoutError:
-        raise MountError(f"{command[0]} did not finish in {_LONGEST_SECONDS} seconds") from None
+        raise MountError(f"{command[0]} did not finish in {_TIMEOUT_SECONDS} seconds") from None
     finally:
         if process.returncode is None:
             with suppress(psutil.Error):

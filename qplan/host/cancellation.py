@@ -45,6 +45,7 @@ class Cancellation:
         self._callbacks.append(callback)
 
     async def trigger_callbacks(self) -> None:
-        callbacks, self._callbacks = self._callbacks, []
+        callbacks = self._callbacks
+        self._callbacks = []
         for callback in callbacks:
             await settled(callback())

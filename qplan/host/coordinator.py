@@ -48,7 +48,8 @@ class Coordinator:
         self.config = config or {}
         self.session_id = session_id or str(uuid4())
         self.parent_id = parent_id
-        self.approval_system, self.display_system = approval_system, display_system
+        self.approval_system = approval_system
+        self.display_system = display_system
         #: The `Session` and the `Loader`, once a session owns this coordinator.
         self.session: Any = None
         self.loader: Any = None

@@ -1,4 +1,4 @@
-"""Which hooks hear which events, and how their verdicts add up."""
+"""The hooks of each event, and how their verdicts add up."""
 
 from __future__ import annotations
 
@@ -53,7 +53,8 @@ class HookRegistry:
         self._remove(lambda each: each.name == name)
 
     def _remove(self, matches: Callable[[_Handler], bool]) -> None:
-        self._handlers = {event: [h for h in found if not matches(h)] for event, found in self._handlers.items()}
+        for event, handlers in self._handlers.items():
+            self._handlers[event] = [handler for handler in handlers if not matches(handler)]
 
     def list_handlers(self, event: str | None = None) -> dict[str, list[str]]:
         """The names of the hooks of one event, or of all."""
@@ -69,7 +70,8 @@ class HookRegistry:
 
         As in Amplifier, `modify` is reported only through `data`, which holds the payload as the hooks left it.
         """
-        payload, verdicts = self._payload(data), []
+        payload = self._payload(data)
+        verdicts = []
         for handler in self._handlers.get(event, ()):
             verdict = await _verdict(handler, event, payload)
             if verdict.action == "deny":
@@ -120,13 +122,14 @@ def _as_result(given: Any) -> HookResult:
 
 
 def _combined(verdicts: list[HookResult], payload: dict[str, Any]) -> HookResult:
+    """One verdict that holds every question, every text for the conversation and every message to the user."""
     asking = [each for each in verdicts if each.action == "ask_user"]
     injecting = [each for each in verdicts if each.action == "inject_context"]
-    telling = [replace(each, action="continue") for each in verdicts if each.user_message]
+    messaging = [replace(each, action="continue") for each in verdicts if each.user_message]
     return replace(
-        (asking or injecting or telling)[0],
+        (asking or injecting or messaging)[0],
         data=payload,
         approval_prompt="\n".join(each.approval_prompt or "" for each in asking).strip() or None,
         context_injection="\n\n".join(each.context_injection or "" for each in injecting) or None,
-        user_message="\n".join(each.user_message or "" for each in telling) or None,
+        user_message="\n".join(each.user_message or "" for each in messaging) or None,
     )

@@ -10,8 +10,6 @@ from typing import Any
 from .. import events
 from ..awaiting import settled
 from ..errors import PermissionDenied, PlanFailed
-from ..modules.description import Module
-from ..modules.schemas import Schemas, properties
 from ..runtime.dispatch import Call, Proceed
 from ..runtime.futures import future_of
 from ..values import Future, plain_copy
@@ -20,7 +18,7 @@ from ..values.plain import shown
 RUN_EVENTS = ("plan:start", "plan:end", "step:start", "step:end", "step:error", "step:retry", "step:jump")
 
 
-def heard(coordinator: Any, *names: str) -> bool:
+def has_hooks(coordinator: Any, *names: str) -> bool:
     """Whether any hook listens to one of these events."""
     return any(coordinator.hooks.list_handlers(name).get(name) for name in names)
 
@@ -32,16 +30,16 @@ class HookLayer:
         self.coordinator = coordinator
 
     async def __call__(self, call: Call, proceed: Proceed) -> Any:
-        if heard(self.coordinator, "tool:pre"):
+        if has_hooks(self.coordinator, "tool:pre"):
             call = await self._before(call)
         try:
             result = await proceed(call)
         except PlanFailed as error:
             await self._failed(call, error)
             raise
-        if type(result) is Future and heard(self.coordinator, "tool:post", "tool:error"):
+        if type(result) is Future and has_hooks(self.coordinator, "tool:post", "tool:error"):
             result.joined = True
-            return future_of(call.scope, call.site, self._later(call, result))
+            return future_of(call.scope, call.site, self._after_future(call, result))
         return await self._after(call, result)
 
     async def _before(self, call: Call) -> Call:
@@ -54,16 +52,19 @@ class HookLayer:
         return call
 
     async def _after(self, call: Call, result: Any) -> Any:
-        if not heard(self.coordinator, "tool:post"):
+        if not has_hooks(self.coordinator, "tool:post"):
             return result
         verdict, data = await self._emit("tool:post", call, result={"success": True, "output": shown(result)})
-        answer = data.get("result")
-        changed = _as_changed(result, answer["output"] if isinstance(answer, dict) and "output" in answer else answer)
-        result = result if changed is result or "result" not in data else plain_copy(changed, "the hook's result")
+        if "result" in data:
+            answer = data["result"]
+            output = answer["output"] if isinstance(answer, dict) and "output" in answer else answer
+            changed = _as_changed(result, output)
+            if changed is not result:
+                result = plain_copy(changed, "the hook's result")
         await _ask(verdict, call, result)
         return result
 
-    async def _later(self, call: Call, future: Future) -> Any:
+    async def _after_future(self, call: Call, future: Future) -> Any:
         try:
             result = await future.value()
         except PlanFailed as error:
@@ -72,14 +73,16 @@ class HookLayer:
         return await self._after(call, result)
 
     async def _failed(self, call: Call, error: PlanFailed) -> None:
-        if not heard(self.coordinator, "tool:error"):
+        if not has_hooks(self.coordinator, "tool:error"):
             return
         verdict = await self.coordinator.hooks.emit("tool:error", _payload(call) | {"error": _error(error)})
         changed = (verdict.data or {}).get("error")
         if isinstance(changed, Mapping) and changed.get("msg", error.message) != error.message:
             # The cause goes too, or a traceback would show what the hook took out.
             error.message = str(changed["msg"])
-            error.args, error.__cause__, error.__context__ = (error.message,), None, None
+            error.args = (error.message,)
+            error.__cause__ = None
+            error.__context__ = None
 
     async def _emit(self, event: str, call: Call, **more: Any) -> tuple[Any, dict[str, Any]]:
         verdict = await self.coordinator.hooks.emit(event, _payload(call) | more)
@@ -95,17 +98,18 @@ class HookListener:
     """Passes plan and step events to the hooks, and every event to the run's own listener. Hooks only watch these."""
 
     def __init__(self, coordinator: Any, listener: Callable[[events.Event], Any] | None) -> None:
-        self.coordinator, self.listener = coordinator, listener
+        self.coordinator = coordinator
+        self.listener = listener
 
     def __call__(self, event: events.Event) -> Any:
         name = event.type.replace("_", ":")
-        if name not in RUN_EVENTS or not heard(self.coordinator, name):
+        if name not in RUN_EVENTS or not has_hooks(self.coordinator, name):
             return self.listener and self.listener(event)
         values = {field.name: getattr(event, field.name) for field in fields(event)}
         data = {key: _error(each) if isinstance(each, BaseException) else shown(each) for key, each in values.items()}
-        return self._tell(name, data, self.listener and self.listener(event))
+        return self._emit(name, data, self.listener and self.listener(event))
 
-    async def _tell(self, name: str, data: dict[str, Any], answer: Any) -> None:
+    async def _emit(self, name: str, data: dict[str, Any], answer: Any) -> None:
         try:
             await self.coordinator.hooks.emit(name, data)
         finally:
@@ -141,18 +145,20 @@ def _error(error: BaseException) -> dict[str, Any]:
 
 def _tool_input(call: Call) -> dict[str, Any]:
     """The arguments as the tool gets them, which is where a guard that was written for it will look."""
-    module, arguments = call.site.module, dict(call.arguments)
+    module = call.site.module
+    arguments = dict(call.arguments)
     word = call.operation.name or arguments.pop(module.op_key or "", None)
     outer = {module.op_key or "": word} if word is not None else {}
-    if not _takes_params(module):
+    if not call.operation.wraps_params:
         return outer | arguments
     inner = arguments.pop("params") if isinstance(arguments.get("params"), dict) else {}
     return outer | {"params": inner | arguments}
 
 
 def _arguments(call: Call, tool_input: Any) -> dict[str, Any]:
-    """`_tool_input` undone."""
-    module, word = call.site.module, call.operation.name
+    """The call's arguments from a `tool_input` that a hook has changed: the reverse of `_tool_input`."""
+    module = call.site.module
+    word = call.operation.name
     if not isinstance(tool_input, dict):
         raise PermissionDenied(f"a hook gave '{call.operation.label}' a tool_input that is not an object")
     arguments = {
@@ -161,16 +167,9 @@ def _arguments(call: Call, tool_input: Any) -> dict[str, Any]:
     }
     if word is not None and arguments.pop(module.op_key or "", word) != word:
         raise PermissionDenied(f"a hook may change the arguments of '{call.operation.label}', but not its operation")
-    if _takes_params(module) and isinstance(arguments.get("params"), dict):
+    if call.operation.wraps_params and isinstance(arguments.get("params"), dict):
         return dict(arguments.pop("params")) | arguments
     return arguments
-
-
-def _takes_params(module: Module) -> bool:
-    schema = getattr(module.source, "input_schema", None)
-    return isinstance(schema, dict) and all(
-        properties(variant).keys() == {module.op_key, "params"} for variant in Schemas(schema).variants(schema)
-    )
 
 
 def _as_changed(sent: Any, returned: Any) -> Any:

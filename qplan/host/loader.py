@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
 import inspect
 import re
-import sys
 import tomllib
 from collections.abc import Callable
 from importlib.metadata import entry_points
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from ..importing import import_path
 from ..modules.forms import modules_in
+from ..settings import read_settings_file, short_path
 from ..spelling import closest
 from .errors import MountError
-from .settings import read_text, shown
 
 GROUPS = ("qplan.modules", "amplifier.modules")
 BUILT_IN = {
@@ -92,53 +91,24 @@ def _package_name(module_id: str) -> str:
 async def _from_path(module_id: str, path: Path, install_deps: bool) -> Mountable:
     """The source is a Python file, a package, or a project that holds one."""
     if path.is_file() or (path / "__init__.py").is_file():
-        return mountable(_import(path))
+        return mountable(import_path(path))
     manifest = path / "pyproject.toml"
-    project = tomllib.loads(read_text(manifest)).get("project", {}) if manifest.is_file() else {}
+    project = tomllib.loads(read_settings_file(manifest)).get("project", {}) if manifest.is_file() else {}
     if project.get("dependencies"):
         from .requirements import provide
 
         await provide(project["dependencies"], install_deps)
     declared = {name: to for group in GROUPS for name, to in project.get("entry-points", {}).get(group, {}).items()}
     if len(declared) > 1 and module_id not in declared:
-        raise MountError(f"{shown(manifest)} declares {', '.join(declared)}: name one of them as `module`")
+        raise MountError(f"{short_path(manifest)} declares {', '.join(declared)}: name one of them as `module`")
     target, _, attribute = declared.get(module_id, next(iter(declared.values()), "")).partition(":")
     top, dot, rest = target.strip().partition(".")
     for pattern in [top] if top else [_package_name(module_id), "amplifier_module_*", "*"]:
         found = [file.parent for root in (path, path / "src") for file in root.glob(f"{pattern}/__init__.py")]
         found = [each for each in found if each.name != "tests"] or list(path.glob(f"{pattern}.py"))
         if len(found) == 1:
-            return mountable(importlib.import_module(_import(found[0]).__name__ + dot + rest), attribute.strip())
+            return mountable(importlib.import_module(import_path(found[0]).__name__ + dot + rest), attribute.strip())
     raise MountError(
-        f"cannot tell which code in {shown(path)} is the module: point `source` at its file or package, "
+        f"cannot tell which code in {short_path(path)} is the module: point `source` at its file or package, "
         f'or declare it in pyproject.toml under [project.entry-points."{GROUPS[0]}"]'
     )
-
-
-def _import(path: Path) -> ModuleType:
-    """A file or package under its own name, or under a private one if other code has that name."""
-    path = path.resolve()
-    file = path / "__init__.py" if path.is_dir() else path
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # for its neighbours; at the end, so that it hides nothing
-    importlib.invalidate_caches()
-    name = re.sub(r"\W", "_", path.stem)
-    holder = None if name == "__main__" else find_spec(name)
-    if holder and holder.origin and Path(holder.origin).resolve() == file:
-        return importlib.import_module(name)
-    imports_itself = re.compile(rf"^\s*(from|import)\s+{name}\b".encode(), re.MULTILINE)
-    if name in sys.stdlib_module_names or not any(imports_itself.search(f.read_bytes()) for f in path.rglob("*.py")):
-        name += "_" + hashlib.sha256(bytes(path)).hexdigest()[:12]
-    elif holder and name in sys.modules and sys.modules[name].__file__ != str(file):
-        raise MountError(f"the package {name} is already loaded from {holder.origin}: use one copy in a process")
-    if name not in sys.modules:
-        spec = spec_from_file_location(name, file)
-        if spec is None or spec.loader is None:
-            raise MountError(f"{shown(path)} is not a Python file")
-        sys.modules[name] = module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

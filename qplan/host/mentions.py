@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from ..settings import read_settings_file, short_path
 from ..spelling import suggest
 from .errors import BundleError
-from .settings import read_text, shown
 
 _CODE = re.compile(r"^ *(`{3,}|~{3,}).*?(?:^ *\1|\Z)|(`+)[^\n]*?\2", re.MULTILINE | re.DOTALL)
 _MENTION = re.compile(r"(?<![\w@/.\\])@((?:[\w-]+:)?[\w./~-]*\w)")
@@ -30,7 +30,7 @@ def mentions_in(text: str, file: Path, root: Path, first_line: int = 1) -> Itera
     for line, content in enumerate(prose.split("\n"), first_line):
         for name in _MENTION.findall(content):
             if re.search("[:./]", name) or _existing(file.parent / name):
-                yield Mention(name, f"{shown(file)}, line {line}", file.parent, root)
+                yield Mention(name, f"{short_path(file)}, line {line}", file.parent, root)
 
 
 def mentioned_files(mentions: list[Mention], bundles: Mapping[str, Path]) -> dict[Path, tuple[str, str]]:
@@ -40,7 +40,7 @@ def mentioned_files(mentions: list[Mention], bundles: Mapping[str, Path]) -> dic
     for mention in waiting:
         file, root = _resolve(mention, bundles)
         if file not in found:
-            text = read_text(file)
+            text = read_settings_file(file)
             found[file] = mention.name, text
             if file.suffix.lower() == ".md":
                 waiting.extend(mentions_in(text, file, root))
@@ -54,12 +54,13 @@ def _resolve(mention: Mention, bundles: Mapping[str, Path]) -> tuple[Path, Path]
     bundle, _, name = mention.name.rpartition(":")
     if bundle and bundle not in bundles:
         raise error(f"names no bundle that is included: {suggest(bundle, bundles, 'bundles')}")
-    folder, root = (bundles[bundle],) * 2 if bundle else (mention.folder, mention.root)
+    folder = bundles[bundle] if bundle else mention.folder
+    root = bundles[bundle] if bundle else mention.root
     file = _existing(folder / name)
     if name.startswith("~") or not (file or folder / name).resolve().is_relative_to(root.resolve()):
-        raise error(f"is outside the bundle: copy the file into {shown(root)}")
+        raise error(f"is outside the bundle: copy the file into {short_path(root)}")
     if file is None:
-        raise error(f"is not a file in {shown(folder)}")
+        raise error(f"is not a file in {short_path(folder)}")
     return file.resolve(), root
 
 

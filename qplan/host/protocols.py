@@ -2,36 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, get_args, runtime_checkable
 
+from ..modules.tool_result import ToolResult
+from ..planner.chat import Provider
+
+__all__ = ["Context", "Hook", "HookResult", "Message", "Orchestrator", "Provider", "Tool", "ToolResult"]
+
 Message = dict[str, Any]
 Action = Literal["continue", "deny", "modify", "inject_context", "ask_user"]
 _ACTIONS = get_args(Action)
-
-
-@dataclass
-class ToolResult:
-    """A tool's answer. A plan gets `output`, or an error with the `message` and `code` in `error`.
-
-    >>> ToolResult(success=False, error={"message": "no such order", "code": 404}).get_serialized_output()
-    'Error: no such order'
-    """
-
-    success: bool = True
-    output: Any = None
-    error: dict[str, Any] | None = None
-
-    def get_serialized_output(self) -> str:
-        """The result as text for a model."""
-        if self.output is not None:
-            return self.output if isinstance(self.output, str) else json.dumps(self.output, default=str)
-        return "Success" if self.success else f"Error: {(self.error or {}).get('message', 'the tool failed')}"
-
-    def model_dump(self, **_: Any) -> dict[str, Any]:
-        return dict(vars(self))
 
 
 @dataclass
@@ -78,14 +60,7 @@ class Tool(Protocol):
     def name(self) -> str: ...
     @property
     def description(self) -> str: ...
-    async def execute(self, input: dict[str, Any]) -> Any: ...
-
-
-@runtime_checkable
-class Provider(Protocol):
-    """A language model. `complete` takes a chat request and gives a chat response."""
-
-    async def complete(self, request: Any, **kwargs: Any) -> Any: ...
+    async def execute(self, input: dict[str, Any]) -> ToolResult | Any: ...
 
 
 @runtime_checkable
@@ -106,7 +81,13 @@ class Orchestrator(Protocol):
     """Turns a prompt into an answer. It is called by keyword, with `coordinator` among the rest."""
 
     async def execute(
-        self, prompt: str, context: Any, providers: dict[str, Any], tools: dict[str, Any], hooks: Any, **kwargs: Any
+        self,
+        prompt: str,
+        context: Any,
+        providers: dict[str, Provider],
+        tools: dict[str, Any],
+        hooks: Any,
+        **kwargs: Any,
     ) -> str: ...
 
 

@@ -10,9 +10,9 @@ from urllib.parse import parse_qs, urlsplit
 from urllib.request import url2pathname
 
 from ..policy.redaction import HIDDEN
+from ..settings import short_path
 from .cache import cached, run_command
 from .errors import MountError
-from .settings import shown
 
 
 async def locate(source: str, folder: Path) -> Path:
@@ -25,7 +25,7 @@ async def locate(source: str, folder: Path) -> Path:
         raise MountError("a source is a path, a file:// URL or git+URL@ref; for a repository, put git+ in front")
     path = Path(os.path.abspath(folder / os.path.expanduser(source)))
     if not os.path.exists(path):
-        raise MountError(f"{shown(path)} does not exist")
+        raise MountError(f"{short_path(path)} does not exist")
     return path
 
 
@@ -34,7 +34,8 @@ async def _checkout(source: str) -> Path:
     parts = re.fullmatch(r"((?:https?|ssh|git|file)://[^/]*/[^@]*)(?:@([^-].*))?", address)
     if parts is None:
         raise MountError("write a repository as git+https://host/path@ref, with ssh:// or file:// if you like")
-    url, ref = parts[1], parts[2] or "HEAD"
+    url = parts[1]
+    ref = parts[2] or "HEAD"
     login = urlsplit(url).netloc.rpartition("@")[0]
 
     async def clone(target: Path) -> None:

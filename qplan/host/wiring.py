@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from typing import Any
 
+from ..mcp.client import McpTool
 from ..modules.description import Module
 from ..modules.forms import describe_module
 from ..modules.registry import ModuleRegistry, is_shadowed
@@ -15,40 +16,72 @@ from ..policy.permissions import PathName, Permissions
 from .approvals import approver_of
 from .errors import MountError
 from .hooks import CALL_EVENTS
-from .layer import RUN_EVENTS, HookLayer, HookListener, heard
+from .layer import RUN_EVENTS, HookLayer, HookListener, has_hooks
 
 logger = logging.getLogger("qplan.host")
 
 #: The capabilities in which a coordinator keeps the `Permissions` and the `Limits` of its plans.
-PERMISSIONS, LIMITS = "qplan.permissions", "qplan.limits"
-_REGISTRY = "qplan.registry"
+PERMISSIONS = "qplan.permissions"
+LIMITS = "qplan.limits"
+#: Amplifier's capability for the folder at which relative paths start.
+WORKING_DIR = "session.working_dir"
+_MIRROR = "qplan.registry"
 
 
 def registry_for(coordinator: Any) -> ModuleRegistry:
-    """The standard modules, every tool that is mounted now, and `ai` on the first provider.
+    """The standard modules, every tool that is mounted now, and the first provider as the model of `Ai`.
 
     A tool takes the place of a standard module of the same name. What was registered by hand stays.
     """
-    kept: tuple[ModuleRegistry, dict[str, Any]] | None = coordinator.get_capability(_REGISTRY)
-    registry, known = kept or (ModuleRegistry(), dict[str, Any]())
-    tools = coordinator.get("tools") or {}
-    provider = next(iter((coordinator.get("providers") or {}).values()), None)
-    mounted = ({} if provider is None else {"ai": provider}) | dict(tools)
-    gone = known.keys() - mounted.keys()
-    if gone:
-        # A tool that is named like a keyword is registered under another name.
-        gone |= {f"{name}_" for name in gone if f"{name}_" in registry and registry.get(f"{name}_") is known[name]}
-        staying = [name for name in registry.ids() if name not in gone and not registry.is_standard(name)]
-        registry = ModuleRegistry().register_all(map(registry.describe, staying), replace=True)
-    for name, module in mounted.items():
-        if known.get(name) is module:
-            continue
-        try:
-            registry.register(_described(name, module, mounted) if name in tools else _ai(module), replace=True)
-        except OddSchema as error:
-            logger.warning("the tool %r is left out: %s", name, error)
-    coordinator.register_capability(_REGISTRY, (registry, mounted))
-    return registry
+    mirror: _Mirror | None = coordinator.get_capability(_MIRROR)
+    if mirror is None:
+        mirror = _Mirror()
+        coordinator.register_capability(_MIRROR, mirror)
+    mirror.follow_tools(coordinator.get("tools") or {})
+    mirror.follow_provider(next(iter((coordinator.get("providers") or {}).values()), None))
+    return mirror.registry
+
+
+class _Mirror:
+    """A registry that follows what is mounted. A tool is described once, when it is first seen."""
+
+    def __init__(self) -> None:
+        self.registry = ModuleRegistry()
+        #: Each tool, and its id in the registry, by the name that it is mounted under.
+        self._tools: dict[str, Any] = {}
+        self._ids: dict[str, str] = {}
+        self._provider: Any = None
+
+    def follow_tools(self, tools: Mapping[str, Any]) -> None:
+        if gone := self._tools.keys() - tools.keys():
+            self._remove({self._ids.pop(name) for name in gone if name in self._ids})
+        for name, tool in tools.items():
+            if self._tools.get(name) is tool:
+                continue
+            try:
+                module = _described(name, tool, tools)
+            except OddSchema as error:
+                logger.warning("the tool %r is left out: %s", name, error)
+            else:
+                self.registry.register(module, replace=True)
+                self._ids[name] = module.id
+        self._tools = dict(tools)
+
+    def follow_provider(self, provider: Any) -> None:
+        if provider is self._provider:
+            return
+        from qplan.stdlib_modules.ai import Ai
+
+        if self.registry.is_standard(Ai.id) and Ai.id not in self._tools:
+            self.registry.register(Ai(provider), replace=True)
+        self._provider = provider
+
+    def _remove(self, ids: Container[str]) -> None:
+        """Start a new registry without these modules, so that a standard one of the same name comes back."""
+        old = self.registry
+        staying = [name for name in old.ids() if name not in ids and (name in self._tools or not old.is_standard(name))]
+        self.registry = ModuleRegistry().register_all(map(old.describe, staying), replace=True)
+        self._provider = None
 
 
 def run_options_for(coordinator: Any, **given: Any) -> dict[str, Any]:
@@ -57,35 +90,28 @@ def run_options_for(coordinator: Any, **given: Any) -> dict[str, Any]:
     Given permissions add to the coordinator's. Given limits and a given approver take the place of its own.
     """
     options = {name: value for name, value in given.items() if value is not None}
-    layers, listener = options.get("layers", ()), options.get("on_event")
-    if heard(coordinator, *CALL_EVENTS) and not any(_serves(each, HookLayer, coordinator) for each in layers):
+    layers = options.get("layers", ())
+    listener = options.get("on_event")
+    if has_hooks(coordinator, *CALL_EVENTS) and not any(_belongs_to(each, HookLayer, coordinator) for each in layers):
         options["layers"] = [*layers, HookLayer(coordinator)]
-    if heard(coordinator, *RUN_EVENTS) and not _serves(listener, HookListener, coordinator):
+    if has_hooks(coordinator, *RUN_EVENTS) and not _belongs_to(listener, HookListener, coordinator):
         options["on_event"] = HookListener(coordinator, listener)
-    options["permissions"] = _together(_permissions(coordinator), options.get("permissions") or Permissions())
+    options["permissions"] = _permissions(coordinator).combined_with(options.get("permissions") or Permissions())
     own = {"limits": coordinator.get_capability(LIMITS), "approver": approver_of(coordinator)}
     return {name: value for name, value in own.items() if value is not None} | options
 
 
 def protect(coordinator: Any, path: PathName) -> None:
     """Keep plans from writing to a file that a module relies on."""
-    coordinator.register_capability(PERMISSIONS, _together(_permissions(coordinator), Permissions(protected=[path])))
+    coordinator.register_capability(PERMISSIONS, _permissions(coordinator).combined_with(Permissions(protected=[path])))
 
 
 def _permissions(coordinator: Any) -> Permissions:
     own: Permissions | None = coordinator.get_capability(PERMISSIONS)
-    return own or Permissions(root=coordinator.get_capability("session.working_dir"))
+    return own or Permissions(root=coordinator.get_capability(WORKING_DIR))
 
 
-def _together(own: Permissions, more: Permissions) -> Permissions:
-    grants: dict[str, Any] = {
-        name: [*dict.fromkeys((*getattr(own, name), *getattr(more, name)))]
-        for name in ("read", "write", "net", "protected")
-    }
-    return replace(own, root=more.root or own.root, **grants)
-
-
-def _serves(given: Any, kind: type[HookLayer | HookListener], coordinator: Any) -> bool:
+def _belongs_to(given: Any, kind: type[HookLayer | HookListener], coordinator: Any) -> bool:
     """Options may come through here twice, as when an orchestrator is handed those of its session."""
     return isinstance(given, kind) and given.coordinator is coordinator
 
@@ -93,7 +119,7 @@ def _serves(given: Any, kind: type[HookLayer | HookListener], coordinator: Any) 
 def _described(name: str, tool: Any, taken: Container[str]) -> Module:
     """The tool under the name that it was mounted with, which gets a `_` if it is a keyword."""
     try:
-        module = describe_module(tool)
+        module = tool.module if isinstance(tool, McpTool) else describe_module(tool)
     except OddSchema:
         raise
     except Exception as error:
@@ -105,9 +131,3 @@ def _described(name: str, tool: Any, taken: Container[str]) -> Module:
         name += "_"
     operations = {word: replace(operation, module=name) for word, operation in module.operations.items()}
     return module._replace(id=name, operations=operations)
-
-
-def _ai(provider: Any) -> Any:
-    from qplan.stdlib_modules.ai import Ai
-
-    return Ai(provider)

@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import ModuleError, PlanFailed
 from ..host.errors import MountError
-from ..host.protocols import ToolResult
 from ..modules.forms import describe_module
 from ..modules.registry import ModuleRegistry
 from ..modules.schemas import Schemas, properties
+from ..modules.tool_result import ToolResult
 from ..planner.prompt import Instructions
 from ..spelling import suggest
-from ..values import from_json, visible
+from ..values import visible
+from ..values.maybe_json import structure_or_text
 from .config import McpConfig, Server, load_servers
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from .connection import Connection
     from .session import McpSession
 
-logger = logging.getLogger("qplan.host")
+logger = logging.getLogger("qplan.mcp")
 
 _SDK = ">=2.4,<3"
 
@@ -54,6 +55,12 @@ class McpTool:
         self._wraps = _is_wrapper(schema)
         self.output_schema = _unwrapped(schema) if self._wraps else tool.output_schema
         self._validate = Schemas(schema).validator({"$ref": "#"}, "the result")
+        #: Its description as a module. Making one shows whether plans can call it, and registries use this one.
+        self.module = describe_module(self)
+
+    def rename(self, name: str) -> None:
+        self.name = name
+        self.module = describe_module(self)
 
     async def execute(self, input: dict[str, Any]) -> ToolResult:
         try:
@@ -111,7 +118,7 @@ async def connect_mcp(config: McpConfig, registry: ModuleRegistry | None = None)
         for tool in tools:
             if tool.name in registry and not isinstance(registry.get(tool.name), McpTool):
                 raise MountError(f"two tools are named '{tool.name}': give the MCP server another name")
-        yield registry.register_all(tools, replace=True)
+        yield registry.register_all([tool.module for tool in tools], replace=True)
 
 
 @asynccontextmanager
@@ -128,7 +135,7 @@ async def connected_tools(servers: Iterable[Server]) -> AsyncIterator[list[McpTo
         tools: list[McpTool] = []
         for connection in connections:
             tools += _usable_tools(connection, await connection.opened())
-        _tell_apart(tools)
+        _make_names_unique(tools)
         yield tools
 
 
@@ -144,9 +151,8 @@ def _usable_tools(connection: Connection, session: McpSession) -> Iterator[McpTo
             continue
         try:
             tool = McpTool(connection, listed, session.instructions)
-            describe_module(tool)
         except Exception as error:
-            left_out[name] = session.said(error)
+            left_out[name] = session.error_text(error)
         else:
             yield tool
     for name, reason in left_out.items():
@@ -158,7 +164,7 @@ def _usable_tools(connection: Connection, session: McpSession) -> Iterator[McpTo
             logger.warning("%s: independentTools names %r, which the server lacks: %s", server.place, name, hint)
 
 
-def _tell_apart(tools: list[McpTool]) -> None:
+def _make_names_unique(tools: list[McpTool]) -> None:
     """Give a suffix to the tools that would share a name. One whose name needed no change keeps it.
 
     The suffix comes from the given names and not from their order, so a saved plan never reaches another tool by it.
@@ -169,10 +175,9 @@ def _tell_apart(tools: list[McpTool]) -> None:
         keeps = tool.name == ".".join(tool.origin) and unchanged[tool.name] == 1
         if shared[tool.name] > 1 and not keeps:
             name = f"{tool.name}_{zlib.crc32(ascii(tool.origin).encode()):08x}"
-            logger.warning(
-                "two MCP tools would be named '%s', so %r of %r is '%s'", tool.name, *tool.origin[::-1], name
-            )
-            tool.name = name
+            server, given = tool.origin
+            logger.warning("two MCP tools would be named '%s', so %r of %r is '%s'", tool.name, given, server, name)
+            tool.rename(name)
 
 
 def require_sdk() -> None:
@@ -192,7 +197,7 @@ def _spellable(name: str) -> str:
 
 def _is_wrapper(schema: dict[str, Any]) -> bool:
     """Python servers put a result that is no object into `{"result": …}`. Nothing else marks them as doing so."""
-    return [*properties(schema)] == ["result"] == schema.get("required")
+    return list(properties(schema)) == ["result"] and schema.get("required") == ["result"]
 
 
 def _unwrapped(schema: dict[str, Any]) -> dict[str, Any]:
@@ -205,11 +210,4 @@ def _unwrapped(schema: dict[str, Any]) -> dict[str, Any]:
 def _block_value(block: types.ContentBlock) -> Any:
     if block.type != "text":
         return block.model_dump(mode="json", by_alias=True, exclude_none=True)
-    if not block.text.lstrip().startswith(("{", "[")):
-        return block.text
-    try:
-        return from_json(block.text)
-    except PlanFailed as error:
-        if not error.recoverable:
-            raise
-        return block.text
+    return structure_or_text(block.text)

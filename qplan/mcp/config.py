@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..host.settings import Setting, parse_json, read_text
+from ..settings import Setting, parse_json, read_settings_file
 from ..spelling import closest, suggest
 
 McpConfig = str | os.PathLike[str] | Mapping[str, Any]
@@ -58,7 +58,7 @@ def load_servers(config: McpConfig) -> dict[str, Server | None]:
     if isinstance(config, Mapping):
         return read_servers(Setting(dict(config)))
     file = Path(os.path.abspath(os.path.expanduser(config)))
-    setting = parse_json(read_text(file), file)
+    setting = parse_json(read_settings_file(file), file)
     if not setting.value or not isinstance(setting.value, dict):
         raise setting.error('holds no servers: write {"mcpServers": {"name": {"command": "…"}}}')
     return read_servers(setting)
@@ -82,7 +82,8 @@ def _server(name: str, setting: Setting) -> Server:
     transport = setting["type"].optional_text() or setting["transport"].optional_text() or "stdio"
     if transport not in _TRANSPORTS:
         raise setting["type"].error(f"unknown transport: {suggest(transport, ('stdio', 'http', 'sse'), 'transports')}")
-    command, url = setting["command"].optional_text(), setting["url"].optional_text()
+    command = setting["command"].optional_text()
+    url = setting["url"].optional_text()
     if bool(command) == bool(url):
         raise setting.error('a server needs either "command" or "url", and belongs under "mcpServers"')
     if url:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -15,12 +16,12 @@ from pydantic_core import to_json
 
 from ..errors import ModuleError
 from ..host.errors import MountError
-from ..policy.redaction import Redactor, secrets_in
+from ..policy.redaction import Redactor, secrets_in, secrets_in_headers
 from .config import Server
 from .failures import Traffic, call_failure, watched
 from .session import McpSession
 
-logger = logging.getLogger("qplan.host")
+logger = logging.getLogger("qplan.mcp")
 
 
 class Connection:
@@ -29,7 +30,7 @@ class Connection:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.redactor = Redactor(_secrets(server))
-        self._who = f"the MCP server '{server.name}'"
+        self._label = f"the MCP server '{server.name}'"
         self._session = McpSession(server, self.redactor)
         #: Earlier sessions, which may still have calls in flight.
         self._retired: list[McpSession] = []
@@ -39,7 +40,7 @@ class Connection:
         """The first session, once it has listed its tools. Raises `MountError` if the server does not get that far."""
         await self._session.ready.wait()
         if self._session.failure:
-            raise MountError(f"{self.server.place}: {self._who} {self._session.failure}")
+            raise MountError(f"{self.server.place}: {self._label} {self._session.failure}")
         return self._session
 
     async def close(self) -> None:
@@ -47,7 +48,7 @@ class Connection:
         sessions = [self._session, *self._retired]
         for session in sessions:
             session.end()
-        await asyncio.wait([session.owner for session in sessions])
+        await asyncio.wait([session.task for session in sessions])
 
     async def call(self, tool: types.Tool, arguments: dict[str, Any]) -> types.CallToolResult:
         """Raises `ModuleError`, whose code is "timeout", "closed", "protocol" or the server's own.
@@ -70,8 +71,8 @@ class Connection:
                         continue
                     if isinstance(error, ConnectionClosedError) and not self.server.is_streamable:
                         session.retire()  # On these transports all calls share one stream.
-                    raise call_failure(self.server, error, session.said(error), traffic) from None
-        raise ModuleError(f"{self._who} has lost its session, and then the new one too", code="closed")
+                    raise call_failure(self.server, error, session.error_text(error), traffic) from None
+        raise ModuleError(f"{self._label} has lost its session, and then the new one too", code="closed")
 
     async def _send(self, client: Client, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
         with anyio.fail_after(self.server.timeout) as scope:
@@ -90,18 +91,18 @@ class Connection:
         await session.ready.wait()
         if session.is_over:
             problem = session.failure or "has stopped, or is no longer connected"
-            raise ModuleError(f"{self._who} {problem}", code="closed", retry=is_renewable)
+            raise ModuleError(f"{self._label} {problem}", code="closed", retry=is_renewable)
         now = session.tools.get(tool.name)
         if now is None or (now.output_schema, now.annotations) != (tool.output_schema, tool.annotations):
             problem = "has restarted, and this tool is gone or has changed: connect again to list its tools afresh"
-            raise ModuleError(f"{self._who} {problem}", code="closed", retry=False)
+            raise ModuleError(f"{self._label} {problem}", code="closed", retry=False)
         return session
 
     def _renew(self) -> None:
         if not self._session.failure:
-            logger.warning("%s has lost its session, and whatever it kept in it; a new one is started", self._who)
+            logger.warning("%s has lost its session, and whatever it kept in it; a new one is started", self._label)
         self._session.retire()
-        self._retired = [each for each in (*self._retired, self._session) if not each.owner.done()]
+        self._retired = [each for each in (*self._retired, self._session) if not each.task.done()]
         self._session = McpSession(self.server, self.redactor)
 
     async def _is_session_lost(self, client: Client, error: Exception, traffic: Traffic) -> bool:
@@ -121,8 +122,12 @@ def _is_bad_request_in_session(traffic: Traffic) -> bool:
 
 
 def _secrets(server: Server) -> list[str]:
+    """The credentials in a server's settings, among them arguments such as `--token X` and `--token=X`."""
     url = urlsplit(server.url or "")
-    options = dict(zip(server.args, server.args[1:])) | dict(
-        arg.partition("=")[::2] for arg in server.args if "=" in arg
-    )
-    return [*secrets_in([server.env, server.headers, options, dict(parse_qsl(url.query))]), url.password or ""]
+    query = dict(parse_qsl(url.query))
+    options = dict(pairwise(server.args))
+    for argument in server.args:
+        name, equals, value = argument.partition("=")
+        if equals:
+            options[name] = value
+    return [*secrets_in([server.env, options, query]), *secrets_in_headers(server.headers), url.password or ""]

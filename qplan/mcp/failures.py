@@ -62,30 +62,30 @@ async def note_reply(reply: httpx2.Response) -> None:
         traffic.reply = reply
 
 
-def call_failure(server: Server, error: Exception, said: str, traffic: Traffic) -> ModuleError:
-    """The error for a plan. `said` is the text of `error` without secrets."""
-    who = f"the MCP server '{server.name}'"
+def call_failure(server: Server, error: Exception, detail: str, traffic: Traffic) -> ModuleError:
+    """The error for a plan. `detail` is the text of `error` without secrets."""
+    label = f"the MCP server '{server.name}'"
     reply = traffic.reply
     wait = None if reply is None else retry_after(reply.headers)
     if isinstance(error, TimeoutError | RequestTimeoutError):
         problem = f"gave no answer in {server.timeout:g} seconds; raise its timeoutSeconds if it needs longer"
-        return ModuleError(f"{who} {problem}", code="timeout", in_doubt=True)
+        return ModuleError(f"{label} {problem}", code="timeout", in_doubt=True)
     if isinstance(error, ConnectionClosedError):
         was_not_sent = traffic.requests == 1 and isinstance(error.__cause__, _NO_CONNECTION)
-        return ModuleError(f"{who} has stopped, or cannot be reached", code="closed", in_doubt=not was_not_sent)
+        return ModuleError(f"{label} has stopped, or cannot be reached", code="closed", in_doubt=not was_not_sent)
     if isinstance(error, MCPError):
         if error.code in _CUT_OFF_CODES and _CUT_OFF_WORDS.search(error.message):
-            return ModuleError(f"{who} did not finish the call: {said}", code="closed", in_doubt=True)
+            return ModuleError(f"{label} did not finish the call: {detail}", code="closed", in_doubt=True)
         if _is_refusal(server, error, reply):
-            return ModuleError(f"{who} refused the call: {said}", code=error.code, retry_after=wait)
+            return ModuleError(f"{label} refused the call: {detail}", code=error.code, retry_after=wait)
     if reply is not None and reply.is_error:
-        message = f"{who} answered with HTTP {reply.status_code}: {said}"
+        message = f"{label} answered with HTTP {reply.status_code}: {detail}"
         return ModuleError(message, code="closed", in_doubt=True, retry_after=wait)
-    return unusable_answer(server, said)
+    return unusable_answer(server, detail)
 
 
-def unusable_answer(server: Server, said: str) -> ModuleError:
-    message = f"the MCP server '{server.name}' gave an answer that cannot be used: {said}"
+def unusable_answer(server: Server, detail: str) -> ModuleError:
+    message = f"the MCP server '{server.name}' gave an answer that cannot be used: {detail}"
     return ModuleError(message, code="protocol", retry=False, in_doubt=True)
 
 

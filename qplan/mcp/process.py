@@ -19,8 +19,9 @@ from mcp import StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 _MARK = "QPLAN_MCP_CONNECTION"
-# A byte on its input says that the server has been shut down; the end of its input alone, that qplan has died.
-# It acts as soon as the server is gone: a child would hold the pipe open, and the id may pass to another process.
+# A small program that kills the server's process group. qplan writes a byte to it after a clean shutdown; if its input
+# ends without one, qplan has died. It also acts as soon as the server ends: a child of the server would keep the pipe
+# open, and later the group's id might belong to another process.
 _WATCHDOG = """
 import contextlib, os, select, signal, sys, time
 group = int(sys.argv[1])
@@ -56,7 +57,7 @@ async def server_process(parameters: StdioServerParameters, log: TextIO) -> Asyn
 
 
 async def _marked_child(mark: str) -> psutil.Process | None:
-    """The server's process, which the SDK does not tell. Its id is also that of its process group."""
+    """The server's process, which the SDK does not expose. Its id is also that of its process group."""
     for _ in range(20):  # a process has no environment while it loads its program
         for child in psutil.Process().children():
             with suppress(psutil.Error):

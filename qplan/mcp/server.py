@@ -38,7 +38,8 @@ _RUN = (
 
 def plan_server(registry: ModuleRegistry, **options: Any) -> Server[Any]:
     """An SDK server with the tools `run_plan`, `check_plan` and `plan_guide`. The options are those of `Plan.run`."""
-    guide, read_only = build_plan_prompt(registry=registry), types.ToolAnnotations(read_only_hint=True)
+    guide = build_plan_prompt(registry=registry)
+    read_only = types.ToolAnnotations(read_only_hint=True)
     tools = [
         types.Tool(name="run_plan", description=_RUN + guide, input_schema=_PLAN_INPUT),
         types.Tool(
@@ -73,7 +74,9 @@ def plan_server(registry: ModuleRegistry, **options: Any) -> Server[Any]:
 async def _answer(
     tool: str, arguments: Mapping[str, Any], registry: ModuleRegistry, options: dict[str, Any]
 ) -> dict[str, Any]:
-    source, params, output = arguments.get("plan"), arguments.get("params") or {}, io.StringIO()
+    source = arguments.get("plan")
+    params = arguments.get("params") or {}
+    output = io.StringIO()
     if tool not in ("run_plan", "check_plan"):
         return {"status": "invalid", "error": {"message": "the tools are run_plan, check_plan and plan_guide"}}
     if not isinstance(source, str) or not isinstance(params, dict) or arguments.keys() - {"plan", "params"}:

@@ -57,7 +57,7 @@ class McpSession:
         self._status: int | None = None
         self._log = tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
         # A session may start within a run's call and outlive it, so it takes nothing from that context.
-        self.owner = asyncio.create_task(self._own(), name=f"mcp {server.name}", context=contextvars.Context())
+        self.task = asyncio.create_task(self._run(), name=f"mcp {server.name}", context=contextvars.Context())
 
     @contextmanager
     def client(self) -> Iterator[Client]:
@@ -84,11 +84,11 @@ class McpSession:
         # A cancelled task would cut short the SDK's shutdown of the process; a cancelled scope does not.
         self._scope.cancel()
 
-    def said(self, error: BaseException) -> str:
+    def error_text(self, error: BaseException) -> str:
         """An error's text for a message, without the server's secrets."""
         return self._redactor.text(str(error) or type(error).__name__)[:500]
 
-    async def _own(self) -> None:
+    async def _run(self) -> None:
         try:
             with self._scope:
                 client = Client(self._streams(), middleware=[self._drop_malformed], validate_tool_results=False)
@@ -102,10 +102,10 @@ class McpSession:
             if not self.ready.is_set():
                 seconds = self.server.startup_timeout
                 self.failure = f"gave no answer in {seconds:g} seconds; raise its startupTimeoutSeconds if it is slow"
-                self.failure += self._last_words()
+                self.failure += self._stderr_tail()
         except Exception as error:
             if not self.ready.is_set():
-                self.failure = self._why(error) + self._last_words()
+                self.failure = self._start_failure(error) + self._stderr_tail()
         finally:
             self.is_over = True
             self._client = None
@@ -158,7 +158,8 @@ class McpSession:
 
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
-        url, headers = self.server.url or "", self.server.headers
+        url = self.server.url or ""
+        headers = self.server.headers
 
         async def note_status(response: httpx2.Response) -> None:
             self._status = response.status_code
@@ -180,21 +181,22 @@ class McpSession:
         async with http, transport as streams:
             yield streams
 
-    def _why(self, error: BaseException) -> str:
+    def _start_failure(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if self._status and self._status >= 300:
             keys = '"headers"' if self._status in (401, 403) else '"url" and "type"'
             return f"answered with HTTP {self._status}: check its {keys}"
         if self._status:
-            return f'does not speak MCP ({self.said(error)}): check its "url" and "type"'
+            return f'does not speak MCP ({self.error_text(error)}): check its "url" and "type"'
         if self.server.url:
-            return f"cannot be reached at {urlsplit(self.server.url).hostname}: {self.said(error.__cause__ or error)}"
+            host = urlsplit(self.server.url).hostname
+            return f"cannot be reached at {host}: {self.error_text(error.__cause__ or error)}"
         if isinstance(error, ConnectionClosedError):
             return "ended before it answered"
-        return f"did not start: {self.said(error)}"
+        return f"did not start: {self.error_text(error)}"
 
-    def _last_words(self) -> str:
+    def _stderr_tail(self) -> str:
         self._log.seek(0)
         lines = self._redactor.text(self._log.read()).strip().splitlines()
         return f"; its last output was: {' | '.join(line.strip() for line in lines[-3:])[-500:]}" if lines else ""

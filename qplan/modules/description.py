@@ -50,6 +50,8 @@ class Operation:
     traits: Traits = field(default_factory=Traits)
     #: False if `run` hands the context to nobody, so that the call needs no id.
     takes_context: bool = True
+    #: Whether the module takes its arguments wrapped, as `{op: …, params: {…}}`. `run` does the wrapping.
+    wraps_params: bool = False
     #: Paces its calls across all runs, if it has `max_concurrent` or `per_second`.
     throttle: Throttle | None = None
     #: Whether a call may change something outside the run.

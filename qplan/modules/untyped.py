@@ -60,7 +60,9 @@ def schema_operations(name: str, source: Any, get: Callable[..., Any]) -> tuple[
         parameters |= {key: schemas.parameter(key, {}, True) for key in required - fields.keys() - {op_key}}
         whole = None if wrapped or listed else schemas.spanning_validator(root)
         extra = None if more is False else schemas.parameter("", more)
-        return Operation(name, word, "", parameters, extra, call, is_async, shape, output, validate=whole)
+        return Operation(
+            name, word, "", parameters, extra, call, is_async, shape, output, validate=whole, wraps_params=wrapped
+        )
 
     operations = {word: operation(word, alternatives) for word, alternatives in by_word.items()}
     for side, read in (("input", schemas), ("output", results)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from ..errors import ModuleError, QPlanError
 from ..policy.redaction import Redactor
@@ -19,7 +19,10 @@ class ProviderError(ModuleError):
     """The model gave no usable reply. `code` is an HTTP status, or a word such as "timeout", "refusal" or "cut-off"."""
 
 
+@runtime_checkable
 class Provider(Protocol):
+    """A language model. `complete` takes a chat request and gives a chat response."""
+
     async def complete(self, request: Any, **kwargs: Any) -> Any: ...
 
 
@@ -67,7 +70,7 @@ class Reply(NamedTuple):
     finish_reason: str
     usage: Usage
 
-    def whole(self) -> str:
+    def finished_text(self) -> str:
         """The text, if the model neither refused nor was cut off."""
         if self.finish_reason in _REFUSED:
             said = f": {excerpt(self.text)}" if self.text.strip() else ""

@@ -16,7 +16,8 @@ async def history_of(context: Any, show_values: bool = False) -> list[Message]:
     """The instructions and earlier turns. An answer is made of results, so its plan stands in its place."""
     history = []
     for message in await context.get_messages_for_request() if context is not None else ():
-        role, text = field(message, "role"), text_of(field(message, "content"))
+        role = field(message, "role")
+        text = text_of(field(message, "content"))
         if role == "assistant":
             source, status = (field(field(field(message, "metadata"), PLAN), key) for key in ("source", "status"))
             parts = [as_message(source).content] if isinstance(source, str) else []

@@ -19,8 +19,10 @@ from .ebnf import Chars, Part, Ref, Syntax, either, many, maybe, write
 from .signatures import spell_name, spell_value, spell_word
 
 _WORD_CHARACTERS = string.digits + string.ascii_uppercase + "_" + string.ascii_lowercase
-_LETTER, _DIGIT = Chars("[0-9A-Z_a-z]"), Chars("[0-9]")
+_LETTER = Chars("[0-9A-Z_a-z]")
+_DIGIT = Chars("[0-9]")
 
+# The tokens and the rules that several others refer to.
 NAME, NL, INTEGER, STRING, FIELD = map(Ref, ("NAME", "NL", "INTEGER", "STRING", "FIELD"))
 statement, block, expr, logic, path = map(Ref, ("statement", "block", "expr", "logic", "path"))
 
@@ -37,12 +39,12 @@ def decoding_grammar(registry: ModuleRegistry | None = None, syntax: Syntax = "l
 
 
 def grammar_rules(registry: ModuleRegistry) -> dict[str, Part]:
-    callable_ = [
+    modules = [
         module
         for module in registry.descriptions()
         if not module.exclude_in_prompt and module.id.lower() not in (*STARTERS, *RESERVED)
     ]
-    calls = {f"module{number}": _call(module) for number, module in enumerate(callable_, 1)}
+    calls = {f"module{number}": _call(module) for number, module in enumerate(modules, 1)}
     action: dict[str, Part] = {"action": (maybe("async "), either(*map(Ref, calls)), maybe(" -> ", NAME))}
     return _statements(bool(calls)) | (action if calls else {}) | calls | _expressions() | _tokens()
 

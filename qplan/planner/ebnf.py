@@ -77,13 +77,16 @@ def _spell(part: Part, syntax: Syntax, binding: int) -> str:
         case Chars(pattern):
             return f"/{pattern}/" if syntax == "lark" else pattern
         case Choice(options):
-            text, loosest = " | ".join(_spell(option, syntax, 1) for option in options), 0
+            text = " | ".join(_spell(option, syntax, 1) for option in options)
+            loosest = 0
         case Repeat(inner, least, most):
             bounds = f"~{least}..{most}" if syntax == "lark" else f"{{{least},{most}}}"
             sign = {(0, 1): "?", (0, None): "*", (1, None): "+"}.get((least, most), bounds)
-            text, loosest = _spell(inner, syntax, 2) + sign, 1
+            text = _spell(inner, syntax, 2) + sign
+            loosest = 1
         case _ if len(part) == 1:
             return _spell(part[0], syntax, binding)
         case _:
-            text, loosest = " ".join(_spell(each, syntax, 1) for each in part if each != ()), 1
+            text = " ".join(_spell(each, syntax, 1) for each in part if each != ())
+            loosest = 1
     return f"({text})" if binding > loosest else text

@@ -57,7 +57,7 @@ class Ledger:
     def layer(self, plan: Plan) -> Layer:
         """The dispatch layer for one run of this plan."""
         while self._entries and not self._entries[-1].had_effect:
-            self._entries.pop()  # no change rests on it
+            self._entries.pop()  # A read after the last change is made afresh.
         earlier: dict[str, deque[tuple[int, _Entry]]] = defaultdict(deque)
         by_file: dict[str, list[_Entry]] = defaultdict(list)
         for place, entry in enumerate(self._entries):
@@ -70,17 +70,13 @@ class Ledger:
 
         async def layer(call: Call, proceed: Proceed) -> Any:
             operation = call.operation
-            if operation.traits.pure or (
-                operation.traits.harmless and (operation.traits.waits or not operation.traits.idempotent)
-            ):
-                return await proceed(call)  # A wait, a question or a print gives nothing that a change rests on.
+            traits = operation.traits
+            if traits.pure or (traits.harmless and (traits.waits or not traits.idempotent)):
+                return await proceed(call)  # No change depends on the value of a wait, a question or a print.
             mark = signature(operation, plain_copy(call.arguments))
             place, entry = earlier[mark].popleft() if earlier.get(mark) else (0, None)
-            if (
-                entry
-                and entry.outcome is not Outcome.NOT_DONE
-                and (entry.is_change or place < next(reversed(ahead), 0))
-            ):
+            is_before_a_change = place < next(reversed(ahead), 0)
+            if entry and entry.outcome is not Outcome.NOT_DONE and (entry.is_change or is_before_a_change):
                 ahead.pop(place, None)
                 if entry.outcome is Outcome.DONE:
                     return spawn(call.scope, _result_of(entry)) if entry.is_future else await _result_of(entry)

@@ -29,7 +29,8 @@ class RepairsExhausted(PlanInvalid):
 
     def __init__(self, diagnostics: Sequence[Diagnostic], source: str = "", repairs: int = 0) -> None:
         super().__init__(diagnostics)
-        self.source, self.repairs = source, repairs
+        self.source = source
+        self.repairs = repairs
 
     def __str__(self) -> str:
         start = f"the model's plan has errors after {self.repairs} repair{'s' * (self.repairs != 1)}, and has not run"
@@ -80,10 +81,15 @@ class Planner:
             raise QPlanError(f"this provider takes no {grammar!r} grammar: OpenAIChat takes 'gbnf' and 'lark'")
         if type(max_repairs) is not int or max_repairs < 0:
             raise QPlanError(f"max_repairs must be 0 or more, not {max_repairs!r}")
-        self.provider, self.registry = provider, ModuleRegistry() if registry is None else registry
-        self.max_repairs, self.language, self.grammar = max_repairs, language, grammar
-        self.show_values, self.budget = show_values, budget
-        self.limits, self.permissions = limits, permissions
+        self.provider = provider
+        self.registry = ModuleRegistry() if registry is None else registry
+        self.max_repairs = max_repairs
+        self.language = language
+        self.grammar = grammar
+        self.show_values = show_values
+        self.budget = budget
+        self.limits = limits
+        self.permissions = permissions
         self.usage = Usage()
 
     async def plan(
@@ -93,7 +99,7 @@ class Planner:
 
         Raises `RepairsExhausted` if the last plan has errors, and `ProviderError` if there was none.
         """
-        return await self._converse(task, params or {}, history, [])
+        return await self._write_plan(task, params or {}, history, [])
 
     async def replan(
         self,
@@ -107,7 +113,7 @@ class Planner:
     ) -> Plan:
         """A new plan for a task whose run failed. Run both with `ledger`, so that no change is made twice."""
         request = replan_request(plan.source, error, ledger.changes(), self.show_values)
-        return await self._converse(task, params or {}, history, [as_message(plan.source), Message("user", request)])
+        return await self._write_plan(task, params or {}, history, [as_message(plan.source), Message("user", request)])
 
     async def run(
         self,
@@ -126,7 +132,8 @@ class Planner:
         `on_plan` hears of each plan, and of the error that it is an answer to. A plan that makes changes runs only if
         `approve` says so; otherwise this raises `NotApproved`.
         """
-        ledger, layers = Ledger(), options.pop("layers", ())
+        ledger = Ledger()
+        layers = options.pop("layers", ())
         failure: PlanFailed | None = None
         plan = await self.plan(task, params=params, history=history)
         while True:
@@ -140,14 +147,15 @@ class Planner:
             except PlanFailed as error:
                 if max_replans <= 0 or _is_final(plan, error):
                     raise
-                failure, max_replans = error, max_replans - 1
+                failure = error
+                max_replans -= 1
             try:
                 plan = await self.replan(task, plan, failure, ledger, params=params, history=history)
             except (ProviderError, RepairsExhausted) as error:
                 failure.message += f"\nPlanning again did not help: {error}"
                 raise failure from failure.__cause__
 
-    async def _converse(
+    async def _write_plan(
         self, task: str, params: Mapping[str, Any], history: Sequence[Message], attempt: Sequence[Message]
     ) -> Plan:
         if not task.strip():
@@ -162,21 +170,25 @@ class Planner:
         while True:
             reply = await ask(self.provider, ChatRequest(messages), **options)
             self.usage = self.usage.plus(reply.usage)
-            text, is_last = reply.whole(), repairs == self.max_repairs
+            text = reply.finished_text()
+            is_last = repairs == self.max_repairs
             try:
                 source = plan_in(text, self.registry)
             except ProviderError as error:
                 if is_last:
                     raise
-                said, request = Message("assistant", text.strip() or "(nothing)"), f"Not usable: {error}\n{AGAIN}"
+                answer = Message("assistant", text.strip() or "(nothing)")
+                request = f"Not usable: {error}\n{AGAIN}"
             else:
                 checked = await self._checked(source, params)
                 if isinstance(checked, Plan):
                     return checked
                 if is_last:
                     raise RepairsExhausted(checked, source, repairs)
-                said, request = as_message(source), repair_request(source, checked) + self._unlisted(source, listing)
-            messages, repairs = [*messages, said, Message("user", request)], repairs + 1
+                answer = as_message(source)
+                request = repair_request(source, checked) + self._unlisted(source, listing)
+            messages = [*messages, answer, Message("user", request)]
+            repairs += 1
 
     async def _checked(self, source: str, params: Mapping[str, Any]) -> Plan | list[Diagnostic]:
         permissions = self.permissions or Permissions()
@@ -186,7 +198,8 @@ class Planner:
             )
         except PlanInvalid as invalid:
             return invalid.diagnostics
-        missing, hint = [name for name in plan.meta.params if name not in params], "remove it from @params"
+        missing = [name for name in plan.meta.params if name not in params]
+        hint = "remove it from @params"
         return [Diagnostic("error", "param", f"no param '{name}' is given", 1, 1, hint) for name in missing] or plan
 
     def _unlisted(self, source: str, listing: str) -> str:

@@ -15,6 +15,8 @@ from .signatures import LEGEND, module_entry, prose
 #: How many characters the modules may take up: about 10,000 tokens.
 BUDGET = 40_000
 _LONGEST_INSTRUCTIONS = 4000
+#: The standard modules that the guide teaches the language with. They are listed in full whatever the task is.
+_TAUGHT = ("list",)
 
 
 class Instructions(NamedTuple):
@@ -76,7 +78,9 @@ def module_listing(
     room = budget - len(heading) - sum(len(name) + 2 for name in entries)
     full = set()
     paid = {""}
-    for name in _by_fit(entries, task or ""):
+    ranked = _by_fit(entries, task or "")
+    ranked.sort(key=lambda name: not (name in _TAUGHT and registry.is_standard(name)))
+    for name in ranked:
         cost = len(entries[name]) - len(name) + (0 if prefaces[name] in paid else len(prefaces[name]) + 2)
         if cost <= room:
             full.add(name)
@@ -116,9 +120,7 @@ def _by_fit(entries: dict[str, str], task: str) -> list[str]:
 
     def fit(name: str) -> float:
         in_id = _words(name)
-        score = sum(math.log(len(entries) / spread[word]) * (3 if word in in_id else 1) for word in shared[name])
-        # The guide leans on these whatever the task is.
-        return math.inf if name == "list" else score
+        return sum(math.log(len(entries) / spread[word]) * (3 if word in in_id else 1) for word in shared[name])
 
     return sorted(entries, key=fit, reverse=True)
 

@@ -38,7 +38,8 @@ def without_thinking(reply: str) -> str:
 
 def fenced(reply: str) -> list[tuple[str, str]]:
     """The tag and the body of each Markdown code block. One that never closes means that the reply was cut off."""
-    blocks, lines = [], iter(reply.split("\n"))
+    blocks = []
+    lines = iter(reply.split("\n"))
     for line in lines:
         if opening := _OPENING.fullmatch(line):
             body = []

@@ -119,13 +119,15 @@ async def test_variables(write, monkeypatch, tmp_path):
     assert (bundle.limits, bundle.instruction) == ({"calls": 12}, "${REGION}")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])
-async def test_a_bundle_as_windows_saves_it(tmp_path, encoding, line_end):
+async def test_a_bundle_as_windows_saves_it(tmp_path, line_end):
     text = "\n--- \nlimits:\n  calls: 3\n---\nGrüße\n\n---\nend"
-    (tmp_path / "bundle.md").write_bytes(text.replace("\n", line_end).encode(encoding))
+    (tmp_path / "bundle.md").write_bytes(text.replace("\n", line_end).encode("utf-8-sig"))
     bundle = await load_bundle("bundle.md")
     assert (bundle.limits, bundle.instruction) == ({"calls": 3}, "Grüße\n\n---\nend")
+    (tmp_path / "bundle.md").write_bytes(text.encode("utf-16"))
+    with pytest.raises(BundleError, match="save the file as UTF-8"):
+        await load_bundle("bundle.md")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from qplan import Coordinator, HookResult, PlanFailed, PlanInvalid, ToolResult, 
 from qplan.host.builtin.contexts import FileContext, MemoryContext
 from qplan.host.errors import MountError
 from qplan.host.protocols import Context, Tool
+from qplan.host.wiring import registry_for
 from qplan.testing import TestCoordinator
 
 
@@ -131,7 +132,7 @@ def test_a_plain_run_loads_none_of_this_and_a_session_no_sdk():
 import asyncio, sys, qplan
 qplan.run_qplan_sync("math add a=1 b=2 -> x")
 assert not [name for name in sys.modules if name.startswith(("qplan.host", "yaml"))]
-from qplan.host.session import open_session
+from qplan.host.bundle_files import open_session
 async def main():
     async with open_session() as session:
         await session.run("math add a=1 b=2 -> x")
@@ -139,3 +140,12 @@ asyncio.run(main())
 assert not {"mcp", "amplifier_core", "pydantic"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+async def test_a_users_own_ai_stays_as_providers_come_and_go():
+    async with TestCoordinator() as coordinator:
+        registry_for(coordinator).register(action(id="ai")(lambda: "mine"), replace=True)
+        await coordinator.mount("providers", object(), "model")
+        assert (await coordinator.run("ai -> said")).get("said") == "mine"
+        await coordinator.unmount("providers", "model")
+        assert (await coordinator.run("ai -> said")).get("said") == "mine"

@@ -22,7 +22,7 @@ def say(provider, request=HELLO, **options):
 def failure(chat, kind, *answers, **options):
     chat.will_say(*answers)
     with pytest.raises(ProviderError) as caught:
-        say(kind("m", base_url=chat.url, api_key=chat.key, backoff=0.001, **options)).whole()
+        say(kind("m", base_url=chat.url, api_key=chat.key, backoff=0.001, **options)).finished_text()
     return caught.value
 
 

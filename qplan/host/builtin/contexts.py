@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Awaitable, Callable
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from ...files import replace_file
+from ...settings import Setting, read_config, short_path
 from ..errors import MountError
 from ..protocols import Message
-from ..settings import Setting, read_config, shown
 from ..wiring import protect
 
 _CHARACTERS_A_TOKEN = 4
+_MAX_TOKENS = 100_000
 
 
 class MemoryContext:
     """A conversation that lasts as long as its session."""
 
-    def __init__(self, max_tokens: float = 100_000) -> None:
+    def __init__(self, max_tokens: float = _MAX_TOKENS) -> None:
         self.max_tokens = max_tokens
         self._messages: list[Message] = []
         self._system_prompt: Callable[[], Awaitable[str]] | None = None
@@ -58,22 +59,25 @@ class MemoryContext:
 class FileContext(MemoryContext):
     """A conversation in a file of JSON lines that only its owner can read."""
 
-    def __init__(self, path: Path, max_tokens: float = 100_000) -> None:
+    def __init__(self, path: Path, max_tokens: float = _MAX_TOKENS) -> None:
         super().__init__(max_tokens)
         self.path = path
         path.parent.mkdir(parents=True, exist_ok=True)
         lines = path.read_bytes().split(b"\n") if path.exists() else []
         for number, line in enumerate(lines, 1):
             try:
-                self._messages += [dict(json.loads(line))] if line.strip() else []
+                if line.strip():
+                    self._messages.append(dict(json.loads(line)))
             except (ValueError, TypeError):
                 if number < len(lines):  # a last line without its end is a write that a crash cut short
-                    raise MountError(f"{shown(path)}, line {number} is not a message: mend or delete it") from None
-        if lines and lines[-1]:
+                    raise MountError(f"{short_path(path)}, line {number} is not a message: mend or delete it") from None
+        if lines and lines[-1]:  # The file must end in a line end, or the next message would join the last.
             self._rewrite(self._messages)
 
     async def add_message(self, message: Message) -> None:
-        _write(self.path, "a", [message])
+        self.path.touch(mode=0o600)
+        with self.path.open("ab") as file:
+            file.write(_as_lines([message]))
         await super().add_message(message)
 
     async def set_messages(self, messages: list[Message]) -> None:
@@ -81,9 +85,8 @@ class FileContext(MemoryContext):
         await super().set_messages(messages)
 
     def _rewrite(self, messages: list[Message]) -> None:
-        draft = self.path.with_name(f".{self.path.name}.draft")
-        _write(draft, "w", messages)
-        draft.replace(self.path)
+        self.path.touch(mode=0o600)
+        replace_file(self.path, _as_lines(messages))
 
 
 async def mount_memory(coordinator: Any, config: dict[str, Any]) -> None:
@@ -100,7 +103,7 @@ async def mount_file(coordinator: Any, config: dict[str, Any]) -> None:
 
 
 def _max_tokens(config: Setting) -> float:
-    return 100_000 if config["max_tokens"].value is None else config["max_tokens"].number()
+    return _MAX_TOKENS if config["max_tokens"].value is None else config["max_tokens"].number()
 
 
 def _size(message: Message) -> int:
@@ -111,6 +114,5 @@ def _jsonable(value: Any) -> Any:
     return value.model_dump() if hasattr(value, "model_dump") else str(value)
 
 
-def _write(path: Path, mode: str, messages: list[Message]) -> None:
-    with open(path, mode, encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write("".join(json.dumps(message, default=_jsonable) + "\n" for message in messages))
+def _as_lines(messages: list[Message]) -> bytes:
+    return "".join(json.dumps(message, default=_jsonable) + "\n" for message in messages).encode()

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 from fnmatch import fnmatchcase
 from typing import Any
 
 from ...modules.untyped import OP_KEYS
+from ...settings import read_config
 from ...spelling import closest
 from ..errors import MountError
-from ..hooks import logger
 from ..protocols import HookResult
-from ..settings import read_config
 from ..wiring import registry_for
 
+logger = logging.getLogger("qplan.hooks")
+
+#: The capability that holds the patterns under `deny` and `ask`.
 _GUARDED = "qplan.guarded"
 #: After the usual hooks, so that nobody is asked about a call that one of them denies.
 _PRIORITY = 900
@@ -26,7 +29,8 @@ async def mount(coordinator: Any, config: dict[str, Any]) -> None:
     }
 
     def approve(event: str, data: dict[str, Any]) -> HookResult | None:
-        tool, label = data["tool_name"], _label(data)
+        tool = data["tool_name"]
+        label = _label(data)
 
         def listed(kind: str) -> bool:
             return any(fnmatchcase(name, pattern) for pattern in rules.get(kind, ()) for name in (tool, label))
@@ -48,10 +52,12 @@ def on_session_ready(coordinator: Any) -> None:
     names = [name for each in modules for name in (each.id, *(f"{each.id} {word}" for word in each.words))]
     takes_any_word = {each.id for each in modules if each.op_key and not each.words}
     for pattern in coordinator.get_capability(_GUARDED):
-        if not any(fnmatchcase(name, pattern) for name in names) and pattern.partition(" ")[0] not in takes_any_word:
-            if meant := next((name for name in names if name.endswith(f".{pattern}")), closest(pattern, names)):
-                raise MountError(f"the rule '{pattern}' matches no tool: did you mean '{meant}'?")
-            logger.warning("the rule '%s' of hooks-approve matches no tool so far", pattern)
+        if any(fnmatchcase(name, pattern) for name in names) or pattern.partition(" ")[0] in takes_any_word:
+            continue
+        with_server = next((name for name in names if name.endswith(f".{pattern}")), None)
+        if meant := with_server or closest(pattern, names):
+            raise MountError(f"the rule '{pattern}' matches no tool: did you mean '{meant}'?")
+        logger.warning("the rule '%s' of hooks-approve matches no tool so far", pattern)
 
 
 def _label(data: dict[str, Any]) -> str:

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ...policy.redaction import Redactor, secrets_in
+from ...settings import read_config
 from ...spelling import closest
 from ..hooks import CALL_EVENTS
 from ..layer import RUN_EVENTS
-from ..settings import read_config
 from ..wiring import protect
+from .hook_redact import REDACTOR
 
 _EVENTS = ("session:start", "session:end", "prompt:submit", "prompt:complete", *RUN_EVENTS, *CALL_EVENTS)
 #: What is logged without `values`: which call or step it was, but nothing that went in or came out.
@@ -28,7 +29,8 @@ _PRIORITY = -800
 async def mount(coordinator: Any, config: dict[str, Any]) -> None:
     """`path` is the file to add to, or else standard error. `values` adds arguments and results."""
     setting = read_config(config, ("path", "events", "values"))
-    with_values, own = setting["values"].flag(), Redactor(secrets_in(coordinator.config))
+    with_values = setting["values"].flag()
+    default_redactor = Redactor(secrets_in(coordinator.config))
     for each in setting["events"].items():
         if each.text() not in _EVENTS and ":" not in each.text():
             raise each.error(f"is not an event: write one such as {closest(each.text(), _EVENTS) or 'tool:pre'}")
@@ -36,7 +38,7 @@ async def mount(coordinator: Any, config: dict[str, Any]) -> None:
 
     def log(event: str, data: dict[str, Any]) -> None:
         kept = {key: value for key, value in data.items() if value is not None and (with_values or key in _OUTLINE)}
-        redactor = coordinator.get_capability("qplan.redactor") or own
+        redactor = coordinator.get_capability(REDACTOR) or default_redactor
         print(json.dumps({"event": event} | redactor.value(kept), default=repr), file=file or sys.stderr, flush=True)
 
     for event in [each.text() for each in setting["events"].items()] or _EVENTS:

@@ -6,9 +6,11 @@ import re
 from typing import Any
 
 from ...policy.redaction import Redactor, secrets_in
+from ...settings import read_config
 from ..protocols import HookResult
-from ..settings import read_config
 
+#: The capability that holds the session's `Redactor`.
+REDACTOR = "qplan.redactor"
 #: Before the usual hooks, so that they see no credentials either.
 _PRIORITY = -900
 
@@ -30,4 +32,4 @@ async def mount(coordinator: Any, config: dict[str, Any]) -> None:
 
     for event in ("tool:post", "tool:error"):
         coordinator.hooks.register(event, redact, priority=_PRIORITY, name="hooks-redact")
-    coordinator.register_capability("qplan.redactor", redactor)
+    coordinator.register_capability(REDACTOR, redactor)

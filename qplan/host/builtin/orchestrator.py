@@ -39,7 +39,8 @@ class PlanningOrchestrator:
             if type(value) is not _SETTINGS[name]:
                 kind = {int: "a whole number", str: "text", bool: "true or false"}[_SETTINGS[name]]
                 raise QPlanError(f"the setting {name} of loop-qplan must be {kind}, not {value!r}")
-        self.coordinator, self.config = coordinator, config
+        self.coordinator = coordinator
+        self.config = config
 
     async def execute(
         self, prompt: str, context: Any, providers: Mapping[str, Any], tools: Any, hooks: Any, **kwargs: Any
@@ -58,7 +59,8 @@ class PlanningOrchestrator:
         history = await history_of(context, planner.show_values) + reminders
         await context.add_message({"role": "user", "content": prompt})
         plans: list[Plan] = []
-        answer, status = "The request was interrupted.", "cancelled"
+        answer = "The request was interrupted."
+        status = "cancelled"
         try:
             ctx = await planner.run(
                 prompt,
@@ -69,9 +71,11 @@ class PlanningOrchestrator:
                 **options,
             )
             returned = "" if ctx.result is None else answer_text(ctx.result)
-            answer, status = (options["output"].getvalue() + returned).rstrip("\n") or "Done.", "success"
+            answer = (options["output"].getvalue() + returned).rstrip("\n") or "Done."
+            status = "success"
         except QPlanError as error:
-            answer, status = f"Error: {error}", "not approved" if isinstance(error, NotApproved) else "error"
+            answer = f"Error: {error}"
+            status = "not approved" if isinstance(error, NotApproved) else "error"
             raise
         finally:
             metadata = {PLAN: {"source": plans[-1].source, "status": status}} if plans else {}
@@ -94,11 +98,13 @@ class PlanningOrchestrator:
         effects = {kind: list(names) for kind, names in plan.effects._asdict().items()}
         payload = {"plan": plan.source, "effects": effects}
         question = f"Run this plan? It makes changes: {', '.join(plan.effects.changes)}\n\n{plan.source}"
-        approved = (await hooks.emit("approval:required", payload)).action != "deny" and (
-            self.config.get("auto_approve") or await approvals.ask(coordinator, visible(question), effects)
+        is_automatic = self.config.get("auto_approve", False)
+        verdict = await hooks.emit("approval:required", payload)
+        approved = verdict.action != "deny" and (
+            is_automatic or await approvals.ask(coordinator, visible(question), effects)
         )
         await hooks.emit("approval:granted" if approved else "approval:denied", payload)
-        if not approved and not self.config.get("auto_approve") and approvals.approver_of(coordinator) is None:
+        if not approved and not is_automatic and approvals.approver_of(coordinator) is None:
             raise NotApproved.of(plan, "give the session an approver, or set auto_approve in loop-qplan's config")
         return bool(approved)
 
@@ -127,4 +133,6 @@ class _Output(io.StringIO):
 
     def write(self, text: str) -> int:
         room = _LONGEST_OUTPUT - self.tell()
-        return 0 if room < 0 else super().write(text if len(text) <= room else text[:room] + "… (cut off)\n")
+        if room < 0:
+            return 0
+        return super().write(text if len(text) <= room else text[:room] + "… (cut off)\n")

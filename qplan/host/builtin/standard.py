@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from ..settings import read_config
+from ...settings import read_config
 
 
 async def mount_http(coordinator: Any, config: dict[str, Any]) -> None:

@@ -41,7 +41,9 @@ class OpenAIChat:
         backoff: float = 1,
         extra_body: Mapping[str, Any] | None = None,
     ) -> None:
-        self.model, self.max_tokens, self.temperature = model, max_tokens, temperature
+        self.model = model
+        self.max_tokens = max_tokens
+        self.temperature = temperature
         self._extra_body = dict(extra_body or {})
         base_url = base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI
         key = _key(api_key, "OPENAI_API_KEY", needed=base_url == _OPENAI)
@@ -68,7 +70,8 @@ class OpenAIChat:
         choices = field(reply, "choices")
         if not isinstance(choices, list) or not choices or not isinstance(field(choices[0], "message"), dict):
             raise self._endpoint.unexpected(reply)
-        message, usage = choices[0]["message"], field(reply, "usage")
+        message = choices[0]["message"]
+        usage = field(reply, "usage")
         refusal = message.get("refusal")
         return ChatResponse(
             [TextBlock(text_of(refusal or message.get("content")))],
@@ -100,7 +103,9 @@ class AnthropicChat:
         backoff: float = 1,
         extra_body: Mapping[str, Any] | None = None,
     ) -> None:
-        self.model, self.max_tokens, self._extra_body = model, max_tokens or 16_000, dict(extra_body or {})
+        self.model = model
+        self.max_tokens = max_tokens or 16_000
+        self._extra_body = dict(extra_body or {})
         base_url = base_url or os.environ.get("ANTHROPIC_BASE_URL") or _ANTHROPIC
         key = _key(api_key, "ANTHROPIC_API_KEY", needed=base_url == _ANTHROPIC)
         base_url = base_url.rstrip("/").removesuffix("/v1")

@@ -27,8 +27,11 @@ class Endpoint:
     def __init__(
         self, base_url: str, path: str, key: str, key_variable: str, timeout: float, retries: int, backoff: float
     ) -> None:
-        self._key, self._key_variable = key.strip(), key_variable
-        self.timeout, self.retries, self.backoff = timeout, retries, backoff
+        self._key = key.strip()
+        self._key_variable = key_variable
+        self.timeout = timeout
+        self.retries = retries
+        self.backoff = backoff
         if not re.fullmatch(r"[!-~]*", self._key):
             raise ProviderError(f"the API key holds a space or a character that no key has; check {key_variable}")
         try:

@@ -39,9 +39,14 @@ class ImapMailbox:
     def __init__(self, host, user, password, port=993, tls=True, archive="Archive", drafts="Drafts", timeout=30):
         if not tls and host not in ("localhost", "127.0.0.1", "::1"):
             raise MailError("without TLS the password would cross the network in the clear", "config")
-        self.host, self.port, self.tls, self.timeout = host, int(port), tls, float(timeout)
-        self.user, self.password = user, password
-        self.archive_folder, self.drafts_folder = _quoted(archive), _quoted(drafts)
+        self.host = host
+        self.port = int(port)
+        self.tls = tls
+        self.timeout = float(timeout)
+        self.user = user
+        self.password = password
+        self.archive_folder = _quoted(archive)
+        self.drafts_folder = _quoted(drafts)
 
     def inbox(self) -> list[str]:
         """Oldest first."""

@@ -26,7 +26,8 @@ class EmailManager:
     def __init__(self, database: Path, mailbox, address: str) -> None:
         database.parent.mkdir(parents=True, exist_ok=True)
         database.touch(mode=0o600)
-        self.mailbox, self.address = mailbox, address
+        self.mailbox = mailbox
+        self.address = address
         self._db = sqlite3.connect(database, isolation_level=None, check_same_thread=False)
         self._db.executescript(_TABLES)
 
@@ -47,12 +48,16 @@ class EmailManager:
     def reply(self, id: int, body: str) -> dict:
         """Saves a draft, for a person to send."""
         _, original, _ = self._find(id)
-        draft, subject = EmailMessage(_POLICY), _header(original, "Subject")
-        draft["From"], draft["To"] = self.address, _reply_address(original)
+        draft = EmailMessage(_POLICY)
+        subject = _header(original, "Subject")
+        draft["From"] = self.address
+        draft["To"] = _reply_address(original)
         draft["Subject"] = subject if subject.lower().startswith("re:") else f"Re: {subject}"
-        draft["Date"], draft["Message-ID"] = formatdate(), make_msgid(domain=self.address.rpartition("@")[2])
+        draft["Date"] = formatdate()
+        draft["Message-ID"] = make_msgid(domain=self.address.rpartition("@")[2])
         if parent := _header(original, "Message-ID"):
-            draft["In-Reply-To"], draft["References"] = parent, f"{_header(original, 'References')} {parent}".strip()
+            draft["In-Reply-To"] = parent
+            draft["References"] = f"{_header(original, 'References')} {parent}".strip()
         draft.set_content(body)
         self.mailbox.add_draft(draft.as_bytes())
         self._db.execute("INSERT INTO drafts (message, body) VALUES (?, ?)", [id, body])

@@ -38,7 +38,8 @@ class EmailTool:
     idempotent = {"archive"}
 
     def __init__(self, manager: EmailManager) -> None:
-        self.manager, self._turn = manager, threading.Lock()
+        self.manager = manager
+        self._turn = threading.Lock()
 
     async def execute(self, input: dict) -> ToolResult:
         try:

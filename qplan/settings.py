@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import re
@@ -13,9 +12,11 @@ from typing import Any
 
 import yaml
 
-from ..spelling import suggest
-from ..values import parse_number
-from .errors import BundleError
+from .errors import QPlanError
+from .files import read_text
+from .host.errors import BundleError
+from .spelling import suggest
+from .values import parse_number
 
 Keys = tuple[Any, ...]
 
@@ -45,10 +46,11 @@ class Setting:
 
     @property
     def place(self) -> str:
+        """The file, the line and the keys. A missing setting has the line of the nearest one around it."""
         outer = (self.keys[:length] for length in range(len(self.keys), -1, -1))
         line = next((self.lines[keys] for keys in outer if keys in self.lines), None)
         name = "".join(f"[{key}]" if type(key) is int else f".{key}" for key in self.keys).removeprefix(".")
-        parts = (shown(self.file) if self.file else "", f"line {line}" if line else "", name)
+        parts = (short_path(self.file) if self.file else "", f"line {line}" if line else "", name)
         return ", ".join(filter(None, parts)) or "settings"
 
     def error(self, problem: str) -> BundleError:
@@ -120,7 +122,7 @@ class Setting:
         return os.environ.get(name) or default or ""
 
 
-class Config(Setting):
+class _ExpandedSetting(Setting):
     """A module's config, in which the bundle has expanded `${VAR}` already."""
 
     def _variable(self, match: re.Match[str]) -> str:
@@ -129,29 +131,21 @@ class Config(Setting):
 
 def read_config(config: Any, known: Collection[str]) -> Setting:
     """The config of one of our own modules, which may have only the `known` keys."""
-    setting = Config(config, keys=("config",))
+    setting = _ExpandedSetting(config, keys=("config",))
     setting.fields(known)
     return setting
 
 
-def shown(file: Path) -> str:
+def short_path(file: Path) -> str:
     """A path as short as the working folder allows."""
     return str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
 
 
-def read_text(file: Path) -> str:
-    """A file in UTF-8, or UTF-16 with its mark, with every line end as a newline."""
+def read_settings_file(file: Path) -> str:
     try:
-        data = file.read_bytes()
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except OSError as error:
-        raise BundleError(f"cannot read {shown(file)}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BundleError(f"{shown(file)}, line {line}: this is not UTF-8; save the file as UTF-8") from None
-    if "\0" in text:
-        raise BundleError(f"{shown(file)} is not UTF-8 text; save the file as UTF-8")
-    return re.sub(r"\r\n?", "\n", text)
+        return read_text(file, short_path(file))
+    except QPlanError as error:
+        raise BundleError(str(error)) from None
 
 
 class _Loader(yaml.SafeLoader):
@@ -182,14 +176,14 @@ def parse_yaml(text: str, file: Path) -> Setting:
         opened = f"{error.context} from line {error.context_mark.line + 1}, " if error.context_mark else ""
         near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
         hint = next((hint for mark, hint in _YAML_HINTS.items() if mark in near), "")
-        raise BundleError(f"{shown(file)}, line {line}: not valid YAML: {opened}{error.problem}{hint}") from None
+        raise BundleError(f"{short_path(file)}, line {line}: not valid YAML: {opened}{error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise BundleError(f"{shown(file)}, line {line}: remove the control character") from None
+        raise BundleError(f"{short_path(file)}, line {line}: remove the control character") from None
     except ValueError as error:
-        raise BundleError(f"{shown(file)}: not valid YAML: {error}; put that value in quotes") from None
+        raise BundleError(f"{short_path(file)}: not valid YAML: {error}; put that value in quotes") from None
     except RecursionError:
-        raise BundleError(f"{shown(file)}: an anchor holds an alias of itself") from None
+        raise BundleError(f"{short_path(file)}: an anchor holds an alias of itself") from None
 
 
 def parse_json(text: str, file: Path) -> Setting:
@@ -198,10 +192,10 @@ def parse_json(text: str, file: Path) -> Setting:
     except json.JSONDecodeError as error:
         if not text.strip() or text.lstrip().startswith("```"):
             problem = "remove the Markdown fence" if text.strip() else "the file is empty"
-            raise BundleError(f"{shown(file)}, line {error.lineno}: not valid JSON: {problem}") from None
+            raise BundleError(f"{short_path(file)}, line {error.lineno}: not valid JSON: {problem}") from None
         raise BundleError(
-            f"{shown(file)}, line {error.lineno}: not valid JSON: {error.msg} (JSON has no comments and no trailing "
-            "commas, takes straight double quotes, and doubles each backslash)"
+            f"{short_path(file)}, line {error.lineno}: not valid JSON: {error.msg} (JSON has no comments and no "
+            "trailing commas, takes straight double quotes, and doubles each backslash)"
         ) from None
     try:  # JSON's parser keeps no positions, but nearly all JSON is YAML
         lines = _key_lines(yaml.compose(text.replace("\t", " "), yaml.SafeLoader), file)
@@ -219,7 +213,8 @@ def _key_lines(node: yaml.Node | None, file: Path, keys: Keys = ()) -> dict[Keys
         entries = [(index, inner, inner) for index, inner in enumerate(node.value)]
     lines: dict[Keys, int] = {}
     for key, start, inner in entries:
-        here, line = (*keys, key), start.start_mark.line + 1
+        here = (*keys, key)
+        line = start.start_mark.line + 1
         if here in lines:
             raise Setting(None, file, here, {here: line}).error(f"repeats line {lines[here]}: merge the two")
         lines |= {here: line} | _key_lines(inner, file, here)

@@ -6,7 +6,7 @@ import threading
 import time
 
 import pytest
-from host.servers.scripted import Scripted, tool
+from support.mcp_server import Scripted, tool
 
 from qplan import Limits, PlanFailed, PlanWaiting, RunStore, connect_mcp, run_qplan
 

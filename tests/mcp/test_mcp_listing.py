@@ -5,7 +5,7 @@ import random
 from types import SimpleNamespace
 
 import pytest
-from host.servers.scripted import Scripted, tool
+from support.mcp_server import Scripted, tool
 
 from qplan import ModuleRegistry, PlanFailed, PlanInvalid, build_plan_prompt, connect_mcp, module_listing, run_qplan
 from qplan.keywords import RESERVED, STARTERS

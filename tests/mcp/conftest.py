@@ -1,0 +1,1 @@
+from support.mounting import *  # noqa: F403
