@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import gc
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from .check.checker import check
 from .check.effects import Effects, denials, effects_of, reaches_of
@@ -15,8 +15,10 @@ from .check.header import Meta
 from .check.outline import Step
 from .check.report import capped
 from .compile.program import Program
+from .environment import Environment
 from .errors import Diagnostic, LimitExceeded, PlanAborted, PlanFailed, PlanInvalid
 from .modules.registry import ModuleRegistry
+from .options import AllOptions, CheckOptions, EnvironmentOptions, RunOptions, check_options, environment_of
 from .policy.limits import Limits
 from .policy.permissions import Permissions
 from .spelling import closest
@@ -137,8 +139,6 @@ def _names(params: Collection[str]) -> frozenset[str]:
 def _prepare(source: str, registry: ModuleRegistry, params: Collection[str], limits: Limits, quoted: bool) -> _Prepared:
     if not isinstance(source, str):
         raise TypeError(f"a plan is given as its text, not as {type(source).__name__}")
-    if not isinstance(registry, ModuleRegistry):
-        raise TypeError("modules are given as registry=ModuleRegistry([…])")
     names = _names(params)
     kept, key = registry.compiled, (source, names, limits.source_bytes, limits.depth, quoted)
     with _keeping:
@@ -156,6 +156,10 @@ def _prepare(source: str, registry: ModuleRegistry, params: Collection[str], lim
     return prepared
 
 
+def _has_permissions(options: EnvironmentOptions) -> bool:
+    return bool(options.get("permissions") or options.get("environment"))
+
+
 def _refuse_errors(diagnostics: list[Diagnostic]) -> None:
     if any(found.severity == "error" for found in diagnostics):
         raise PlanInvalid(diagnostics)
@@ -164,19 +168,19 @@ def _refuse_errors(diagnostics: list[Diagnostic]) -> None:
 def validate(
     source: str,
     *,
-    registry: ModuleRegistry | None = None,
     params: Collection[str] | None = None,
-    limits: Limits | None = None,
-    permissions: Permissions | None = None,
-    inject_quoted: bool = False,
+    **options: Unpack[CheckOptions],
 ) -> Validation:
     """Check a plan and run nothing. `params` names the params that it does not declare.
 
     >>> [str(found) for found in validate("var 1 -> total; print totl").diagnostics]
     ["line 1: 'totl' is not set at this point (did you mean 'total'?)"]
     """
-    prepared = _prepare(source, registry or ModuleRegistry(), params or (), limits or _DEFAULT_LIMITS, inject_quoted)
-    found = prepared.diagnostics(permissions or Permissions())
+    check_options(options, CheckOptions)
+    environment = environment_of(options)
+    inject_quoted = bool(options.get("inject_quoted"))
+    prepared = _prepare(source, environment.registry, params or (), environment.limits, inject_quoted)
+    found = prepared.diagnostics(environment.permissions)
     return Validation(all(each.severity != "error" for each in found), found)
 
 
@@ -196,22 +200,25 @@ class Plan:
         self,
         source: str,
         *,
-        registry: ModuleRegistry | None = None,
         params: Collection[str] | None = None,
-        limits: Limits | None = None,
-        permissions: Permissions | None = None,
-        inject_quoted: bool = False,
+        **options: Unpack[CheckOptions],
     ) -> None:
-        self.source, self.registry, self.inject_quoted = source, registry or ModuleRegistry(), inject_quoted
-        self.limits, self.permissions = limits or _DEFAULT_LIMITS, permissions
+        check_options(options, CheckOptions)
+        self.source = source
+        self.inject_quoted = inject_quoted = bool(options.get("inject_quoted"))
+        self.environment: Environment = environment_of(options)
+        self.registry = self.environment.registry
+        self.limits = self.environment.limits
+        self.permissions = permissions = self.environment.permissions if _has_permissions(options) else None
         self._prepared = _prepare(source, self.registry, params or (), self.limits, inject_quoted)
         self._params = _names(params or ())
         #: The seconds that `check_plan` took, which count towards the timeout of the first run.
         self._check_seconds = 0.0
         #: The warnings.
-        self.diagnostics = self._prepared.diagnostics(permissions)
+        found = self._prepared.diagnostics(permissions)
+        self.diagnostics = [each for each in found if each.severity != "error"]
         if not isinstance(self, StoredPlan):
-            _refuse_errors(self.diagnostics)
+            _refuse_errors(found)
 
     @property
     def meta(self) -> Meta:
@@ -233,22 +240,27 @@ class Plan:
 
         return tuple(map(info, checked.outline.top))
 
-    async def run(
-        self, *, on_event: Callable[[Any], Any] | None = None, store: Any = None, **options: Any
-    ) -> ExecutionContext:
+    async def run(self, **options: Unpack[RunOptions]) -> ExecutionContext:
         """Run to the end. The options are those of `run_qplan`."""
+        check_options(options, RunOptions)
+        return await self._run(**options)
+
+    async def _run(self, *, on_event: Any = None, store: Any = None, **options: Any) -> ExecutionContext:
         if on_event is None:
             return await self._drive(None, None, store, options)
         from .runtime.trace import Tracer
 
         return await self._drive(Tracer([on_event]), None, store, options)
 
-    def start(self, *, on_event: Callable[[Any], Any] | None = None, store: Any = None, **options: Any) -> Run:
+    def start(self, **options: Unpack[RunOptions]) -> Run:
         """Start a run in a task of its own, and give its controls. The options are those of `run_qplan`."""
         from .runtime.control import Run
 
+        check_options(options, RunOptions)
+        on_event = options.pop("on_event", None)
+        store = options.pop("store", None)
         ids = [step.id for step in self._prepared.checked.outline.steps.values()]
-        return Run(ids, [on_event] if on_event else [], lambda run: self._drive(run.tracer, run, store, options))
+        return Run(ids, [on_event] if on_event else [], lambda run: self._drive(run.tracer, run, store, {**options}))
 
     async def _drive(
         self, tracer: Tracer | None, run: Run | None, store: Any, options: dict[str, Any]
@@ -344,8 +356,10 @@ def _empty_context(error: LimitExceeded | PlanAborted, options: Mapping[str, Any
     return execution.scope.ctx
 
 
-async def check_plan(source: str, *, limits: Limits | None = None, **options: Any) -> Plan:
-    """`Plan(…)` for async code. A large plan is checked in a thread, so that the event loop stays free.
+async def check_plan(source: str, **options: Unpack[AllOptions]) -> Plan:
+    """`Plan(…)` for async code, given the options of the run that is to follow. A large plan is checked in a thread.
+
+    If `store` has the run `run_id`, errors are left for the store to judge: the run may be past what is wrong.
 
     The time counts towards the `timeout` of the plan's first run. If checking alone takes longer, this raises
     `LimitExceeded`.
@@ -356,53 +370,47 @@ async def check_plan(source: str, *, limits: Limits | None = None, **options: An
     """
     from .runtime.preparation import Preparation
 
-    preparation = Preparation(source, limits.timeout if limits else None)
+    check_options(options, AllOptions)
+    environment = environment_of(options)
+    given: dict[str, Any] = {name: options.get(name) for name in ("params", "inject_quoted")}
+    given |= {"environment": environment} if _has_permissions(options) else vars(environment) | {"permissions": None}
+    preparation = Preparation(source, environment.limits.timeout)
     try:
-        plan = await preparation.do(lambda: Plan(source, limits=limits, **options))
+        plan = await preparation.do(lambda: Plan(source, **given))
     except LimitExceeded as error:
-        error.ctx = _empty_context(error, {"limits": limits, **options})
+        error.ctx = _empty_context(error, {**options, "limits": environment.limits})
         raise
+    except PlanInvalid:
+        store: Any = options.get("store")
+        if not (hasattr(store, "has_run") and await store.has_run(options.get("run_id"))):
+            raise
+        plan = StoredPlan(source, **given)
     plan._check_seconds = preparation.seconds
     return plan
 
 
-async def run_qplan(
-    source: str,
-    *,
-    registry: ModuleRegistry | None = None,
-    params: Mapping[str, Any] | None = None,
-    limits: Limits | None = None,
-    permissions: Permissions | None = None,
-    inject_quoted: bool = False,
-    **options: Any,
-) -> ExecutionContext:
+async def run_qplan(source: str, **options: Unpack[AllOptions]) -> ExecutionContext:
     """Check a plan, run it, and give its `ExecutionContext`. Raises `PlanInvalid` or `PlanFailed`.
 
-    The further options are `env`, `metadata`, `run_id`, `on_event`, `output`, `overlap`, `store`, `layers` and
-    `approver`; `docs/embedding.md` describes them.
+    `docs/embedding.md` describes the options.
 
     >>> import asyncio
     >>> asyncio.run(run_qplan("var [n * n for n in xs] -> squares", params={"xs": [1, 2, 3]})).get("squares")
     [1, 4, 9]
     """
-    permissions = permissions or Permissions()
-    given: dict[str, Any] = {"registry": registry, "params": params, "limits": limits, "permissions": permissions}
-    try:
-        plan = await check_plan(source, inject_quoted=inject_quoted, **given)
-    except PlanInvalid:
-        # A run that is stored already may be past what is wrong.
-        store: Any = options.get("store")
-        if not (hasattr(store, "has_run") and await store.has_run(options.get("run_id"))):
-            raise
-        plan = StoredPlan(source, inject_quoted=inject_quoted, **given)
-    return await plan.run(params=params, **options)
+    if not _has_permissions(options):
+        options["permissions"] = Permissions()
+    plan = await check_plan(source, **options)
+    for name in ("environment", "registry", "inject_quoted"):
+        options.pop(name, None)  # type: ignore[misc]
+    return await plan._run(**options)
 
 
 #: The name that the TypeScript QPlan gives it.
 runQplan = run_qplan
 
 
-def run_qplan_sync(source: str, **options: Any) -> ExecutionContext:
+def run_qplan_sync(source: str, **options: Unpack[AllOptions]) -> ExecutionContext:
     """`run_qplan` for scripts and notebooks. Where an event loop is running, it uses another in a thread.
 
     >>> run_qplan_sync('print "Hello"').status

@@ -10,12 +10,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from .awaiting import settled
 from .errors import PermissionDenied
 from .modules.forms import action_module
 from .modules.registry import ModuleRegistry
+from .options import AllOptions, check_options
 from .plan import run_qplan, run_qplan_sync
 from .runtime.context import ExecutionContext
 from .runtime.dispatch import Call, Proceed
@@ -65,11 +66,11 @@ class Canned:
         self.recorded: dict[str, InTurn] = {}
         self._turns: dict[int, int] = {}
 
-    def run(self, source: str, **options: Any) -> ExecutionContext:
+    def run(self, source: str, **options: Unpack[AllOptions]) -> ExecutionContext:
         """`run_qplan_sync`, with these replies."""
         return run_qplan_sync(source, **self._options(options))
 
-    async def run_async(self, source: str, **options: Any) -> ExecutionContext:
+    async def run_async(self, source: str, **options: Unpack[AllOptions]) -> ExecutionContext:
         """`run_qplan`, with these replies."""
         return await run_qplan(source, **self._options(options))
 
@@ -77,13 +78,13 @@ class Canned:
         """The arguments of each call of a module, or of one operation of it."""
         return [made.arguments for made in self.calls if name in (made.name, made.name.split()[0])]
 
-    def _options(self, options: dict[str, Any]) -> dict[str, Any]:
-        return {
-            "registry": self.registry,
-            "overlap": False,
-            **options,
-            "layers": [*options.get("layers", ()), self._layer],
-        }
+    def _options(self, given: AllOptions) -> AllOptions:
+        check_options(given, AllOptions)
+        options = given.copy()
+        options.setdefault("registry", self.registry)
+        options.setdefault("overlap", False)
+        options["layers"] = [*(given.get("layers") or ()), self._layer]
+        return options
 
     async def _layer(self, call: Call, proceed: Proceed) -> Any:
         operation, word = call.operation, call.arguments.get("op")

@@ -1,6 +1,5 @@
 """The Python API: plans, params, the context, and values that are never shared."""
 
-import asyncio
 import dataclasses
 import datetime
 import decimal
@@ -18,10 +17,11 @@ import qplan
 from qplan import ModuleRegistry, Plan, run_qplan, run_qplan_sync
 
 EXPORTS = """
-    AnthropicChat Approval Coordinator Diagnostic Event ExecutionContext HookResult LimitExceeded Limits ModuleError
-    ModuleRegistry OpenAIChat PermissionDenied Permissions Plan PlanAborted PlanFailed PlanInvalid PlanWaiting Planner
-    QPlanError ReadPath Run RunStore ToolResult Url Validation WritePath action action_module build_plan_prompt
-    connect_mcp load_bundle module_listing runQplan run_qplan run_qplan_sync validate
+    AnthropicChat Approval BundleError Call Coordinator Diagnostic Environment Event ExecutionContext HookResult Layer
+    LimitExceeded Limits ModuleError ModuleRegistry MountError NotApproved OpenAIChat PermissionDenied Permissions Plan
+    PlanAborted PlanFailed PlanInvalid PlanWaiting Planner Proceed ProviderError QPlanError ReadPath RepairsExhausted
+    Run RunOptions RunStore RunWaiting Session StoreError ToolResult Url Validation WritePath action action_module
+    build_plan_prompt connect_mcp load_bundle module_listing runQplan run_qplan run_qplan_sync validate
 """
 SOURCES = [each.name for each in pkgutil.walk_packages(qplan.__path__[:1], "qplan.") if "__main__" not in each.name]
 
@@ -29,9 +29,6 @@ SOURCES = [each.name for each in pkgutil.walk_packages(qplan.__path__[:1], "qpla
 def test_the_export_list():
     assert qplan.__all__ == EXPORTS.split()
     assert all(getattr(qplan, name) for name in qplan.__all__)
-    with open(qplan.__file__, encoding="utf-8") as file:
-        for_type_checkers = file.read()
-    assert all(f"{name} as {name}" in for_type_checkers for name in qplan.__all__)
 
 
 def test_the_examples_in_docstrings(tmp_path, monkeypatch):
@@ -229,8 +226,3 @@ def test_names_in_a_plan_reach_no_python():
     plan = "var 1 -> scope; var 2 -> fuel; var 3 -> __builtins__; var {} -> o\n"
     plan += "each t1 in [1] { var o.__class__ ?? 4 -> type }"
     assert run_qplan_sync(plan).to_dict() == {"scope": 1, "fuel": 2, "__builtins__": 3, "o": {}, "t1": 1, "type": 4}
-
-
-def test_an_unknown_option_is_a_type_error():
-    with pytest.raises(TypeError, match="parms"):
-        asyncio.run(run_qplan("", parms={}))

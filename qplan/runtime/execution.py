@@ -8,7 +8,7 @@ import sys
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from types import CellType, CoroutineType
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from ..check import slots
 from ..compile.program import Location, Program
@@ -37,6 +37,12 @@ if TYPE_CHECKING:
     from .trace import Tracer  # A run with no listener loads neither it nor the events.
 
 
+class Output(Protocol):
+    """Where `print` writes: a text stream."""
+
+    def write(self, text: str, /) -> object: ...
+
+
 @dataclass(kw_only=True)
 class Options:
     """How to run a plan. `docs/embedding.md` describes each."""
@@ -47,9 +53,9 @@ class Options:
     env: Mapping[str, Any] | None = None
     metadata: Mapping[str, Any] | None = None
     run_id: str | None = None
-    output: TextIO | None = None
+    output: Output | None = None
     overlap: bool | None = None
-    layers: Sequence[Layer] = ()
+    layers: Sequence[Layer] | None = None
     approver: Callable[[Approval], bool | Awaitable[bool]] | None = None
     clock: Clock | None = None
 
@@ -73,7 +79,7 @@ class Execution:
         self.env, self.metadata = options.env or {}, options.metadata or {}
         self.output, self.overlap, self.approver = options.output, options.overlap, options.approver
         self.clock = options.clock or Clock()
-        layers = [tracer.layer, *options.layers] if tracer else options.layers
+        layers = [tracer.layer, *(options.layers or ())] if tracer else options.layers
         self.layers = stacked(layers) if layers else None
         self.status, self.result = "running", None
         self.is_aborted = self.has_futures = False

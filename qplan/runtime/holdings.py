@@ -36,7 +36,13 @@ def held_by(run: Execution, most: int) -> int:
 
     This misses the operands of an expression that is being evaluated, which Python shows only while its code waits.
     """
-    roots = [run.scope, *run.entered, *run.futures.values(), *run.given.layers, *_running_locals(sys._getframe(1))]
+    roots = [
+        run.scope,
+        *run.entered,
+        *run.futures.values(),
+        *(run.given.layers or ()),
+        *_running_locals(sys._getframe(1)),
+    ]
     roots += [task.get_coro() for task in [*run.futures] if isinstance(task, asyncio.Task)]
     seen = {id(run), id(run.env), id(run.metadata)}
     _size([*run.given.params.values()], run, seen, sys.maxsize)

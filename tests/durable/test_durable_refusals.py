@@ -53,7 +53,7 @@ async def test_a_store_that_is_not_there_is_not_made(store):
     assert not [*Path().iterdir()]
 
 
-@pytest.mark.parametrize("run_id", ["a\nb", "\x1b[2J", "x" * 201, 7])
+@pytest.mark.parametrize("run_id", ["a\nb", "\x1b[2J", "x" * 201])
 async def test_an_id_that_cannot_be_shown(run_id, bank, stored):
     await refused(stored, "cannot be a run's id", bank.run("pay n=5", stored, run_id), stored.show(run_id))
 

@@ -147,5 +147,5 @@ async def test_stopping_it_puts_no_call_in_doubt(bank, store):
 
 @pytest.mark.parametrize("option", ["retry", "results", "run_id", "aprover"])
 async def test_an_option_that_is_not_for_every_run(option, store):
-    with pytest.raises(TypeError, match=f"serve takes no {option}="):
+    with pytest.raises(TypeError, match=f"no option '{option}'"):
         await store.serve(**{option: True})

@@ -9,9 +9,10 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ...modules.registry import ModuleRegistry
+from ...options import EnvironmentOptions, HostOptions, ResumeOptions, check_options
 from ...plan import Plan
 from ..records import CallInfo, Decisions, RunInfo, checked_id, choose
 from .connection import Lease, Work, connection_to
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 DEFAULT_PATH = os.path.join(".qplan", "runs.db")
 #: `prune` removes this many runs in a commit, so that other processes can write in between.
 _PRUNED_AT_ONCE = 100
-_SERVE_OPTIONS = ("limits", "permissions", "env", "metadata", "on_event", "output", "overlap", "layers", "approver")
 
 
 class RunStore:
@@ -119,15 +119,17 @@ class RunStore:
         registry: ModuleRegistry | None = None,
         retry: bool | Collection[str] = False,
         results: Mapping[str | None, Any] | None = None,
-        **options: Any,
+        **options: Unpack[ResumeOptions],
     ) -> ExecutionContext:
         """Carry on with a run, and end as `run_qplan` does. A finished run gives its outcome, with no modules.
 
         Of the calls that were in flight, `retry` makes all, or those with these ids, again; `results` gives their
         values by id, or under None for the only one. Limits and permissions are the run's own unless they are given.
         """
-        plan, options = await self.resumption(run_id, registry, Decisions(retry, results or {}), options)
-        return await plan.run(**options)
+        check_options({"registry": registry}, EnvironmentOptions)
+        check_options(options, ResumeOptions)
+        plan, resuming = await self.resumption(run_id, registry, Decisions(retry, results or {}), options)
+        return await plan.run(**resuming)
 
     async def resumption(
         self, run_id: str, registry: ModuleRegistry | None, decisions: Decisions, options: Mapping[str, Any]
@@ -136,18 +138,20 @@ class RunStore:
         return await Driver(self._connection, decisions).resumption(run_id, registry, options)
 
     async def serve(
-        self, *, registry: ModuleRegistry | None = None, stop: asyncio.Event | None = None, **options: Any
+        self,
+        *,
+        registry: ModuleRegistry | None = None,
+        stop: asyncio.Event | None = None,
+        **options: Unpack[HostOptions],
     ) -> None:
         """Resume the runs that are `ready` or `interrupted`, with these options of `resume`, until cancelled.
 
         Setting `stop` is gentler: no further call starts, the changes in flight get 30 seconds to end, and it returns.
         Either way its runs are left for the next worker. It reports to the logger `qplan.worker`.
         """
-        if unknown := options.keys() - _SERVE_OPTIONS:
-            raise TypeError(
-                f"serve takes no {min(unknown)}=: its options are registry, stop, {', '.join(_SERVE_OPTIONS)}"
-            )
-        await self.serve_with(registry, lambda _: options, stop or asyncio.Event())
+        check_options({"registry": registry}, EnvironmentOptions)
+        check_options(options, HostOptions)
+        await self.serve_with(registry, lambda _: {**options}, stop or asyncio.Event())
 
     async def serve_with(
         self,

@@ -7,9 +7,10 @@ import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from ...modules.registry import ModuleRegistry
+from ...options import EnvironmentOptions, ResumeOptions, SourceOptions, check_options
 from ...plan import Plan
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
@@ -61,9 +62,11 @@ class TemporalStore:
         async with self._connected() as client:
             return make_worker(client, self.task_queue, registry or ModuleRegistry(), **options)
 
-    async def run(self, source: str, *, inject_quoted: bool = False, **options: Any) -> ExecutionContext:
+    async def run(self, source: str, **options: Unpack[SourceOptions]) -> ExecutionContext:
         """`run_qplan` for a client that does not have the modules: a worker checks the plan."""
-        return await self._as_run(lambda execution: self._start(source, inject_quoted, options, execution), options)
+        check_options(options, SourceOptions)
+        quoted = bool(options.pop("inject_quoted", False))
+        return await self._as_run(lambda execution: self._start(source, quoted, {**options}, execution), {**options})
 
     async def drive(self, plan: Plan, options: dict[str, Any], execution: Callable[..., Execution]) -> ExecutionContext:
         """What `Plan.run` calls. A run whose id is on the server already is followed to its end."""
@@ -76,13 +79,15 @@ class TemporalStore:
         retry: bool | Collection[str] = False,
         results: Mapping[str | None, Any] | None = None,
         accept: str | None = None,
-        registry: object = None,
-        **options: Any,
+        registry: ModuleRegistry | None = None,
+        **options: Unpack[ResumeOptions],
     ) -> ExecutionContext:
         """Pass on what a person has said of the calls in doubt, and follow the run to its end or its next wait.
 
         `accept` is the id in a worker's report of replayed calls that differ from the stored ones.
         """
+        check_options({"registry": registry}, EnvironmentOptions)
+        check_options(options, ResumeOptions)
 
         async def resumed(execution: Execution) -> ExecutionContext:
             async with self._run(run_id) as run:
@@ -93,7 +98,7 @@ class TemporalStore:
                         await _answer(run, state, wait_id, answer)
                 return await follow(run, execution, None)
 
-        return await self._as_run(resumed, options | {"run_id": run_id})
+        return await self._as_run(resumed, {**options, "run_id": run_id})
 
     async def started_with(self, run_id: str) -> dict[str, Any]:
         """A run's `source`, `params` and the `limits` that it asked for."""

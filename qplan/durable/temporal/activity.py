@@ -76,7 +76,7 @@ class CallActivity:
     async def _make(self, heartbeats: Heartbeats) -> None:
         setup = self._setup
         try:
-            await setup.carrier.run(
+            await setup.carrier._run(
                 run_id=self._request["run"],
                 limits=Limits(**self._request["limits"]),
                 layers=[self._outer, *setup.layers, self._inner],

@@ -63,7 +63,7 @@ def make_worker(
             plan = await asyncio.to_thread(
                 Plan, started["source"], registry=registry, inject_quoted=started["inject_quoted"], **given
             )
-            await plan.run(store=_Trial(), **given)
+            await plan._run(store=_Trial(), **given)
         except PlanInvalid as error:
             return pack({"status": "invalid", "diagnostics": error.diagnostics[:200], "error": {"message": str(error)}})
         if started.get("is_named"):

@@ -127,7 +127,7 @@ class PlanWorkflow(Clock):
             workflow.upsert_memo({"title": plan.meta.title[:200]})
         given.update(layers=[self._layer], approver=self._approve, clock=self, output=self, overlap=False)
         try:
-            ctx = await plan.run(
+            ctx = await plan._run(
                 store=self, run_id=started["id"], permissions=_JudgedLater("/"), **given, **self.shared
             )
         except PlanFailed as error:
