@@ -21,10 +21,10 @@ from .host.errors import BundleError as BundleError, MountError as MountError
 from .host.protocols import HookResult as HookResult
 from .host.session import Session as Session
 from .mcp.client import connect_mcp as connect_mcp
-from .modules.forms import action_module as action_module
+from .modules.decorators import action as action, action_module as action_module
 from .modules.registry import ModuleRegistry as ModuleRegistry
 from .modules.tool_result import ToolResult as ToolResult
-from .modules.typed import ReadPath as ReadPath, Url as Url, WritePath as WritePath, action as action
+from .modules.typed import ReadPath as ReadPath, Url as Url, WritePath as WritePath
 from .options import RunOptions as RunOptions
 from .plan import (
     Plan as Plan,

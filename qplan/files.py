@@ -50,17 +50,20 @@ def with_plain_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def replace_file(path: PathName, data: bytes, is_wanted: Callable[[], bool] = lambda: True) -> None:
-    """Write a file so that a reader, or a crash, finds either the old content or the new. It keeps its mode.
+def replace_file(
+    path: PathName, data: bytes, *, mode: int = 0o666, is_wanted: Callable[[], bool] = lambda: True
+) -> None:
+    """Write a file so that a reader, or a crash, finds either the old content or the new.
 
-    `is_wanted` is asked at the last moment at which the old file can still be kept. Raises `OSError`.
+    An old file keeps its mode, and a new one gets `mode`, less the umask. `is_wanted` is asked at the last moment at
+    which the old file can still be kept. Raises `OSError`.
     """
     exists = os.path.exists(path)
     if exists and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, "the file is read-only")
     temporary = os.path.join(os.path.dirname(path), f".qplan-{os.urandom(8).hex()}.tmp")
     try:
-        with open(temporary, "xb") as file:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if exists else mode)) as file:
             if exists:
                 os.chmod(temporary, os.stat(path).st_mode & 0o777)
             file.write(data)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from .awaiting import settled
 from .errors import PermissionDenied
-from .modules.forms import action_module
+from .modules.decorators import action_module
 from .modules.registry import ModuleRegistry
 from .options import AllOptions, check_options
 from .plan import run_qplan, run_qplan_sync

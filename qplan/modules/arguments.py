@@ -16,7 +16,7 @@ from ..values.paths import MISSING, spell
 from ..values.plain import plain_copy
 from ..values.shapes import ANY, KIND_OF, Shape
 from ..values.text import to_text
-from .description import Module, Operation, Parameter
+from .description import Module, Operation, Parameter, Runner
 from .schemas import Schemas
 
 
@@ -55,7 +55,7 @@ def fit_all(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def targets(parameter: Parameter | None, value: Any) -> list[tuple[str, str]]:
-    """The paths and URLs in an argument, each after the permission that it needs."""
+    """The paths and URLs in an argument, as pairs of a permission and a target."""
     found: list[tuple[str, str]] = []
 
     def note(access: str, target: str) -> str:
@@ -84,16 +84,21 @@ def _with_default_targets(operation: Operation, arguments: dict[str, Any]) -> di
     return {name: schema["default"] for name, schema in schemas.items() if schema.get("default")} | arguments
 
 
-def from_the_root(operation: Operation) -> Callable[[dict[str, Any], Any], Any]:
-    """Its `run`, given paths that lead from the working folder to the files that were checked below the root."""
+def with_paths_from_root(operation: Operation) -> Runner:
+    """Its `run`, with relative paths made to start at the permissions' root.
+
+    That is where they were checked. The module itself would look for them in the working folder.
+    """
 
     def run(arguments: dict[str, Any], ctx: Any) -> Any:
-        def anchored(access: str, target: str) -> str:
+        root = os.path.abspath(ctx.permissions.root or ".")
+
+        def from_root(access: str, target: str) -> str:
             return target if access == "net" else os.path.join(root, target)
 
-        if (root := os.path.abspath(ctx.permissions.root or ".")) != os.getcwd():
+        if root != os.getcwd():
             arguments = {
-                name: _with_targets(operation.parameter(name), value, anchored)
+                name: _with_targets(operation.parameter(name), value, from_root)
                 for name, value in _with_default_targets(operation, arguments).items()
             }
         return operation.run(arguments, ctx)
@@ -109,7 +114,8 @@ def types_that_fit(parameter: Parameter) -> frozenset[type]:
 
 def fit(value: Any, parameter: Parameter, borrows: bool) -> Any:
     """A value as its parameter takes it, or `MISSING` for a null that leaves an optional argument out."""
-    shape, kind = parameter.shape, KIND_OF[type(value)]
+    shape = parameter.shape
+    kind = KIND_OF[type(value)]
     if value is None and not parameter.required and not shape.kinds & shapes.NULL:
         return MISSING
     if kind == shapes.FUTURE and not borrows:
@@ -133,7 +139,8 @@ def _among(value: Any, choices: tuple[Any, ...]) -> bool:
 
 def _convert(value: Any, shape: Shape, path: tuple[Any, ...]) -> Any:
     """The value with numeric text as numbers, and numbers as text, where the shape asks for that."""
-    kind, wanted = KIND_OF[type(value)], shape.kinds
+    kind = KIND_OF[type(value)]
+    wanted = shape.kinds
     if kind == shapes.LIST and wanted & kind:
         item = shape.item
         if item is None or item is ANY:

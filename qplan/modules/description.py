@@ -13,6 +13,14 @@ if TYPE_CHECKING:
     from ..policy.gates import Throttle
 
 Schema = dict[str, Any]
+#: Makes a call, given its arguments and its context.
+Runner = Callable[[dict[str, Any], Any], Any]
+
+
+class CallContext:
+    """The base of `ExecutionContext`. A parameter of this type gets the context, and is no argument of the plan's."""
+
+    __slots__ = ()
 
 
 class Parameter(NamedTuple):
@@ -40,8 +48,8 @@ class Operation:
     parameters: Mapping[str, Parameter]
     #: What arguments beyond `parameters` may hold, or None if there may be none.
     extra: Parameter | None
-    #: Called with the arguments and the context. Gives an awaitable if `is_async`.
-    run: Callable[[dict[str, Any], Any], Any]
+    #: Gives an awaitable if `is_async`.
+    run: Runner
     is_async: bool
     output: Shape = ANY
     output_schema: Schema | None = None
@@ -70,7 +78,11 @@ class Operation:
 
     @property
     def needs_access(self) -> bool:
-        return any(each and each.access for each in (*self.parameters.values(), self.extra))
+        return self.needs("read") or self.needs("write") or self.needs("net")
+
+    def needs(self, permission: str) -> bool:
+        """Whether an argument holds a path or URL that needs "read", "write" or "net"."""
+        return any(each and permission in each.access for each in (*self.parameters.values(), self.extra))
 
     @property
     def label(self) -> str:

@@ -7,43 +7,24 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any
 
-from .arguments import from_the_root
+from .arguments import with_paths_from_root
+from .decorators import MARK
 from .description import Module, Operation
-from .traits import read_traits
-from .typed import COMMON_OPTIONS, MARK, refuse_unknown, typed_operation
+from .traits import Traits, read_traits
+from .typed import typed_operation
 from .untyped import OP_KEYS, schema_operations
 
 if TYPE_CHECKING:
     from ..policy.gates import Throttle
 
-F = TypeVar("F", bound=Callable[..., Any])
+#: Gives what a module declares under a name, or None.
+Declared = Callable[[str], Any]
 
-_ID = re.compile(r"(?!\d)[^\s\x00-/:-@\[-^`{-\x7f]+(?:[-.][^\s\x00-/:-@\[-^`{-\x7f]+)*")
-
-
-@overload
-def action_module(function: F, /, **attributes: Any) -> F: ...
-@overload
-def action_module(**attributes: Any) -> Callable[[F], F]: ...
-def action_module(function: F | None = None, /, **attributes: Any) -> Any:
-    """Make a module of `fn(inputs, ctx)` or `fn(inputs)` by setting its attributes. `id` defaults to its name.
-
-    >>> from qplan import ModuleRegistry, run_qplan_sync
-    >>> @action_module(description="Greet someone.", inputs=["name"])
-    ... def greet(inputs):
-    ...     return "Hello, " + inputs["name"]
-    >>> run_qplan_sync('greet name="Ada" -> x', registry=ModuleRegistry([greet])).get("x")
-    'Hello, Ada'
-    """
-    refuse_unknown("@action_module", attributes, {*COMMON_OPTIONS, "inputs", "input_schema"})
-
-    def mark(target: F) -> F:
-        vars(target).update({"id": target.__name__, "description": inspect.getdoc(target) or ""} | attributes)
-        return target
-
-    return mark if function is None else mark(function)
+#: Letters, digits, `_`, and any character outside ASCII that is not a space.
+_WORD = r"[^\s\x00-/:-@\[-^`{-\x7f]+"
+_ID = re.compile(rf"(?!\d){_WORD}(?:[-.]{_WORD})*")
 
 
 def is_module(candidate: Any) -> bool:
@@ -72,31 +53,43 @@ def describe_module(source: Any) -> Module:
         source = source()
     options = getattr(source, MARK, None)
 
-    def get(name: str, default: Any = None) -> Any:
+    def declared(name: str) -> Any:
         found = (options or {}).get(name, getattr(source, name, None))
-        return default if found is None or hasattr(found, MARK) else found  # a method may be called `usage`
+        return None if hasattr(found, MARK) else found  # An operation may be called `usage`.
 
-    operations: dict[str | None, Operation]
+    operations: dict[str | None, Operation] = {}
     op_key: str | None
     if options is not None:
-        name = get("id", source.__name__)
-        operations = {None: _with_traits(typed_operation(name, None, source), get)}
+        name = declared("id") or source.__name__
+        operations[None] = _with_traits(typed_operation(name, None, source), declared)
         op_key = next((key for key in OP_KEYS if key in operations[None].parameters), None)
     elif methods := _action_methods(source):
-        name, op_key = get("id") or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(source).__name__).lower(), "op"
-        operations = dict(_method_operation(name, method, getattr(source, method), get) for method in methods)
+        name = declared("id") or _snake_case(type(source).__name__)
+        op_key = "op"
+        for method in methods:
+            operation = _method_operation(name, method, getattr(source, method), declared)
+            operations[operation.name] = operation
     else:
-        name = get("id") or get("name")
-        op_key, operations = schema_operations(name, source, get)
-        operations = {word: _with_traits(each, get) for word, each in operations.items()}
+        name = declared("id") or declared("name")
+        op_key, found = schema_operations(name, source, declared)
+        operations = {word: _with_traits(each, declared) for word, each in found.items()}
     if name is None:
         raise ValueError(f"{source!r} has no id: give it one, or mark a typed function with @action")
     if not isinstance(name, str) or not _ID.fullmatch(name):
         raise ValueError(f"a module needs an id of words joined by '-' or '.', but {source!r} has {name!r}")
-    if throttle := _throttle(get):
-        operations = {word: replace(each, throttle=each.throttle or throttle) for word, each in operations.items()}
-    description = get("description") or inspect.cleandoc(source.__doc__ or "")
-    return Module(name, description, get("usage", ""), operations, op_key, bool(get("exclude_in_prompt")), source)
+    return Module(
+        id=name,
+        description=declared("description") or inspect.cleandoc(source.__doc__ or ""),
+        usage=declared("usage") or "",
+        operations=_with_throttles(operations, read_traits(declared, None)),
+        op_key=op_key,
+        exclude_in_prompt=bool(declared("exclude_in_prompt")),
+        source=source,
+    )
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
 def _action_methods(source: Any) -> list[str]:
@@ -105,25 +98,37 @@ def _action_methods(source: Any) -> list[str]:
     return [name for name, member in members.items() if hasattr(getattr(member, "__func__", member), MARK)]
 
 
-def _method_operation(module: str, name: str, method: Any, get: Callable[..., Any]) -> tuple[str | None, Operation]:
+def _method_operation(module: str, name: str, method: Any, of_class: Declared) -> Operation:
+    """A method's own options come before the attributes of its class."""
     options = getattr(method, MARK)
-    word = None if options.get("default") else options.get("id", name.removesuffix("_"))
-    operation = _with_traits(typed_operation(module, word, method), lambda flag: options.get(flag, get(flag)))
-    return word, replace(operation, throttle=_throttle(options.get))
+    word = None if options.get("default") else options.get("id") or name.removesuffix("_")
+    return _with_traits(typed_operation(module, word, method), lambda trait: options.get(trait, of_class(trait)))
 
 
-def _throttle(get: Callable[[str], Any]) -> Throttle | None:
-    most = get("max_concurrent")
-    rate = get("per_second")
-    if most is None and rate is None:
-        return None
-    from ..policy.gates import Throttle  # It needs asyncio, which checking a plan does without.
-
-    return Throttle(most, rate)
-
-
-def _with_traits(operation: Operation, declared: Callable[[str], Any]) -> Operation:
+def _with_traits(operation: Operation, declared: Declared) -> Operation:
     traits = read_traits(declared, operation.name)
-    if operation.needs_access and not traits.resolves_paths:
-        operation = replace(operation, run=from_the_root(operation))
-    return replace(operation, traits=traits)
+    takes_paths = operation.needs("read") or operation.needs("write")
+    run = with_paths_from_root(operation) if takes_paths and not traits.resolves_paths else operation.run
+    return replace(operation, run=run, traits=traits)
+
+
+def _with_throttles(operations: dict[str | None, Operation], of_module: Traits) -> dict[str | None, Operation]:
+    """The operations share the module's throttle. One that declares other bounds gets a throttle of its own."""
+    shared = _throttle(of_module)
+    throttled = {}
+    for word, operation in operations.items():
+        throttle = shared if _bounds(operation.traits) == _bounds(of_module) else _throttle(operation.traits)
+        throttled[word] = replace(operation, throttle=throttle) if throttle else operation
+    return throttled
+
+
+def _bounds(traits: Traits) -> tuple[int | None, float | None]:
+    return traits.max_concurrent, traits.per_second
+
+
+def _throttle(traits: Traits) -> Throttle | None:
+    if _bounds(traits) == (None, None):
+        return None
+    from ..policy.gates import Throttle  # It imports asyncio, which checking a plan does not need.
+
+    return Throttle(*_bounds(traits))

@@ -79,8 +79,7 @@ class ModuleRegistry:
         described = self._modules.get(name)
         if described is None:
             return name in self._modules
-        source = described.source
-        return str(getattr(source, "__module__", "")).startswith(_STANDARD)
+        return str(getattr(described.source, "__module__", "")).startswith(_STANDARD)
 
     def ids(self) -> builtins.list[str]:
         return [*self._modules]

@@ -26,7 +26,9 @@ _KINDS = {
     "array": shapes.LIST,
     "object": shapes.OBJECT,
 }
-_REMARKS = {"title", "description", "default", "examples", "format", "nullable", "deprecated", "$comment", ACCESS}
+#: The keywords that ask nothing of a value.
+_ANNOTATIONS = {"title", "description", "default", "examples", "format", "nullable", "deprecated", "$comment", ACCESS}
+#: The keywords that make a rule of several arguments together.
 _SPANNING = {"anyOf", "oneOf", "allOf", "not", "if", "dependentRequired", "dependencies", "minProperties"}
 _DEEPEST = 8
 #: The keywords that are read as lists. `type` may be one name too.
@@ -45,13 +47,15 @@ class Schemas:
     """Reads the parts of one schema document, whose `$ref`s all start at `root`.
 
     A short schema can stand for billions of parts, so those after the first `effort` are taken to allow anything.
-    A keyword that cannot be read is ignored, and `oddity` then says what was wrong with it.
+    A keyword that cannot be read is ignored, and `problem` then says what was wrong with it.
     """
 
     def __init__(self, root: Schema, effort: float = 200_000) -> None:
-        self.root, self._effort = root, effort
-        self.oddity: str | None = None
-        self._shapes: dict[tuple[str, int], Shape] = {}
+        self.root = root
+        self._effort = effort
+        self.problem: str | None = None
+        #: The shapes of the `$ref`s that were read, by reference and depth.
+        self._shapes: dict[tuple[str | None, int], Shape] = {}
 
     def flatten(self, schema: Any, depth: int = 0) -> Schema:
         """A schema with its own `$ref` and `allOf` folded in."""
@@ -70,7 +74,7 @@ class Schemas:
     def _readable(self, schema: Schema) -> Schema:
         for key in _LISTS & schema.keys():
             if not _is_readable(key, schema[key]):
-                self.oddity = f"its '{key}' is {json.dumps(schema[key], default=str)[:60]}"
+                self.problem = f"its '{key}' is {json.dumps(schema[key], default=str)[:60]}"
                 schema = {other: value for other, value in schema.items() if other != key}
         return schema
 
@@ -84,11 +88,9 @@ class Schemas:
         node: Any = self.root
         for token in unquote(pointer).split("/")[1:]:
             key = token.replace("~1", "/").replace("~0", "~")
-            node = (
-                dict(enumerate(node)).get(int(key))
-                if isinstance(node, list) and key.isdecimal() and len(key) < 9
-                else (node.get(key) if isinstance(node, dict) else None)
-            )
+            if isinstance(node, list):
+                node = {str(index): item for index, item in enumerate(node)}
+            node = node.get(key) if isinstance(node, dict) else None
         return node
 
     def _pointer(self, reference: Any) -> str | None:
@@ -113,16 +115,12 @@ class Schemas:
     def shape(self, schema: Any, depth: int = 0) -> Shape:
         if not isinstance(schema, dict) or depth > _DEEPEST:
             return ANY
-        key = (
-            (schema["$ref"], depth)
-            if isinstance(schema.get("$ref"), str) and not schema.keys() - _REMARKS - {"$ref"}
-            else None
-        )
-        if key in self._shapes and not schema.get("nullable"):
-            return self._shapes[key]
+        reference = _only_reference(schema)
+        if (reference, depth) in self._shapes:
+            return self._shapes[reference, depth]
         shape = shapes.union_of([self._variant_shape(variant, depth) for variant in self.variants(schema)])
-        if key and not schema.get("nullable"):
-            self._shapes[key] = shape
+        if reference is not None:
+            self._shapes[reference, depth] = shape
         return shape
 
     def _variant_shape(self, schema: Schema, depth: int) -> Shape:
@@ -151,9 +149,16 @@ class Schemas:
         return tuple(value for values in lists for value in values) if all(lists) else ()
 
     def parameter(self, name: str, schema: Any, required: bool = False) -> Parameter:
-        check = None if self._kinds_say_all(schema) else self.validator(schema, name)
-        shape, choices, access = self.shape(schema), self.choices(schema), frozenset(self._accesses(schema, set()))
-        return Parameter(name, self.flatten(schema), shape, required, choices, access, check, self.root)
+        return Parameter(
+            name=name,
+            schema=self.flatten(schema),
+            shape=self.shape(schema),
+            required=required,
+            choices=self.choices(schema),
+            access=frozenset(self._accesses(schema, set())),
+            validate=None if self._shape_is_enough(schema) else self.validator(schema, name),
+            root=self.root,
+        )
 
     def _accesses(self, schema: Any, followed: set[str]) -> Iterator[str]:
         if isinstance(schema, dict):
@@ -167,7 +172,7 @@ class Schemas:
             yield from self._accesses(inner, followed)
 
     def with_targets(self, schema: Any, value: Any, change: Callable[[str, str], str]) -> Any:
-        """A value whose paths and URLs, at any depth, have gone through `change`, each after its permission."""
+        """The value with each path and URL in it, at any depth, replaced by `change(permission, target)`."""
         variants = self.variants(schema) if isinstance(schema, dict) else []
         for variant in variants:
             if type(value) is str and ACCESS in variant:
@@ -176,20 +181,21 @@ class Schemas:
                 items = zip(chain(variant.get("prefixItems") or (), repeat(variant.get("items"))), value)
                 value = [self.with_targets(inner, item, change) for inner, item in items]
             elif type(value) is dict:
-                fields, rest = properties(variant), variant.get("additionalProperties")
+                fields = properties(variant)
+                rest = variant.get("additionalProperties")
                 keys = [self.with_targets(variant.get("propertyNames"), key, change) for key in value]
                 value = dict(zip(keys, [self.with_targets(fields.get(k, rest), value[k], change) for k in value]))
         return value
 
-    def _kinds_say_all(self, schema: Any, depth: int = 0) -> bool:
+    def _shape_is_enough(self, schema: Any, depth: int = 0) -> bool:
         """Whether a value that fits the schema's shape and choices fits the schema."""
         for variant in self.variants(schema):
-            asks = variant.keys() - _REMARKS - {"type", "items"}
+            asks = variant.keys() - _ANNOTATIONS - {"type", "items"}
             if depth == 0 and self.choices(schema):
                 asks -= {"enum", "const"}
             if variant.get("additionalProperties") is True:
                 asks.discard("additionalProperties")
-            if asks or depth > 3 or ("items" in variant and not self._kinds_say_all(variant["items"], depth + 1)):
+            if asks or depth > 3 or ("items" in variant and not self._shape_is_enough(variant["items"], depth + 1)):
                 return False
         return True
 
@@ -203,7 +209,7 @@ class Schemas:
             import jsonschema_rs
 
             try:
-                root, part = _modern([self.root, schema], self._pointer)
+                root, part = _in_2020_dialect([self.root, schema], self._pointer)
                 document = {"$defs": {"root": root}, "allOf": [part]}
                 return jsonschema_rs.Draft202012Validator(document, validate_formats=False, offline=True)
             except (ValueError, TypeError, RecursionError, jsonschema_rs.ReferencingError):
@@ -216,6 +222,13 @@ class Schemas:
                 raise PlanFailed(f"{spell(name, error.instance_path)}: {error.message[:300]}")
 
         return validate
+
+
+def _only_reference(schema: Schema) -> str | None:
+    """The `$ref` of a schema that says nothing else."""
+    reference = schema.get("$ref")
+    says_more = schema.get("nullable") or schema.keys() - _ANNOTATIONS - {"$ref"}
+    return reference if isinstance(reference, str) and not says_more else None
 
 
 def _is_readable(keyword: str, value: Any) -> bool:
@@ -239,42 +252,47 @@ def _anchors_in(node: Any, pointer: str, is_schema: bool = True) -> Iterator[tup
             yield from _anchors_in(inner, f"{pointer}/{token}", not (is_schema and key in _MAPS))
 
 
-def _modern(schema: Any, pointer_of: Callable[[Any], str | None], is_schema: bool = True) -> Any:
+def _in_2020_dialect(schema: Any, pointer_of: Callable[[Any], str | None], is_schema: bool = True) -> Any:
     """A schema in the 2020-12 dialect, with its `$ref`s pointing into `#/$defs/root`."""
     if isinstance(schema, list):
-        return [_modern(inner, pointer_of) for inner in schema]
+        return [_in_2020_dialect(inner, pointer_of) for inner in schema]
     if not isinstance(schema, dict):
         return schema
     if not is_schema:
-        return {name: _modern(inner, pointer_of) for name, inner in schema.items()}
+        return {name: _in_2020_dialect(inner, pointer_of) for name, inner in schema.items()}
     dropped = ("$schema", "$id", "$anchor", "$ref", "examples")
     result = {
-        key: value if key in _VALUES else _modern(value, pointer_of, key not in _MAPS)
+        key: value if key in _VALUES else _in_2020_dialect(value, pointer_of, key not in _MAPS)
         for key, value in schema.items()
         if key not in dropped and not (key == "required" and isinstance(value, bool))
     }
     if (pointer := pointer_of(schema.get("$ref"))) is not None:
         result["$ref"] = "#/$defs/root" + pointer
     if isinstance(result.get("items"), list):
-        result["prefixItems"], result["items"] = result["items"], result.pop("additionalItems", True)
+        result["prefixItems"] = result["items"]
+        result["items"] = result.pop("additionalItems", True)
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(result.get(exclusive), bool) and result.pop(exclusive) and bound in result:
             result[exclusive] = result.pop(bound)
-    if result.get("nullable") is True:
-        return (
-            {**result, "type": ["null", *_types(result)]}
-            | ({"enum": [*result["enum"], None]} if "enum" in result else {})
-            if _types(result)
-            else {"anyOf": [{"type": "null"}, result]}
-        )
-    return result
+    return _or_null(result) if result.get("nullable") is True else result
+
+
+def _or_null(schema: Schema) -> Schema:
+    """What OpenAPI 3.0 means by `nullable`."""
+    if not _types(schema):
+        return {"anyOf": [{"type": "null"}, schema]}
+    widened = {**schema, "type": ["null", *_types(schema)]}
+    if "enum" in schema:
+        widened["enum"] = [*schema["enum"], None]
+    return widened
 
 
 def merge(a: Schema, b: Schema) -> Schema:
     """Two schemas that both hold, as one."""
     merged = a | b
     if "properties" in a and "properties" in b:
-        first, second = properties(a), properties(b)
+        first = properties(a)
+        second = properties(b)
         merged["properties"] = (
             first | second | {name: {"allOf": [first[name], second[name]]} for name in first if name in second}
         )

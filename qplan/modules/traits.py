@@ -7,9 +7,12 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Traits:
-    """Each field is an option of `@action` and `@action_module`, and may be an attribute of a module's object."""
+    """Each field is an option of `@action` and `@action_module`, and may be an attribute of a module's object.
+
+    To add a trait, add a field with a default here, and read it as `operation.traits.NAME` where it matters.
+    """
 
     #: It changes nothing, so it may be repeated.
     read_only: bool = False
@@ -45,18 +48,24 @@ class Traits:
     per_second: float | None = None
 
 
-TRAIT_NAMES = frozenset(each.name for each in fields(Traits))
-
-
 def read_traits(declared: Callable[[str], Any], operation: str | None) -> Traits:
-    """The traits of one operation. A flag is declared as true, or as the set of operations for which it holds."""
+    """The traits of one operation. `declared` gives what the module says under a trait's name, or None."""
     values: dict[str, Any] = {}
     for trait in fields(Traits):
         value = declared(trait.name)
-        if trait.default is False:
-            words = [value] if isinstance(value, str) else value
-            value = operation in words if isinstance(words, list | set | frozenset | tuple) else value is True
-        values[trait.name] = value
-    values["read_only"] |= values["pure"] or values["independent"]
-    values["harmless"] |= values["inside_run"]
+        if value is not None:
+            values[trait.name] = _holds_for(operation, value) if type(trait.default) is bool else value
+    if values.get("pure") or values.get("independent"):
+        values["read_only"] = True
+    if values.get("inside_run"):
+        values["harmless"] = True
     return Traits(**values)
+
+
+def _holds_for(operation: str | None, flag: Any) -> bool:
+    """A flag is declared as true, or as the operations for which it holds."""
+    if isinstance(flag, str):
+        return operation == flag
+    if isinstance(flag, list | set | frozenset | tuple):
+        return operation in flag
+    return flag is True

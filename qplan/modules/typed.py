@@ -7,22 +7,15 @@ import keyword
 import types
 import typing
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, overload
+from typing import Annotated, Any, Literal, NamedTuple
 
 from ..errors import ModuleError
-from ..spelling import suggest
 from ..values.paths import spell
-from .description import Operation, Schema
+from .decorators import MARK
+from .description import CallContext, Operation, Schema
 from .schemas import ACCESS, Schemas, properties
-from .traits import TRAIT_NAMES
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-#: The attribute in which `@action` leaves its options.
-MARK = "__qplan_action__"
 
 _SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
-COMMON_OPTIONS = {"id", "description", "usage", "exclude_in_prompt", "output_schema", *TRAIT_NAMES}
 
 
 class Access(NamedTuple):
@@ -38,38 +31,6 @@ class Access(NamedTuple):
 ReadPath = Annotated[str, Access("read")]
 WritePath = Annotated[str, Access("write")]
 Url = Annotated[str, Access("net")]
-
-
-@overload
-def action(function: F, /) -> F: ...
-@overload
-def action(**options: Any) -> Callable[[F], F]: ...
-def action(function: Any = None, /, **options: Any) -> Any:
-    """Make a module of a typed function, or an operation of a method.
-
-    `docs/writing-a-module.md` describes the options.
-
-    >>> from qplan import ModuleRegistry, run_qplan_sync
-    >>> @action(pure=True)
-    ... def double(n: int) -> int:
-    ...     return 2 * n
-    >>> run_qplan_sync("double n=21 -> x", registry=ModuleRegistry([double])).get("x")
-    42
-    """
-    refuse_unknown("@action", options, {*COMMON_OPTIONS, "default"})
-
-    def mark(target: F) -> F:
-        setattr(target, MARK, options)
-        return target
-
-    return mark if function is None else mark(function)
-
-
-def refuse_unknown(decorator: str, options: dict[str, Any], known: set[str]) -> None:
-    if unknown := options.keys() - known:
-        raise TypeError(
-            f"{decorator} has no option {min(unknown)!r}: {suggest(min(unknown), sorted(known), 'options')}"
-        )
 
 
 class _NeedsPydantic(Exception):
@@ -116,23 +77,24 @@ def typed_operation(module: str, name: str | None, function: Any) -> Operation:
         return function(**arguments, **{context: ctx}) if context else function(**arguments)
 
     return Operation(
-        module,
-        name,
-        options.get("description") or inspect.getdoc(function) or "",
-        parameters,
-        None if rest is None else schemas.parameter("", _rest_schema(rest)),
-        run if load or renamed or context else run_as_given,
-        inspect.iscoroutinefunction(function),
-        Schemas(output).shape(output),
-        output,
+        module=module,
+        name=name,
+        description=options.get("description") or inspect.getdoc(function) or "",
+        parameters=parameters,
+        extra=None if rest is None else schemas.parameter("", _rest_schema(rest)),
+        run=run if load or renamed or context else run_as_given,
+        is_async=inspect.iscoroutinefunction(function),
+        output=Schemas(output).shape(output),
+        output_schema=output,
         takes_context=context is not None,
     )
 
 
 def _is_context(annotation: Any) -> bool:
-    return any(
-        getattr(kind, "__name__", "") == "ExecutionContext" for kind in (annotation, *typing.get_args(annotation))
-    )
+    """Whether it is `ExecutionContext`, alone or as in `ExecutionContext | None`."""
+    if typing.get_origin(annotation) in (Annotated, typing.Union, types.UnionType):
+        return any(map(_is_context, typing.get_args(annotation)))
+    return isinstance(annotation, type) and issubclass(annotation, CallContext)
 
 
 def _spelled(name: str) -> str:
@@ -158,7 +120,8 @@ def _rest_schema(annotation: Any) -> Schema:
 
 def _plain_schema(annotation: Any) -> Schema:
     """The schema of JSON's own types. These need no conversion, which spares most plans pydantic's slow import."""
-    origin, inner = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    origin = typing.get_origin(annotation) or annotation
+    inner = typing.get_args(annotation)
     if origin is Any or origin is object:
         return {}
     if isinstance(origin, type) and origin in _SCALARS:

@@ -5,72 +5,97 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..errors import ModuleError
 from ..values.text import to_text
-from .description import Operation, Schema
+from .description import Operation, Runner, Schema
 from .schemas import OddSchema, Schemas, properties, required_names
-
-Runner = Callable[[dict[str, Any], Any], Any]
 
 #: The arguments that an operation word may fill.
 OP_KEYS = ("op", "operation", "action")
 _RESULT_FIELDS = ("success", "output", "error")
 
 
-def schema_operations(name: str, source: Any, get: Callable[..., Any]) -> tuple[str | None, dict[Any, Operation]]:
-    """The function, object and tool forms: one `execute`, and whatever its schema or its input names say."""
+def schema_operations(
+    name: str, source: Any, declared: Callable[[str], Any]
+) -> tuple[str | None, dict[str | None, Operation]]:
+    """The argument that the operation word fills, and the operations by word.
+
+    This serves the function, object and tool forms. Each has one `execute`, and a schema or the names of its inputs.
+    """
     function = getattr(source, "execute", source)
     if not callable(function):
         raise TypeError(f"{source!r} is no module: use @action, or give it an id and execute(inputs, ctx)")
-    run, is_async = _runner(function, is_tool=get("id") is None)
-    names = get("inputs")
-    if isinstance(names, str):
-        raise TypeError(f"the inputs of '{name}' must be a list of names, such as [{names!r}]")
-    root = get("input_schema") or ({} if names is None else {"properties": {key: {} for key in names}})
-    schemas, output = Schemas(root), get("output_schema")
-    results = Schemas(output or {})
-    shape = results.shape(output)
-    variants = schemas.variants(root)
-    declared = {key for variant in variants for key in properties(variant)}
-    op_key = next((key for key in OP_KEYS if key in declared), None)
-    by_word: dict[str | None, list[Schema]] = {}
-    for variant in variants:
-        words = [word for word in schemas.choices(properties(variant).get(op_key or "")) if isinstance(word, str)]
-        for word in words if words and op_key in required_names(variant) else [*words, None]:
-            by_word.setdefault(word, []).append(variant)
+    run, is_async = _runner(function, is_tool=declared("id") is None)
+    output = declared("output_schema")
+    outputs = Schemas(output or {})
+    shared = Operation(name, None, "", {}, None, run, is_async, outputs.shape(output), output)
 
-    def operation(word: str | None, alternatives: list[Schema]) -> Operation:
-        listed = len(by_word) > 1 or word is not None
-        schema, call = _either(alternatives), run
-        outer = {key: inner for key, inner in properties(schema).items() if not (listed and key == op_key)}
-        fields, required = outer, set(required_names(schema))
-        wrapped = op_key is not None and properties(schema).keys() == {op_key, "params"}
-        if wrapped:
-            schema = _either([each for each in schemas.variants(outer["params"]) if each.get("type") != "null"] or [{}])
-            fields = {key: inner for key, inner in outer.items() if key != "params"} | properties(schema)
-            required = (required - {"params"}) | set(required_names(schema))
-            call = _into_params(run, op_key or "")
-        if word is not None:
-            call = _with_word(call, op_key or "", word)
-        more = schema.get("additionalProperties", not properties(schema) if wrapped else "properties" not in schema)
-        more = more if "patternProperties" not in schema else True
-        parameters = {key: schemas.parameter(key, inner, key in required) for key, inner in fields.items()}
-        parameters |= {key: schemas.parameter(key, {}, True) for key in required - fields.keys() - {op_key}}
-        whole = None if wrapped or listed else schemas.spanning_validator(root)
-        extra = None if more is False else schemas.parameter("", more)
-        return Operation(
-            name, word, "", parameters, extra, call, is_async, shape, output, validate=whole, wraps_params=wrapped
-        )
-
-    operations = {word: operation(word, alternatives) for word, alternatives in by_word.items()}
-    for side, read in (("input", schemas), ("output", results)):
-        if read.oddity:
-            raise OddSchema(f"the {side} schema of '{name}' is not JSON Schema: {read.oddity}")
+    inputs = Schemas(declared("input_schema") or _schema_of_names(name, declared("inputs")))
+    variants = inputs.variants(inputs.root)
+    op_key = next((key for key in OP_KEYS if any(key in properties(each) for each in variants)), None)
+    by_word = _variants_by_word(inputs, variants, op_key)
+    has_words = by_word.keys() != {None}
+    operations = {
+        word: _operation(replace(shared, name=word), inputs, _either(alternatives), op_key, has_words)
+        for word, alternatives in by_word.items()
+    }
+    for side, schemas in (("input", inputs), ("output", outputs)):
+        if schemas.problem:
+            raise OddSchema(f"the {side} schema of '{name}' is not JSON Schema: {schemas.problem}")
     if op_key is None and operations[None].extra is not None:
         op_key = "op"
     return op_key, operations
+
+
+def _schema_of_names(module: str, names: Any) -> Schema:
+    if isinstance(names, str):
+        raise TypeError(f"the inputs of '{module}' must be a list of names, such as [{names!r}]")
+    return {} if names is None else {"properties": {name: {} for name in names}}
+
+
+def _variants_by_word(inputs: Schemas, variants: list[Schema], op_key: str | None) -> dict[str | None, list[Schema]]:
+    """For each operation word, the alternatives of the schema that allow it. None stands for a call with no word."""
+    by_word: dict[str | None, list[Schema]] = {}
+    for variant in variants:
+        choices = inputs.choices(properties(variant).get(op_key or ""))
+        words: list[str | None] = [word for word in choices if isinstance(word, str)]
+        if not words or op_key not in required_names(variant):
+            words.append(None)
+        for word in words:
+            by_word.setdefault(word, []).append(variant)
+    return by_word
+
+
+def _operation(base: Operation, inputs: Schemas, schema: Schema, op_key: str | None, has_words: bool) -> Operation:
+    """`base` with the arguments that `schema` describes."""
+    fields = {key: inner for key, inner in properties(schema).items() if not (has_words and key == op_key)}
+    required = set(required_names(schema))
+    takes_more_by_default = "properties" not in schema
+    run = base.run
+    wraps_params = op_key is not None and properties(schema).keys() == {op_key, "params"}
+    if wraps_params:
+        variants = inputs.variants(fields.pop("params"))
+        schema = _either([each for each in variants if each.get("type") != "null"] or [{}])
+        fields |= properties(schema)
+        required = (required - {"params"}) | set(required_names(schema))
+        takes_more_by_default = not properties(schema)
+        run = _into_params(run, op_key or "")
+    if base.name is not None:
+        run = _with_word(run, op_key or "", base.name)
+    parameters = {key: inputs.parameter(key, inner, key in required) for key, inner in fields.items()}
+    parameters |= {key: inputs.parameter(key, {}, True) for key in required - fields.keys() - {op_key}}
+    more = True if "patternProperties" in schema else schema.get("additionalProperties", takes_more_by_default)
+    return replace(
+        base,
+        parameters=parameters,
+        extra=None if more is False else inputs.parameter("", more),
+        run=run,
+        validate=None if wraps_params or has_words else inputs.spanning_validator(inputs.root),
+        wraps_params=wraps_params,
+    )
 
 
 def _either(alternatives: list[Schema]) -> Schema:
@@ -106,19 +131,27 @@ def _into_params(run: Runner, key: str) -> Runner:
 
 
 def _runner(function: Any, is_tool: bool) -> tuple[Runner, bool]:
+    """The function as an operation's `run`, and whether that is async."""
     is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
-    takes_context = not is_tool
+    if not is_tool:
+        run = function if _takes_two_arguments(function) else lambda arguments, ctx: function(arguments)
+        return run, is_async
+
+    def run_tool(arguments: dict[str, Any], ctx: Any) -> Any:
+        return tool_output(function(arguments))
+
+    async def await_tool(arguments: dict[str, Any], ctx: Any) -> Any:
+        return tool_output(await function(arguments))
+
+    return (await_tool if is_async else run_tool), is_async
+
+
+def _takes_two_arguments(function: Any) -> bool:
     try:
         inspect.signature(function).bind(None, None)
     except TypeError:
-        takes_context = False
-    if not is_tool:
-        return (function if takes_context else lambda arguments, ctx: function(arguments)), is_async
-
-    async def run_tool(arguments: dict[str, Any], ctx: Any) -> Any:
-        return tool_output(await function(arguments))
-
-    return (run_tool if is_async else lambda arguments, ctx: tool_output(function(arguments))), is_async
+        return False
+    return True
 
 
 def tool_output(result: Any) -> Any:
@@ -134,9 +167,13 @@ def tool_output(result: Any) -> Any:
     details = error if isinstance(error, Mapping) else {"message": error}
     message = details.get("message") or details.get("msg") or error or output or "the tool failed and gave no reason"
     text = to_text(message) if isinstance(message, dict | list) else str(message)
-    retry, in_doubt = details.get("retry") is not False, details.get("in_doubt") is True
-    wait = _seconds(details.get("retry_after"))
-    raise ModuleError(text, code=details.get("code"), retry=retry, in_doubt=in_doubt, retry_after=wait)
+    raise ModuleError(
+        text,
+        code=details.get("code"),
+        retry=details.get("retry") is not False,
+        in_doubt=details.get("in_doubt") is True,
+        retry_after=_seconds(details.get("retry_after")),
+    )
 
 
 def _seconds(value: Any) -> float | None:

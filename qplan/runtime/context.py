@@ -10,6 +10,7 @@ from ..awaiting import settled
 from ..check import slots
 from ..compile.program import UNSET
 from ..errors import PlanFailed
+from ..modules.description import CallContext
 from ..policy.limits import Limits
 from ..policy.permissions import Permissions
 from ..values.budget import Budget, current
@@ -32,7 +33,7 @@ class Approval(NamedTuple):
     call_id: str | None = None
 
 
-class ExecutionContext:
+class ExecutionContext(CallContext):
     """A run's variables and step results, read-only. Every value that it gives is a copy.
 
     >>> from qplan import run_qplan_sync

@@ -21,7 +21,7 @@ _REPLY = {
 }
 
 
-def _verb(method: str, **flags: bool) -> Any:
+def _verb(method: str, **flags: Any) -> Any:
     """The operation that sends one method and gives the body of the reply."""
 
     async def send(

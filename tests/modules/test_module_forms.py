@@ -336,3 +336,42 @@ def test_an_operation_may_be_named_like_an_attribute():
 def test_a_schema_that_stands_for_billions_of_parts_is_read_in_part():
     for word in ("allOf", "anyOf"):
         assert qplan.validate('ai "x" schema={' + word + ": [" + '{"$ref": "#"},' * 200 + "]}").ok
+
+
+def test_the_context_is_told_by_its_class_and_not_by_its_name():
+    class Order(pydantic.BaseModel):
+        item: str
+
+    Order.__name__ = "ExecutionContext"
+
+    @action
+    def place(order: Order, ctx: ExecutionContext | None = None) -> str:
+        return f"{order.item} {ctx.status}"
+
+    assert run('place order={item: "tea"} -> x', place).get("x") == "tea running"
+
+
+def test_operations_share_their_modules_throttle_unless_they_declare_other_bounds():
+    class Api:
+        per_second = 100
+
+        @action
+        def one(self): ...
+
+        @action
+        def two(self): ...
+
+        @action(max_concurrent=1)
+        def slow(self): ...
+
+    one, two, slow = ModuleRegistry([Api]).describe("api").operations.values()
+    assert one.throttle is two.throttle
+    assert slow.throttle not in (None, one.throttle)
+    assert (slow.traits.max_concurrent, slow.traits.per_second) == (1, 100)
+
+
+def test_a_wrong_option_is_a_type_error_that_names_it():
+    with pytest.raises(TypeError, match="@action has no option 'readonly': did you mean 'read_only'"):
+        action(readonly=True)
+    with pytest.raises(TypeError, match="@action_module has no option 'default'"):
+        action_module(default=True)
