@@ -16,7 +16,12 @@ COMMANDS = (
     *("run", "validate", "ask", "modules", "prompt", "grammar", "fmt", "graph"),
     *("runs", "show", "resume", "approve", "reject", "delete", "worker", "serve"),
 )
-FAILED, INVALID, WAITING, INTERRUPTED = 1, 2, 3, 130
+
+# Exit codes.
+FAILED = 1
+INVALID = 2
+WAITING = 3
+INTERRUPTED = 130
 
 
 class _Commands(click.Group):
@@ -50,9 +55,9 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except (QPlanError, OSError) as error:
-            from .report import complain
+            from .report import write_stderr
 
-            complain(f"error: {error}")
+            write_stderr(f"error: {error}")
             ctx.exit(FAILED if isinstance(error, OSError) else INVALID)
         except KeyboardInterrupt:
             click.echo("interrupted", file=sys.stderr)

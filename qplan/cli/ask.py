@@ -14,14 +14,15 @@ from ..errors import PlanFailed, PlanWaiting, QPlanError
 from ..plan import Plan
 from ..planner.chat import Provider, ProviderError
 from ..planner.conversation import answer_text, history_of
+from ..planner.ebnf import Syntax
 from ..planner.planner import Planner, RepairsExhausted
 from ..planner.providers import AnthropicChat, OpenAIChat
 from ..runtime.context import Approval, ExecutionContext
 from ..stdlib_modules.ai import Ai
 from ..values.text import visible
 from .inputs import read_params
-from .outcome import Prompt, concluded, watched
-from .report import complain, diagnostics_text, effects_text, write_json
+from .outcome import TerminalApprover, report_outcome, run_in_terminal
+from .report import diagnostics_text, effects_text, write_json, write_stderr
 from .setup import Opened, Setup, with_modules_and_grants
 
 _COUNT: dict[str, Any] = {"type": click.IntRange(0), "show_default": True, "metavar": "N"}
@@ -61,14 +62,17 @@ def command(
     protocol: str | None,
     max_tokens: int | None,
     model_timeout: float,
+    grammar: Syntax | None,
+    language: str | None,
+    max_repairs: int,
     max_replans: int,
+    show_values: bool,
     pairs: tuple[str, ...],
     yes: bool,
     save: str | None,
     dry_run: bool,
     as_json: bool,
     setup: Setup,
-    **planning: Any,
 ) -> None:
     """Have a model write a plan; check, show and run it.
 
@@ -78,19 +82,30 @@ def command(
     Example:
       qplan ask "Total sales.csv by region" --model llama3.2 --base-url http://localhost:11434/v1
     """
-    params, provider = read_params(pairs, None), None
+    params = read_params(pairs, None)
+    provider = None
     if model:
         is_claude = model.startswith("claude") and not base_url
         kind = AnthropicChat if protocol == "anthropic" or (is_claude and not protocol) else OpenAIChat
         provider = kind(model, base_url=base_url, max_tokens=max_tokens, timeout=model_timeout)
     elif base_url or protocol or max_tokens:
         raise QPlanError("--base-url, --provider and --max-tokens need --model NAME")
-    setup.protected += [save] if save else []
+    if save:
+        setup.protected.append(save)
     terminal = _Terminal(yes, save)
 
     async def main() -> int:
-        async with setup.open(params=params) as opened:
-            planner, options = _planner(provider, opened, planning), opened.options
+        async with setup.open() as opened:
+            planner = Planner(
+                _planning_model(provider, opened),
+                opened.registry,
+                limits=opened.limits,
+                permissions=opened.permissions,
+                grammar=grammar,
+                language=language,
+                max_repairs=max_repairs,
+                show_values=show_values,
+            )
             history = await history_of(opened.session.coordinator.get("context")) if opened.session else []
             outcome: asyncio.Future[ExecutionContext] = asyncio.Future()
             try:
@@ -100,11 +115,20 @@ def command(
                     if as_json:
                         write_json({"ok": True, "plan": plan.source, "effects": plan.effects._asdict()})
                     return 0
-                options |= {"on_plan": terminal.show, "approve": terminal.approve, "max_replans": max_replans}
-                outcome.set_result(await planner.run(task, history=history, runner=watched, **options))
+                ctx = await planner.run(
+                    task,
+                    params=params,
+                    history=history,
+                    on_plan=terminal.show,
+                    approve=terminal.approve,
+                    max_replans=max_replans,
+                    runner=run_in_terminal,
+                    **opened.options,
+                )
+                outcome.set_result(ctx)
             except QPlanError as error:
-                outcome.set_exception(terminal.reported(error))
-            code = await concluded(outcome, save or "plan", terminal.source, as_json)
+                outcome.set_exception(terminal.as_outcome(error))
+            code = await report_outcome(outcome, save or "plan", terminal.source, as_json)
             if not code and not as_json:
                 _write_answer(outcome.result())
             return code
@@ -112,16 +136,15 @@ def command(
     raise click.exceptions.Exit(asyncio.run(main()))
 
 
-def _planner(provider: Provider | None, opened: Opened, planning: dict[str, Any]) -> Planner:
-    """`ai` asks the model that plans, unless the bundle or a module of the user's says otherwise."""
+def _planning_model(provider: Provider | None, opened: Opened) -> Provider:
+    """The command line's model, or else the bundle's. The `ai` module is given it too, if it has none."""
     mounted = opened.session.coordinator.get("providers") if opened.session else {}
     provider = provider or next(iter(mounted.values()), None)
     if provider is None:
         raise QPlanError("there is no model to ask: pass --model NAME, or a --bundle with a provider")
     if isinstance(ai := opened.registry.get("ai"), Ai) and ai.provider is None:
         opened.registry.register(Ai(provider), replace=True)
-    limits, permissions = opened.options["limits"], opened.options["permissions"]
-    return Planner(provider, opened.registry, limits=limits, permissions=permissions, **planning)
+    return provider
 
 
 @dataclass
@@ -135,9 +158,9 @@ class _Terminal:
     def show(self, plan: Plan, failure: PlanFailed | None) -> None:
         self.source = plan.source
         if failure:
-            complain(f"error: {failure}\nThe model planned again. Changes that were made are not repeated.\n")
+            write_stderr(f"error: {failure}\nThe model planned again. Changes that were made are not repeated.\n")
         warnings = diagnostics_text(self.save or "plan", plan.source, plan.diagnostics)
-        complain("\n".join(filter(None, [plan.source, warnings, effects_text(plan.effects)])) + "\n")
+        write_stderr("\n".join(filter(None, [plan.source, warnings, effects_text(plan.effects)])) + "\n")
         if self.save:
             try:
                 Path(self.save).parent.mkdir(parents=True, exist_ok=True)
@@ -152,13 +175,13 @@ class _Terminal:
         if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
             how = f"run it with `qplan run {self.save}`" if self.save else "keep it with --save FILE"
             raise PlanWaiting(f"{changes} It has not run, as there is no terminal to ask in: pass --yes, or {how}.")
-        return await Prompt()(Approval(changes))
+        return await TerminalApprover()(Approval(changes))
 
-    def reported(self, error: QPlanError) -> QPlanError:
+    def as_outcome(self, error: QPlanError) -> QPlanError:
         """The error as the outcome of a run."""
         if isinstance(error, RepairsExhausted):
             self.source = error.source
-            complain(f"{error.source}\nThe model's plan still has errors, and nothing has run.")
+            write_stderr(f"{error.source}\nThe model's plan still has errors, and nothing has run.")
         if not isinstance(error, ProviderError):
             return error
         failure = PlanFailed(str(error))

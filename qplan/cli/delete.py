@@ -6,8 +6,8 @@ import asyncio
 
 import click
 
-from .report import complain
-from .stores import Where, with_store
+from .report import counted, write_stderr
+from .stores import StoreLocation, with_store
 
 
 @click.command("delete")
@@ -19,7 +19,7 @@ from .stores import Where, with_store
     help="Delete every completed, stopped or aborted run that ended this long ago.",
 )
 @with_store
-def command(run_ids: tuple[str, ...], older_than: float | None, where: Where) -> None:
+def command(run_ids: tuple[str, ...], older_than: float | None, location: StoreLocation) -> None:
     """Delete durable runs with their results.
 
     \b
@@ -31,14 +31,14 @@ def command(run_ids: tuple[str, ...], older_than: float | None, where: Where) ->
         raise click.UsageError("name the runs to delete, or give --older-than DAYS")
 
     async def main() -> None:
-        store = where.store()
+        store = location.store()
         if older_than is not None:
             count = len(await store.prune(older_than * 24 * 3600))
-            complain(f"deleted {count} run{'s' * (count != 1)}")
+            write_stderr(f"deleted {counted(count, 'run')}")
         for run_id in run_ids[1:]:
             await store.started_with(run_id)  # so that none is deleted if one is misspelled
         for run_id in dict.fromkeys(run_ids):
             await store.delete(run_id)
-            complain(f"deleted {run_id}")
+            write_stderr(f"deleted {run_id}")
 
     asyncio.run(main())

@@ -12,7 +12,7 @@ from ..files import read_text, replace_file
 from ..policy.limits import Limits
 from ..tooling.layout import format_plan
 from . import FAILED, INVALID
-from .report import complain, diagnostics_text
+from .report import diagnostics_text, plan_name, write_stderr
 
 
 @click.command("fmt")
@@ -38,18 +38,18 @@ def _format(path: str, check: bool) -> int:
         formatted = format_plan(source)
         if check:
             if formatted != source:
-                complain(f"{'<stdin>' if path == '-' else path}: would be reformatted")
+                write_stderr(f"{plan_name(path)}: would be reformatted")
                 return FAILED
         elif path == "-":
             click.echo(formatted.encode(), nl=False)
         elif formatted != source:
             _rewrite(path, formatted)
-            complain(f"{path}: reformatted")
+            write_stderr(f"{path}: reformatted")
     except PlanInvalid as error:
-        complain(diagnostics_text(path, source, error.diagnostics))
+        write_stderr(diagnostics_text(path, source, error.diagnostics))
         return INVALID
     except QPlanError as error:
-        complain(f"error: {error}")
+        write_stderr(f"error: {error}")
         return INVALID
     return 0
 

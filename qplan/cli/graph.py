@@ -9,7 +9,7 @@ from ..files import read_text
 from ..policy.limits import Limits
 from ..tooling.flowchart import flowchart
 from . import INVALID
-from .report import complain, diagnostics_text
+from .report import diagnostics_text, write_stderr
 
 
 @click.command("graph")
@@ -25,5 +25,5 @@ def command(plan: str) -> None:
     try:
         click.echo(flowchart(source).encode(), nl=False)
     except PlanInvalid as error:
-        complain(diagnostics_text(plan, source, error.diagnostics))
+        write_stderr(diagnostics_text(plan, source, error.diagnostics))
         raise click.exceptions.Exit(INVALID) from None

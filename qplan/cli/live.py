@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from time import monotonic
-from typing import Any
+from typing import Any, Unpack
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -15,10 +15,12 @@ from rich.text import Text
 from ..awaiting import settled
 from ..errors import PlanFailed
 from ..events import CallStart, Event
+from ..options import RunOptions
 from ..plan import Plan, StepInfo
 from ..runtime.context import Approval, ExecutionContext
 from ..runtime.control import Run
 from ..values.text import to_json, visible
+from .report import counted
 
 _MARKS = {
     "pending": ("·", "dim"),
@@ -31,8 +33,9 @@ _MARKS = {
 _LONGEST_RESULT = 2000
 
 
-async def run_live(plan: Plan, options: dict[str, Any]) -> ExecutionContext:
-    console, view = Console(stderr=True, highlight=False), _View(plan)
+async def run_live(plan: Plan, **options: Unpack[RunOptions]) -> ExecutionContext:
+    console = Console(stderr=True, highlight=False)
+    view = _View(plan)
     live = Live(
         console=console,
         get_renderable=lambda: view.rows(console.height - 3),
@@ -40,51 +43,64 @@ async def run_live(plan: Plan, options: dict[str, Any]) -> ExecutionContext:
         redirect_stdout=False,
         redirect_stderr=False,
     )
-    listener, approver = options.get("on_event"), options.get("approver")
+    listener = options.get("on_event")
 
-    def on_event(event: Event) -> Any:
-        view.calls += type(event) is CallStart
-        return listener and listener(event)
+    def on_event(event: Event) -> object:
+        if type(event) is CallStart:
+            view.calls += 1
+        return listener(event) if listener else None
 
-    async def ask(approval: Approval) -> Any:
-        screen.questions += 1
-        live.stop()
-        try:
-            return await settled(approver(approval))  # type: ignore[misc]
-        finally:
-            screen.questions -= 1
-            if not screen.questions:
-                live.start()
-
-    screen = _Screen(console)
-    changes: dict[str, Any] = {
-        "on_event": on_event,
-        "approver": approver and ask,
-        "output": screen if sys.stdout.isatty() else None,
-    }
-    run = view.run = plan.start(**options | changes)
+    output = _SharedTerminal(console)
+    options["on_event"] = on_event
+    options["output"] = output if sys.stdout.isatty() else None
+    if approver := options.get("approver"):
+        options["approver"] = _pausing(live, approver)
+    view.run = plan.start(**options)
     try:
         live.start()
-        ctx = await run
+        ctx = await view.run
     finally:
         live.stop()
         console.print(view.rows(max(console.height - 3, 40)), end="")
     result = ctx.result
-    if result is None and plan.steps and not screen.has_printed and sys.stdout.isatty():
+    if result is None and plan.steps and not output.has_printed and sys.stdout.isatty():
         result = ctx.steps.get(plan.steps[-1].id)
     if result is not None:
-        with suppress(PlanFailed):
-            text = result if type(result) is str else to_json(result, 2)
-            cut = "\n… (--json gives it all)" * (len(text) > _LONGEST_RESULT)
-            console.print(Text(visible(text[:_LONGEST_RESULT]) + cut), soft_wrap=True)
+        _show_result(console, result)
     return ctx
 
 
-class _Screen:
+def _pausing(live: Live, approver: Callable[[Approval], object]) -> Callable[[Approval], Awaitable[bool]]:
+    """The approver, with the tree taken off the screen for as long as any question is open."""
+    questions = 0
+
+    async def ask(approval: Approval) -> bool:
+        nonlocal questions
+        questions += 1
+        live.stop()
+        try:
+            return await settled(approver(approval)) is True
+        finally:
+            questions -= 1
+            if not questions:
+                live.start()
+
+    return ask
+
+
+def _show_result(console: Console, result: Any) -> None:
+    with suppress(PlanFailed):  # It is too large to be written as text.
+        text = result if type(result) is str else to_json(result, 2)
+        more = "\n… (--json gives it all)" if len(text) > _LONGEST_RESULT else ""
+        console.print(Text(visible(text[:_LONGEST_RESULT]) + more), soft_wrap=True)
+
+
+class _SharedTerminal:
     """The plan's output where it shares the terminal with the tree, which must stay below it."""
 
     def __init__(self, console: Console) -> None:
-        self.console, self.has_printed, self.questions = console, False, 0
+        self.console = console
+        self.has_printed = False
 
     def write(self, text: str) -> None:
         self.has_printed = True
@@ -93,7 +109,9 @@ class _Screen:
 
 class _View:
     def __init__(self, plan: Plan) -> None:
-        self.steps, self.started, self.calls = [*_flattened(plan.steps, 0)], monotonic(), 0
+        self.steps = list(_flattened(plan.steps, 0))
+        self.started = monotonic()
+        self.calls = 0
         self.run: Run | None = None
 
     def rows(self, most: int) -> Group:
@@ -106,19 +124,26 @@ class _View:
         rows = [self._row(self.run, *each) for each in self.steps[first : first + most]]
         state = self.run.state
         parts = [f"{state} {'for' if state == 'running' else 'after'} {_duration(monotonic() - self.started)}"]
-        parts += [f"{self.calls:,} call{'s' * (self.calls != 1)}", *self._progress(self.run, None, state == "running")]
+        parts += [counted(self.calls, "call"), *self._progress(self.run, None, state == "running")]
         return Group(*rows, Text(", ".join(parts), "bold"))
 
     def _row(self, run: Run, step: StepInfo, depth: int) -> Text:
         state = run.steps[step.id]
         mark, style = _MARKS[state.status]
-        notes = [_duration(state.seconds + (monotonic() - state.since if state.active else 0))] if state.runs else []
-        notes += [f"{state.runs:,} runs"] * (state.runs > 1) + [f"retry {state.retries}"] * bool(state.retries)
+        notes = []
+        if state.runs:
+            notes.append(_duration(state.seconds + (monotonic() - state.since if state.active else 0)))
+        if state.runs > 1:
+            notes.append(counted(state.runs, "run"))
+        if state.retries:
+            notes.append(f"retry {state.retries}")
         notes += self._progress(run, step.id, bool(state.active))
-        notes += [state.error] if state.error and state.status != "completed" else []
-        label, rest = (" ".join(visible(text[:300]).split()) for text in (step.desc or step.id, ", ".join(notes)))
+        if state.error and state.status != "completed":
+            notes.append(state.error)
+        label = _one_line(step.desc or step.id)
+        details = _one_line(", ".join(notes))
         return Text.assemble(
-            "  " * depth, (mark, style), f" {label}  ", (rest, "dim"), no_wrap=True, overflow="ellipsis"
+            "  " * depth, (mark, style), f" {label}  ", (details, "dim"), no_wrap=True, overflow="ellipsis"
         )
 
     def _progress(self, run: Run, step: str | None, is_running: bool) -> list[str]:
@@ -130,6 +155,10 @@ def _flattened(steps: Sequence[StepInfo], depth: int) -> Iterator[tuple[StepInfo
     for step in steps:
         yield step, depth
         yield from _flattened(step.children, depth + 1)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(visible(text[:300]).split())
 
 
 def _duration(seconds: float) -> str:

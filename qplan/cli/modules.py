@@ -26,7 +26,11 @@ def command(name: str | None, as_json: bool, setup: Setup) -> None:
     def show(opened: Opened) -> None:
         registry = opened.registry
         module = None if name is None else registry.describe(name)
-        listed = [module] if module else [m for m in registry.descriptions() if not name or m.id.startswith(f"{name}.")]
+        if module:
+            listed = [module]
+        else:
+            prefix = f"{name}." if name else ""
+            listed = [each for each in registry.descriptions() if each.id.startswith(prefix)]
         if name is not None and not listed:
             raise QPlanError(f"there is no module {name!r}: {suggest(name, registry.ids(), 'modules')}")
         if as_json:

@@ -5,31 +5,34 @@ from __future__ import annotations
 import asyncio
 import sys
 from collections.abc import Awaitable
-from typing import Any
+from typing import Unpack
 
 import click
 
 from ..errors import PlanFailed, PlanInvalid, PlanWaiting
+from ..options import RunOptions
 from ..plan import Plan
 from ..runtime.context import Approval, ExecutionContext
 from ..runtime.threads import Job
 from ..values.text import to_json, visible
 from . import FAILED, INVALID, WAITING
-from .report import complain, diagnostics_text, plan_name, summary, write_json
+from .report import diagnostics_text, plan_name, shortened, summary, write_json, write_stderr
+
+_ERROR_FIELDS = ("message", "code", "module", "line", "step")
 
 
-async def watched(plan: Plan, **options: Any) -> ExecutionContext:
+async def run_in_terminal(plan: Plan, **options: Unpack[RunOptions]) -> ExecutionContext:
     """Run a plan. A terminal shows its steps live and asks for its approvals."""
     if sys.stdin and sys.stdin.isatty():
-        options.setdefault("approver", Prompt())
+        options.setdefault("approver", TerminalApprover())
     if not sys.stderr.isatty():
         return await plan.run(**options)
     from .live import run_live
 
-    return await run_live(plan, options)
+    return await run_live(plan, **options)
 
 
-class Prompt:
+class TerminalApprover:
     """Asks in the terminal, one question at a time."""
 
     def __init__(self) -> None:
@@ -49,26 +52,36 @@ def _read_line() -> str:
         return terminal.readline().decode(errors="replace")
 
 
-async def concluded(running: Awaitable[ExecutionContext], name: str, source: str, as_json: bool) -> int:
+async def report_outcome(running: Awaitable[ExecutionContext], name: str, source: str, as_json: bool) -> int:
     """Wait for a run, report how it ended, and give the exit code."""
-    ctx, error, code, more = None, None, 0, {}
     try:
         ctx = await running
-        status = ctx.status
     except PlanInvalid as invalid:
-        status, code, error = "invalid", INVALID, {"message": str(invalid)}
-        more["diagnostics"] = [each._asdict() for each in invalid.diagnostics]
+        code = INVALID
         text = diagnostics_text(name, source, invalid.diagnostics)
+        data = summary("invalid", None, {"message": str(invalid)})
+        data["diagnostics"] = [each._asdict() for each in invalid.diagnostics]
     except PlanFailed as failed:
-        status, code, ctx = "failed", FAILED, failed.ctx
-        error = {key: getattr(failed, key) for key in ("message", "code", "module", "line", "step")}
-        lines = source.split("\n")[(failed.line or 0) - 1 :][: bool(failed.line)]
-        quoted = "".join(f"\n  {failed.line} | {line.strip()[:100]}{'…' * (len(line.strip()) > 100)}" for line in lines)
-        text = f"{plan_name(name)}: error: {failed}{quoted}"
+        code = FAILED
+        text = f"{plan_name(name)}: error: {failed}{_quoted_line(source, failed.line)}"
+        data = summary("failed", failed.ctx if as_json else None, {key: getattr(failed, key) for key in _ERROR_FIELDS})
     except PlanWaiting as waiting:
-        status, code, ctx, text = "waiting", WAITING, waiting.ctx, str(waiting)
+        code = WAITING
+        text = str(waiting)
+        data = summary("waiting", waiting.ctx if as_json else None)
+    else:
+        if as_json:
+            write_json(summary(ctx.status, ctx))
+        return 0
     if as_json:
-        write_json(summary(status, ctx) | {"error": error} | more)
-    elif code:
-        complain(text)
+        write_json(data)
+    else:
+        write_stderr(text)
     return code
+
+
+def _quoted_line(source: str, number: int | None) -> str:
+    lines = source.split("\n")
+    if not number or number > len(lines):
+        return ""
+    return f"\n  {number} | {shortened(lines[number - 1].strip(), 100)}"

@@ -1,5 +1,5 @@
 """`qplan reject`"""
 
-from .approve import answering
+from .approve import answer_command
 
-command = answering("reject", "rejected", "Say no to an approval, so that the call which asked for it fails.")
+command = answer_command("reject", "rejected", "Say no to an approval, so that the call which asked for it fails.")

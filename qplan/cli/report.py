@@ -20,43 +20,52 @@ if TYPE_CHECKING:
     from ..runtime.context import ExecutionContext
 
 _WIDEST = 100
-_KEPT = "qplan.json"
+#: The key, in the `meta` of click's context, of the buffer that holds the JSON until standard output is free again.
+_JSON_BUFFER = "qplan.json"
 
 
-def complain(text: str) -> None:
-    """Write to standard error."""
+def write_stderr(text: str) -> None:
+    """A line for a person, with control characters spelled out."""
     click.echo(visible(text), file=sys.stderr)
 
 
 def write_json(value: Any) -> None:
     """In ASCII, so that neither a terminal nor an encoding can change it."""
-    click.echo(json.dumps(value), file=click.get_current_context().meta.get(_KEPT))
+    click.echo(json.dumps(value), file=click.get_current_context().meta.get(_JSON_BUFFER))
 
 
 @contextmanager
 def only_json() -> Iterator[None]:
     """Keep standard output for `write_json`. What modules and their child processes print goes to standard error."""
-    kept = click.get_current_context().meta[_KEPT] = io.StringIO()
+    buffer = click.get_current_context().meta[_JSON_BUFFER] = io.StringIO()
     try:
         with output_to_stderr():
             yield
     except QPlanError as error:
-        write_json(summary("invalid", None) | {"ok": False, "error": {"message": str(error)}, "diagnostics": []})
+        write_json(summary("invalid", None, {"message": str(error)}) | {"ok": False, "diagnostics": []})
         raise
     finally:
-        click.echo(kept.getvalue(), nl=False)
+        click.echo(buffer.getvalue(), nl=False)
 
 
-def summary(status: str, ctx: ExecutionContext | None) -> dict[str, Any]:
-    if ctx is None:
-        return {"status": status, "run_id": None, "variables": {}, "steps": {}, "result": None}
+def summary(status: str, ctx: ExecutionContext | None, error: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The outcome of a run, for `--json`."""
     return {
         "status": status,
-        "run_id": ctx.run_id,
-        "variables": ctx.to_dict(),
-        "steps": ctx.steps,
-        "result": ctx.result,
+        "run_id": ctx.run_id if ctx else None,
+        "variables": ctx.to_dict() if ctx else {},
+        "steps": ctx.steps if ctx else {},
+        "result": ctx.result if ctx else None,
+        "error": error,
     }
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def plan_name(path: str) -> str:

@@ -11,10 +11,10 @@ from ..durable.records import Decisions
 from ..errors import PlanFailed, PlanInvalid, QPlanError
 from ..runtime.context import ExecutionContext
 from ..values.text import from_json
-from .outcome import watched
-from .report import complain
+from .outcome import run_in_terminal
+from .report import write_stderr
 from .setup import Setup, with_modules_and_grants
-from .stores import Where, advised, refuse_workers_options, resuming_options, with_store
+from .stores import StoreLocation, refuse_workers_options, report_durable_outcome, resuming_options, with_store
 
 
 @click.command("resume")
@@ -33,7 +33,7 @@ def command(
     call: str | None,
     accept: str | None,
     as_json: bool,
-    where: Where,
+    location: StoreLocation,
     setup: Setup,
 ) -> None:
     """Carry on with a durable run after a crash, an approval or a failure.
@@ -49,37 +49,38 @@ def command(
     if (retry and result is not None) or (call and not retry and result is None):
         raise click.UsageError("give either --retry or --result JSON")
     try:
-        decisions = Decisions([call] if retry and call else retry, {} if result is None else {call: from_json(result)})
+        results = {} if result is None else {call: from_json(result)}
     except PlanFailed as error:
         raise QPlanError(f"--result is {error.message}; text needs its quotes, as in '\"sent\"'") from None
-    if accept and where.temporal is None:
+    decisions = Decisions([call] if retry and call else retry, results)
+    if accept and location.temporal is None:
         raise click.UsageError("--accept needs --temporal HOST:PORT")
-    work = _in_file if where.temporal is None else partial(_on_temporal, accept=accept)
-    raise click.exceptions.Exit(asyncio.run(work(run_id, decisions, where, setup, as_json)))
+    work = _in_file if location.temporal is None else partial(_on_temporal, accept=accept)
+    raise click.exceptions.Exit(asyncio.run(work(run_id, decisions, location, setup, as_json)))
 
 
-async def _in_file(run_id: str, decisions: Decisions, where: Where, setup: Setup, as_json: bool) -> int:
-    store = where.in_file()
+async def _in_file(run_id: str, decisions: Decisions, location: StoreLocation, setup: Setup, as_json: bool) -> int:
+    store = location.in_file()
     stored = await store.started_with(run_id)
-    async with setup.open() as (registry, given, _):
-        options = resuming_options(stored, given, setup)
+    async with setup.open() as opened:
+        options = resuming_options(stored, opened, setup)
 
         async def run() -> ExecutionContext:
             try:
-                plan, resuming = await store.resumption(run_id, registry, decisions, options)
+                plan, resuming = await store.resumption(run_id, opened.registry, decisions, options)
             except PlanInvalid:
-                complain("A resume needs the run's modules: give the same -m, --bundle and --mcp as at its start.")
+                write_stderr("A resume needs the run's modules: give the same -m, --bundle and --mcp as at its start.")
                 raise
-            return await watched(plan, **resuming)
+            return await run_in_terminal(plan, **resuming)
 
-        return await advised(run(), run_id, stored["source"], where, setup, as_json)
+        return await report_durable_outcome(run(), run_id, stored["source"], location, setup, as_json)
 
 
 async def _on_temporal(
-    run_id: str, decisions: Decisions, where: Where, setup: Setup, as_json: bool, accept: str | None
+    run_id: str, decisions: Decisions, location: StoreLocation, setup: Setup, as_json: bool, accept: str | None
 ) -> int:
     refuse_workers_options(setup)
-    store = where.on_temporal()
+    store = location.on_temporal()
     source = (await store.started_with(run_id))["source"]
     running = store.resume(run_id, retry=decisions.retry, results=decisions.results, accept=accept)
-    return await advised(running, run_id, source, where, setup, as_json)
+    return await report_durable_outcome(running, run_id, source, location, setup, as_json)

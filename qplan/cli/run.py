@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import asyncio
 from contextlib import suppress
-from typing import Any
 
 import click
 
 from ..errors import PlanInvalid
 from ..files import read_text
+from ..options import RunOptions
 from ..plan import Plan, check_plan
 from ..runtime.context import ExecutionContext
 from ..values.text import visible
 from .inputs import read_params
-from .outcome import concluded, watched
-from .report import complain, diagnostics_text, effects_text, write_json
+from .outcome import report_outcome, run_in_terminal
+from .report import diagnostics_text, effects_text, write_json, write_stderr
 from .setup import Setup, with_modules_and_grants
 
 
@@ -63,37 +63,40 @@ def command(
     """
     params = read_params(pairs, params_file)
     setup.protected += [each for each in (path, params_file) if each and each != "-"]
+    is_durable = durable or any(each is not None for each in (store, temporal, task_queue))
 
     async def main() -> int:
-        async with setup.open(params=params, run_id=run_id, overlap=overlap) as (registry, options, _):
-            source = read_text(path, most_bytes=options["limits"].source_bytes)
+        async with setup.open() as opened:
+            source = read_text(path, most_bytes=opened.limits.source_bytes)
+            options: RunOptions = {**opened.options, "params": params, "run_id": run_id, "store": None}
+            options["overlap"] = overlap
 
-            async def checked() -> Plan:
-                given: dict[str, Any] = {key: options[key] for key in ("params", "limits", "permissions")}
-                plan = await check_plan(source, registry=registry, inject_quoted=inject_quoted, **given)
+            async def check() -> Plan:
+                plan = await check_plan(source, registry=opened.registry, inject_quoted=inject_quoted, **options)
                 if plan.diagnostics:
-                    complain(diagnostics_text(path, source, plan.diagnostics))
+                    write_stderr(diagnostics_text(path, source, plan.diagnostics))
                 return plan
 
-            async def run(**more: Any) -> ExecutionContext:
-                return await watched(await checked(), **more | options)
+            async def run() -> ExecutionContext:
+                return await run_in_terminal(await check(), **options)
 
             if dry_run:
-                # An invalid plan is reported below, as a run reports it.
-                with suppress(PlanInvalid):
-                    _show_effects(await checked(), as_json)
+                with suppress(PlanInvalid):  # It is reported below, as a run reports it.
+                    _show_effects(await check(), as_json)
                     return 0
-            if dry_run or (not durable and (store, temporal, task_queue) == (None, None, None)):
-                return await concluded(run(), path, source, as_json)
-            from .stores import Where, advised, on_workers
+            if dry_run or not is_durable:
+                return await report_outcome(run(), path, source, as_json)
+            from .stores import StoreLocation, report_durable_outcome, run_on_workers
 
-            where = Where(store, temporal, task_queue)
+            location = StoreLocation(store, temporal, task_queue)
             if temporal is None:
-                # Even in a terminal, a durable run waits for its approvals and holds no process.
-                running = run(approver=None, store=where.in_file())
+                options["store"] = location.in_file()
+                # Even in a terminal, a durable run ends its process to wait for an approval.
+                options.setdefault("approver", None)
+                running = run()
             else:
-                running = on_workers(where, source, inject_quoted, options, setup)
-            return await advised(running, path, source, where, setup, as_json)
+                running = run_on_workers(location, setup, source, inject_quoted=inject_quoted, **options)
+            return await report_durable_outcome(running, path, source, location, setup, as_json)
 
     raise click.exceptions.Exit(asyncio.run(main()))
 

@@ -6,26 +6,26 @@ import asyncio
 
 import click
 
-from .report import complain, write_json
-from .stores import Where, as_data, echo_table, moment, with_store
+from .report import write_json, write_stderr
+from .stores import StoreLocation, as_data, echo_table, local_time, with_store
 
 
 @click.command("runs")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 @with_store
-def command(as_json: bool, where: Where) -> None:
+def command(as_json: bool, location: StoreLocation) -> None:
     """List the durable runs, the newest first.
 
     \b
     Example:
       qplan runs --store runs.db
     """
-    runs = asyncio.run(where.store().runs())
+    runs = asyncio.run(location.store().runs())
     if as_json:
         unread = ("source", "params", "calls")
         write_json([{key: value for key, value in as_data(run).items() if key not in unread} for run in runs])
     elif runs:
-        rows = [(run.id, run.status, moment(run.created), (run.title or "")[:80]) for run in runs]
+        rows = [(run.id, run.status, local_time(run.created), (run.title or "")[:80]) for run in runs]
         echo_table([("RUN", "STATUS", "STARTED", "TITLE"), *rows])
     else:
-        complain("there are no runs: `qplan run --durable PLAN` starts one")
+        write_stderr("there are no runs: `qplan run --durable PLAN` starts one")

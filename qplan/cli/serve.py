@@ -41,7 +41,8 @@ def _take_standard_input() -> TextIO:
 
 async def _until_signalled(setup: Setup, reading: TextIO, writing: TextIO) -> int:
     """Clients end a server by closing its input or by a signal. Either way the modules' cleanups run."""
-    serving, code = asyncio.create_task(_serve(setup, reading, writing)), 0
+    serving = asyncio.create_task(_serve(setup, reading, writing))
+    code = 0
 
     def stop(number: int, _: Any) -> None:
         nonlocal code
@@ -63,8 +64,8 @@ async def _serve(setup: Setup, reading: TextIO, writing: TextIO) -> None:
     from ..mcp.server import plan_server
 
     lines: Any = _lines(reading)
-    async with setup.open() as (registry, options, _):
-        server = plan_server(registry, **options)
+    async with setup.open() as opened:
+        server = plan_server(opened.registry, **opened.options)
         async with stdio_server(lines, wrap_file(writing)) as (requests, replies):
             await server.run(requests, replies, server.create_initialization_options())
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, wraps
 from types import ModuleType
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import click
 
@@ -21,6 +21,10 @@ from ..spelling import suggest
 from ..values.kinds import parse_number
 from .inputs import import_modules
 from .report import only_json
+
+if TYPE_CHECKING:
+    from ..host.session import Session
+    from ..options import HostOptions
 
 T = TypeVar("T")
 
@@ -40,15 +44,21 @@ _GRANT_OPTIONS = (
 
 
 class Opened(NamedTuple):
+    """What a command has to work with, once its modules are mounted."""
+
     registry: ModuleRegistry
-    #: For `Plan.run`. They always hold `limits` and `permissions`.
-    options: dict[str, Any]
-    #: The bundle's `Session`, if anything had to be mounted.
-    session: Any
+    limits: Limits
+    permissions: Permissions
+    #: The options for a run: the limits, the permissions, and whatever a bundle adds.
+    options: HostOptions
+    #: None if nothing had to be mounted.
+    session: Session | None
 
 
 @dataclass
 class Setup:
+    """The options as they were typed."""
+
     modules: tuple[str, ...] = ()
     bundle: str | None = None
     mcp: tuple[str, ...] = ()
@@ -60,21 +70,21 @@ class Setup:
     protected: list[str] = field(default_factory=list)
 
     @asynccontextmanager
-    async def open(self, **options: Any) -> AsyncIterator[Opened]:
-        """The registry, and these options for a run with the command line's and the bundle's added."""
+    async def open(self) -> AsyncIterator[Opened]:
+        """Mount the modules, and clean them up afterwards."""
         if not self._needs_session:
-            yield self._opened(None, options)
+            yield self._opened(None)
             return
         from ..host.bundle_files import open_session
 
         mounts = [each for each in self._imported if hasattr(each, "mount")]
         async with open_session(self.bundle, self.mcp, mounts) as session:
-            yield self._opened(session, options)
+            yield self._opened(session)
 
     def use(self, work: Callable[[Opened], T]) -> T:
         """For a command that runs no plan. It starts an event loop only if something must be mounted."""
         if not self._needs_session:
-            return work(self._opened(None, {}))
+            return work(self._opened(None))
         import asyncio
 
         async def mounted() -> T:
@@ -82,6 +92,13 @@ class Setup:
                 return work(opened)
 
         return asyncio.run(mounted())
+
+    def changed_limits(self, limits: Limits) -> Limits:
+        """These limits, with each `--limit` applied."""
+        try:
+            return replace(limits, **dict(map(_limit, self.limits)))
+        except ValueError as error:
+            raise QPlanError(str(error)) from None
 
     @cached_property
     def _imported(self) -> list[ModuleType]:
@@ -91,26 +108,36 @@ class Setup:
     def _needs_session(self) -> bool:
         return bool(self.bundle or self.mcp or any(hasattr(each, "mount") for each in self._imported))
 
-    def _opened(self, session: Any, options: dict[str, Any]) -> Opened:
+    def _opened(self, session: Session | None) -> Opened:
         registry = session.registry if session else ModuleRegistry()
         for name, imported in zip(self.modules, self._imported):
             if not hasattr(imported, "mount"):
                 _register(registry, name, imported)
-        loaded = [*self.protected, *self.mcp, *filter(None, [self.bundle])]
+        granted = self._permissions()
+        options: HostOptions = {"permissions": granted}
+        if session:
+            options = cast("HostOptions", session.run_options(**options))
+        options["limits"] = limits = self.changed_limits(options.get("limits") or Limits())
+        return Opened(registry, limits, options.get("permissions") or granted, options, session)
+
+    def _permissions(self) -> Permissions:
+        loaded = [*self.protected, *self.mcp]
+        if self.bundle:
+            loaded.append(self.bundle)
         try:
-            # What is typed here starts at the working folder, wherever a bundle or a stored run has its root.
-            read, write, protected = ([*map(_absolute, each)] for each in (self.allow_read, self.allow_write, loaded))
-            granted = Permissions(None, read, write, self.allow_net, protected)
-            options = options | {"permissions": granted}
-            options = session.run_options(**options) if session else options
-            limits = replace(options.get("limits") or Limits(), **dict(map(_limit, self.limits)))
+            return Permissions(
+                read=_absolute(self.allow_read),
+                write=_absolute(self.allow_write),
+                net=self.allow_net,
+                protected=_absolute(loaded),
+            )
         except ValueError as error:
             raise QPlanError(str(error)) from None
-        return Opened(registry, options | {"limits": limits}, session)
 
 
-def _absolute(path: str) -> str:
-    return os.path.join(os.getcwd(), os.path.expanduser(path))
+def _absolute(paths: Iterable[str]) -> list[str]:
+    """A path on the command line starts at the working folder, wherever a bundle or a stored run has its root."""
+    return [os.path.join(os.getcwd(), os.path.expanduser(path)) for path in paths]
 
 
 def _register(registry: ModuleRegistry, name: str, imported: ModuleType) -> None:
@@ -131,14 +158,17 @@ def _register(registry: ModuleRegistry, name: str, imported: ModuleType) -> None
 
 def _limit(pair: str) -> tuple[str, Any]:
     name, _, text = pair.partition("=")
-    name, known = name.strip().lower().replace("-", "_"), [each.name for each in fields(Limits)]
+    name = name.strip().lower().replace("-", "_")
+    known = [each.name for each in fields(Limits)]
     if name not in known:
         raise ValueError(f"there is no limit {name!r}: {suggest(name, known, 'limits')}")
+    if text.lower() == "none":
+        return name, None
     number = parse_number(text.replace("_", ""))
-    return name, None if text.lower() == "none" else text if number is None else number
+    return name, text if number is None else number  # `Limits` refuses text, and says what it takes.
 
 
-def _with(options: tuple[Callable[[Any], Any], ...]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def _adding_options(options: tuple[Callable[[Any], Any], ...]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(command)
         def with_setup(**given: Any) -> Any:
@@ -154,5 +184,5 @@ def _with(options: tuple[Callable[[Any], Any], ...]) -> Callable[[Callable[..., 
 
 
 #: Decorators that add the options to a command, and pass them to it as `setup`.
-with_modules = _with(_MODULE_OPTIONS)
-with_modules_and_grants = _with(_MODULE_OPTIONS + _GRANT_OPTIONS)
+with_modules = _adding_options(_MODULE_OPTIONS)
+with_modules_and_grants = _adding_options(_MODULE_OPTIONS + _GRANT_OPTIONS)

@@ -9,8 +9,8 @@ import click
 
 from ..durable.records import CallInfo
 from ..values.text import visible
-from .report import write_json
-from .stores import Where, as_data, echo_table, moment, with_store
+from .report import shortened, write_json
+from .stores import StoreLocation, as_data, echo_table, local_time, with_store
 
 _WIDEST = 60
 
@@ -19,18 +19,18 @@ _WIDEST = 60
 @click.argument("run_id", metavar="RUN")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with the plan and every result.")
 @with_store
-def command(run_id: str, as_json: bool, where: Where) -> None:
+def command(run_id: str, as_json: bool, location: StoreLocation) -> None:
     """Show a durable run: what it waits for, and each call with its time.
 
     \b
     Example:
       qplan show inv-7
     """
-    run = asyncio.run(where.store().show(run_id))
+    run = asyncio.run(location.store().show(run_id))
     if as_json:
         write_json(as_data(run))
         return
-    lines = [f"run {run.id}: {run.status}", run.title, f"started {moment(run.created)}"]
+    lines = [f"run {run.id}: {run.status}", run.title, f"started {local_time(run.created)}"]
     lines += [run.error and f"error: {run.error}", *(f"waits for {each}" for each in run.waits)]
     click.echo(visible("\n".join(filter(None, lines))))
     if run.calls:
@@ -41,9 +41,16 @@ def command(run_id: str, as_json: bool, where: Where) -> None:
 def _row(call: CallInfo) -> tuple[str, ...]:
     took = "" if call.ended is None else f"{(call.ended - call.started) * 1000:,.0f} ms"
     outcome = json.dumps(call.result, ensure_ascii=False) if call.state == "done" else call.error or ""
-    return moment(call.started), took, str(call.line), call.state, _cut(f"{call.call} {call.arguments}"), _cut(outcome)
+    return (
+        local_time(call.started),
+        took,
+        str(call.line),
+        call.state,
+        _cut(f"{call.call} {call.arguments}"),
+        _cut(outcome),
+    )
 
 
 def _cut(text: str) -> str:
-    text = text if len(text) <= _WIDEST else text[: _WIDEST - 1] + "…"
-    return text.encode(errors="replace").decode()
+    """A cell of the table. Stored text may hold a lone surrogate, which cannot be printed."""
+    return shortened(text, _WIDEST).encode(errors="replace").decode()

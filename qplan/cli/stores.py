@@ -1,25 +1,25 @@
-"""Which store a command uses, and how it tells of the runs there."""
+"""Which store a command uses, and how it reports on the runs there."""
 
 from __future__ import annotations
 
 import asyncio
 import shlex
 import time
-from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Mapping
 from functools import wraps
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import click
 
 from ..durable.records import RunInfo, RunWaiting, StoreError
 from ..errors import PlanFailed
+from ..options import HostOptions, SourceOptions
 from ..policy.limits import Limits
 from ..policy.permissions import Permissions
 from ..values.text import visible
-from .outcome import concluded
-from .report import complain
-from .setup import Setup, _limit
+from .outcome import report_outcome
+from .report import write_stderr
+from .setup import Opened, Setup
 
 if TYPE_CHECKING:
     from ..durable.sqlite.store import RunStore
@@ -33,7 +33,7 @@ _OPTIONS = (
 )
 
 
-class Where(NamedTuple):
+class StoreLocation(NamedTuple):
     """The store that a command line names."""
 
     path: str | None
@@ -67,72 +67,83 @@ class Where(NamedTuple):
 
 
 def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the options that name a store, and passes them as `where`."""
+    """Adds the options that name a store, and passes them as `location`."""
 
     @wraps(command)
-    def with_where(path: str | None, temporal: str | None, task_queue: str | None, **given: Any) -> Any:
-        return command(where=Where(path, temporal, task_queue), **given)
+    def with_location(path: str | None, temporal: str | None, task_queue: str | None, **given: Any) -> Any:
+        return command(location=StoreLocation(path, temporal, task_queue), **given)
 
     for option in reversed(_OPTIONS):
-        option(with_where)
-    return with_where
+        option(with_location)
+    return with_location
 
 
-async def advised(
-    running: Awaitable[ExecutionContext], name: str, source: str, where: Where, setup: Setup, as_json: bool
+async def report_durable_outcome(
+    running: Awaitable[ExecutionContext], name: str, source: str, location: StoreLocation, setup: Setup, as_json: bool
 ) -> int:
-    """`concluded` for a durable run, followed by the commands that go on from a wait, a failure or Ctrl-C."""
+    """Report a durable run's outcome, and name the commands that go on from a wait, a failure or Ctrl-C."""
     advice: list[str] = []
 
-    async def noted() -> ExecutionContext:
+    async def run_with_advice() -> ExecutionContext:
         try:
             return await running
         except RunWaiting as waiting:
-            advice.extend([str(waiting)] * as_json + _ways_on(waiting, where, setup))
+            if as_json:  # Otherwise it is part of the report.
+                advice.append(str(waiting))
+            advice.extend(_next_steps(waiting, location, setup))
             raise
         except PlanFailed as failed:
-            if where.temporal is None and failed.module and failed.code != "rejected":
-                resume = where.command("resume", failed.ctx.run_id, setup=setup)
+            if location.temporal is None and failed.module and failed.code != "rejected":
+                resume = location.command("resume", failed.ctx.run_id, setup=setup)
                 advice.append(f"Once the cause is fixed, `{resume}` carries on at that call.")
             raise
         except asyncio.CancelledError:
-            state = "can be resumed" if where.temporal is None else "goes on"
-            complain(f"the run {state}; `{where.command('runs')}` lists it")
+            state = "can be resumed" if location.temporal is None else "goes on"
+            write_stderr(f"the run {state}; `{location.command('runs')}` lists it")
             raise
 
-    code = await concluded(noted(), name, source, as_json)
+    code = await report_outcome(run_with_advice(), name, source, as_json)
     if advice:
-        complain("\n".join(advice))
+        write_stderr("\n".join(advice))
     return code
 
 
-def _ways_on(waiting: RunWaiting, where: Where, setup: Setup) -> list[str]:
-    resume, kinds = where.command("resume", waiting.run_id, setup=setup), [each.kind for each in waiting.waits]
-    approve = where.command("approve", waiting.run_id, *["ID"] * (kinds.count("approval") > 1))
-    result = "--call ID --result JSON" if kinds.count("call") > 1 else "--result JSON"
-    ways = {
-        "approval": f"Answer with `{approve}` or `reject`, then `{resume}`.",
-        "call": f"Find out which, then `{resume}` with --retry to call again, or with {result}.",
-    }
-    return [way for kind, way in ways.items() if kind in kinds]
+def _next_steps(waiting: RunWaiting, location: StoreLocation, setup: Setup) -> list[str]:
+    resume = location.command("resume", waiting.run_id, setup=setup)
+    kinds = [each.kind for each in waiting.waits]
+    steps = []
+    if "approval" in kinds:
+        which = ["ID"] if kinds.count("approval") > 1 else []
+        approve = location.command("approve", waiting.run_id, *which)
+        steps.append(f"Answer with `{approve}` or `reject`, then `{resume}`.")
+    if "call" in kinds:
+        result = "--call ID --result JSON" if kinds.count("call") > 1 else "--result JSON"
+        steps.append(f"Find out which, then `{resume}` with --retry to call again, or with {result}.")
+    return steps
 
 
-async def on_workers(
-    where: Where, source: str, quoted: bool, options: dict[str, Any], setup: Setup
+async def run_on_workers(
+    location: StoreLocation, setup: Setup, source: str, **options: Unpack[SourceOptions]
 ) -> ExecutionContext:
     """Run a plan on Temporal. A worker checks it, so the modules need not be here."""
     refuse_workers_options(setup)
-    given = {name: options.get(name) for name in ("params", "limits", "run_id", "layers")}
-    return await where.on_temporal().run(source, inject_quoted=quoted, **given)
+    return await location.on_temporal().run(
+        source,
+        params=options.get("params"),
+        limits=options.get("limits"),
+        run_id=options.get("run_id"),
+        layers=options.get("layers"),
+        inject_quoted=options.get("inject_quoted"),
+    )
 
 
-def resuming_options(stored: dict[str, Any], given: dict[str, Any], setup: Setup) -> dict[str, Any]:
+def resuming_options(stored: Mapping[str, Any], opened: Opened, setup: Setup) -> HostOptions:
     """The options of a command line, with its limits and grants added to those that a run was started with."""
     return {
         "approver": None,
-        **given,
-        "limits": replace(Limits(**stored["limits"]), **dict(map(_limit, setup.limits))),
-        "permissions": given["permissions"].combined_with(Permissions(**stored["permissions"])),
+        **opened.options,
+        "limits": setup.changed_limits(Limits(**stored["limits"])),
+        "permissions": opened.permissions.combined_with(Permissions(**stored["permissions"])),
     }
 
 
@@ -145,7 +156,7 @@ def as_data(run: RunInfo) -> dict[str, Any]:
     return run._asdict() | {name: [each._asdict() for each in getattr(run, name)] for name in ("waits", "calls")}
 
 
-def moment(seconds: float) -> str:
+def local_time(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
 
 

@@ -8,7 +8,7 @@ from ..files import read_text
 from ..plan import validate
 from . import INVALID
 from .inputs import read_params
-from .report import complain, diagnostics_text, write_json
+from .report import diagnostics_text, write_json, write_stderr
 from .setup import Opened, Setup, with_modules_and_grants
 
 
@@ -41,25 +41,25 @@ def command(
     setup.protected += [path for path in (*plans, params_file) if path and path != "-"]
 
     def check_all(opened: Opened) -> bool:
-        limits, permissions = opened.options["limits"], opened.options["permissions"]
-        all_ok, found = True, []
+        all_ok = True
+        found = []
         for path in plans:
-            source = read_text(path, most_bytes=limits.source_bytes)
+            source = read_text(path, most_bytes=opened.limits.source_bytes)
             ok, diagnostics = validate(
                 source,
                 registry=opened.registry,
                 params=params,
-                limits=limits,
-                permissions=permissions,
+                limits=opened.limits,
+                permissions=opened.permissions,
                 inject_quoted=inject_quoted,
             )
             ok = ok and not (strict and diagnostics)
             all_ok &= ok
             found += [each._asdict() | {"file": path} for each in diagnostics]
             if diagnostics and not as_json:
-                complain(diagnostics_text(path, source, diagnostics))
+                write_stderr(diagnostics_text(path, source, diagnostics))
             if ok and not as_json:
-                complain(f"{path}: ok")
+                write_stderr(f"{path}: ok")
         if as_json:
             write_json({"ok": all_ok, "diagnostics": found})
         return all_ok

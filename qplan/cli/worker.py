@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 
 import click
 
-from .report import complain
+from .report import write_stderr
 from .setup import Setup, with_modules_and_grants
-from .stores import Where, resuming_options, with_store
+from .stores import StoreLocation, resuming_options, with_store
 
 
 @click.command("worker")
@@ -24,7 +24,7 @@ from .stores import Where, resuming_options, with_store
 )
 @with_store
 @with_modules_and_grants
-def command(heartbeat: float | None, where: Where, setup: Setup) -> None:
+def command(heartbeat: float | None, location: StoreLocation, setup: Setup) -> None:
     """Carry on with the runs of a file, or run plans for a Temporal server, until stopped.
 
     In a file it resumes the runs that are ready or interrupted. Every worker of a Temporal task queue needs the same
@@ -35,29 +35,36 @@ def command(heartbeat: float | None, where: Where, setup: Setup) -> None:
       qplan worker --store runs.db -m tools.py
       qplan worker --temporal localhost:7233 -m tools.py --allow-net api.example.com
     """
-    if where.temporal is not None:
-        asyncio.run(_on_temporal(where, setup, heartbeat or 20))
+    if location.temporal is not None:
+        asyncio.run(_on_temporal(location, setup, heartbeat or 20))
     elif heartbeat is not None:
         raise click.UsageError("--heartbeat needs --temporal HOST:PORT")
     else:
-        asyncio.run(_in_file(where, setup))
+        asyncio.run(_in_file(location, setup))
 
 
-async def _in_file(where: Where, setup: Setup) -> None:
-    store = where.in_file()
+async def _in_file(location: StoreLocation, setup: Setup) -> None:
+    store = location.in_file()
     stop = _stop_on_signals()
-    async with setup.open() as (registry, given, _):
+    async with setup.open() as opened:
         with _log_shown():
-            await store.serve_with(registry, lambda stored: resuming_options(stored, given, setup), stop)
+            await store.serve_with(opened.registry, lambda stored: {**resuming_options(stored, opened, setup)}, stop)
 
 
-async def _on_temporal(where: Where, setup: Setup, heartbeat: float) -> None:
-    store = where.on_temporal()
+async def _on_temporal(location: StoreLocation, setup: Setup, heartbeat: float) -> None:
+    store = location.on_temporal()
     stop = _stop_on_signals()
-    async with setup.open() as (registry, options, _):
-        given = {name: options[name] for name in ("limits", "permissions", "layers", "env") if name in options}
-        async with await store.worker(registry, heartbeat=heartbeat, **given):
-            complain(f"serving the task queue {store.task_queue} at {where.temporal}")
+    async with setup.open() as opened:
+        worker = await store.worker(
+            opened.registry,
+            heartbeat=heartbeat,
+            limits=opened.limits,
+            permissions=opened.permissions,
+            layers=opened.options.get("layers") or (),
+            env=opened.options.get("env"),
+        )
+        async with worker:
+            write_stderr(f"serving the task queue {store.task_queue} at {location.temporal}")
             await stop.wait()
 
 
@@ -81,7 +88,7 @@ def _stop_on_signals() -> asyncio.Event:
 @contextmanager
 def _log_shown() -> Iterator[None]:
     logger = logging.getLogger("qplan.worker")
-    handler = _Complaints()
+    handler = _StderrHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
@@ -91,8 +98,8 @@ def _log_shown() -> Iterator[None]:
         logger.setLevel(logging.NOTSET)
 
 
-class _Complaints(logging.Handler):
+class _StderrHandler(logging.Handler):
     """A run's errors and questions hold text from plans, which must not steer the terminal."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        complain(self.format(record))
+        write_stderr(self.format(record))

@@ -126,7 +126,8 @@ class Permissions:
 
         Connect to that very address afterwards: a second lookup may give another.
         """
-        host, found = addresses.spelling(host), addresses.address_of(address)
+        host = addresses.spelling(host)
+        found = addresses.address_of(address)
         if self._grants(host, port) or (found is not None and self._grants(str(found), port)):
             return
         if "*" not in self.net:
