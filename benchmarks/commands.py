@@ -28,11 +28,13 @@ async def cases(sizes: Sizes) -> AsyncIterator[Case]:
         Path("long.qp").write_text(long_plan(steps) + "print total")
         Path("long.py").write_text(long_program(steps) + "print(total)")
         total = str(in_python(long_program(steps))["total"])
-        python, ours = [sys.executable, "long.py"], Command([QPLAN, "run", "long.qp", "-m", "tools.py"], total)
+        python = [sys.executable, "long.py"]
+        ours = Command([QPLAN, "run", "long.qp", "-m", "tools.py"], total)
         yield Case("`qplan run`, a long plan", steps, Command(python, total), ours)
     Path("orders.qp").write_text(PLAN.read_text() + "print total")
     for rows in sizes(200_000):
         write_orders(rows)
         units = in_python(PROGRAM.read_text())["main"]()
-        python, ours = [sys.executable, str(PROGRAM)], Command([QPLAN, "run", "orders.qp"], units)
+        python = [sys.executable, str(PROGRAM)]
+        ours = Command([QPLAN, "run", "orders.qp"], units)
         yield Case("`qplan run`, the CSV job", rows, Command(python, units), ours)

@@ -11,7 +11,8 @@ from parts import WORKLOADS, in_python, plan
 
 from qplan import ModuleRegistry
 
-PLAN, PROGRAM = WORKLOADS / "orders.qp", WORKLOADS / "orders.py"
+PLAN = WORKLOADS / "orders.qp"
+PROGRAM = WORKLOADS / "orders.py"
 
 
 def write_orders(count: int) -> None:
@@ -20,7 +21,8 @@ def write_orders(count: int) -> None:
         writer = csv.writer(stream)
         writer.writerow(["id", "customer", "region", "status", "units", "amount"])
         for number in range(1, count + 1):
-            customer, region = f"Shop {chance.randrange(5000)}, Ltd", f"region-{chance.randrange(40)}"
+            customer = f"Shop {chance.randrange(5000)}, Ltd"
+            region = f"region-{chance.randrange(40)}"
             amount = f"{chance.randrange(900)}.{chance.randint(1, 99):02}"
             writer.writerow([number, customer, region, chance.choice(["paid", "open"]), chance.randint(1, 20), amount])
 
@@ -33,7 +35,8 @@ def taken(name: str) -> bytes:
 
 
 async def cases(sizes: Sizes) -> AsyncIterator[Case]:
-    job, program = plan(PLAN.read_text() + "return total", ModuleRegistry(), fresh=True), PROGRAM.read_text()
+    job = plan(PLAN.read_text() + "return total", ModuleRegistry(), fresh=True)
+    program = PROGRAM.read_text()
 
     def python() -> Any:
         return in_python(program)["main"](), taken("paid.csv"), taken("totals.csv")

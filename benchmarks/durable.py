@@ -10,23 +10,25 @@ LangGraph runs with durability="sync", under which a step is stored before the n
 """
 
 import asyncio
+import math
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from time import perf_counter
 from typing import TypedDict
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import END, START, StateGraph
+from measuring import fastest
 
 from qplan import ModuleRegistry, Plan, PlanWaiting, RunStore, action
 
-SIZES, RESUMED_SIZES, TURNS = (200, 2000), (1000, 10_000), 5
+SIZES = (200, 2000)
+RESUMED_SIZES = (1000, 10_000)
 
 
 @action
@@ -44,14 +46,16 @@ SERIAL = "var 0 -> n\nwhile n < size {{ {} n=n -> n }}\n"
 PARALLEL = "parallel each i in range(size) -> all { effect n=i -> m; yield m }\nvar max(all) -> n\n"
 
 
-def commits(path, size):
-    started = perf_counter()
-    with closing(sqlite3.connect(path, isolation_level=None)) as database:
-        database.executescript("pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on")
-        database.execute("create table numbers (n)")
-        for n in range(size):
-            database.execute("insert into numbers values (?)", [n])
-    return perf_counter() - started
+async def commits(path, size):
+    def job():
+        with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            database.executescript("pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on")
+            database.execute("create table numbers (n)")
+            for n in range(size):
+                database.execute("insert into numbers values (?)", [n])
+            return database.total_changes
+
+    return job
 
 
 class State(TypedDict):
@@ -65,12 +69,14 @@ def looping(step, size):
     return graph, {"configurable": {"thread_id": "run"}, "recursion_limit": size + 1}
 
 
-def steps(path, size):
+async def steps(path, size):
     graph, config = looping(lambda state: {"n": state["n"] + 1}, size)
-    started = perf_counter()
-    with SqliteSaver.from_conn_string(str(path)) as saver:
-        assert graph.compile(saver).invoke({"n": 0}, config, durability="sync") == {"n": size}
-    return perf_counter() - started
+
+    def job():
+        with SqliteSaver.from_conn_string(str(path)) as saver:
+            return graph.compile(saver).invoke({"n": 0}, config, durability="sync")["n"]
+
+    return job
 
 
 async def async_steps(path, size):
@@ -78,44 +84,58 @@ async def async_steps(path, size):
         return {"n": state["n"] + 1}
 
     graph, config = looping(step, size)
-    started = perf_counter()
-    async with AsyncSqliteSaver.from_conn_string(str(path)) as saver:
-        assert await graph.compile(saver).ainvoke({"n": 0}, config, durability="sync") == {"n": size}
-    return perf_counter() - started
+
+    async def job():
+        async with AsyncSqliteSaver.from_conn_string(str(path)) as saver:
+            return (await graph.compile(saver).ainvoke({"n": 0}, config, durability="sync"))["n"]
+
+    return job
 
 
-def calls(source, path, size, **options):
+async def calls(source, path, size, on_event=None):
     plan = Plan(source + "return n", registry=REGISTRY, params=["size"])
-    started = perf_counter()
-    assert asyncio.run(plan.run(params={"size": size}, store=RunStore(path), **options)).result == size
-    return perf_counter() - started
+
+    async def job():
+        return (await plan.run(params={"size": size}, store=RunStore(path), on_event=on_event)).result
+
+    return job
 
 
-def resume(source, path, size):
+async def resume(source, path, size):
     """From the stored calls to the end of a run that waited for an approval after them."""
-    plan, store = Plan(source + 'approve message="Go?"\nreturn n', registry=REGISTRY, params=["size"]), RunStore(path)
+    plan = Plan(source + 'approve message="Go?"\nreturn n', registry=REGISTRY, params=["size"])
+    store = RunStore(path)
     with suppress(PlanWaiting):
-        asyncio.run(plan.run(params={"size": size}, store=store, run_id="run"))
-    asyncio.run(store.approve("run"))
-    started = perf_counter()
-    assert asyncio.run(store.resume("run", registry=REGISTRY)).result == size
-    return perf_counter() - started
+        await plan.run(params={"size": size}, store=store, run_id="run")
+    await store.approve("run")
+
+    async def job():
+        return (await store.resume("run", registry=REGISTRY)).result
+
+    return job
 
 
-def best(jobs, size):
+@asynccontextmanager
+async def in_new_folder(set_up, size):
+    """`set_up(path, size)` gives the job that is timed, whose answer must be `size`."""
+    with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else ".") as folder:
+        yield await set_up(Path(folder, "runs.db"), size)
+
+
+def best(set_ups, size):
     """The least milliseconds that each job takes."""
-    times = {name: [] for name in jobs}
-    for _ in range(TURNS):
-        for name, job in jobs.items():
-            with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else ".") as folder:
-                times[name].append(job(Path(folder, "runs.db"), size) * 1000)
-    return {name: min(each) for name, each in times.items()}
+    jobs = {name: partial(in_new_folder, set_up, size) for name, set_up in set_ups.items()}
+    seconds = asyncio.run(fastest(jobs, expected=size, allowance=math.inf))
+    return {name: each * 1000 for name, each in seconds.items()}
 
 
-COMMIT, CALL, WIDE = "bare synced commit", "durable call", "durable call, 100 at once"
+COMMIT = "bare synced commit"
+CALL = "durable call"
+WIDE = "durable call, 100 at once"
 #: A listener must not hear of an outcome before the disk does, so each call takes a commit more.
 HEARD = "durable call with a listener"
-PEER, ASYNC_PEER = "LangGraph step, SqliteSaver", "LangGraph step, AsyncSqliteSaver"
+PEER = "LangGraph step, SqliteSaver"
+ASYNC_PEER = "LangGraph step, AsyncSqliteSaver"
 PER_CALL = {
     COMMIT: commits,
     CALL: partial(calls, SERIAL.format("effect")),
@@ -123,7 +143,7 @@ PER_CALL = {
     "durable read-only call": partial(calls, SERIAL.format("read")),
     WIDE: partial(calls, PARALLEL),
     PEER: steps,
-    ASYNC_PEER: lambda path, size: asyncio.run(async_steps(path, size)),
+    ASYNC_PEER: async_steps,
 }
 RESUMES = {
     "resume after serial calls": partial(resume, SERIAL.format("effect")),

@@ -58,5 +58,6 @@ async def cases(sizes: Sizes) -> AsyncIterator[Case]:
             for calls in sizes(40):
                 text = source(calls // depth, depth)
                 in_order = {"`overlap=False`": plan(text, registry, fresh=True, overlap=False)} if depth == 1 else {}
-                baseline, path = partial(by_hand, calls // depth, depth), (depth + 1) * LATENCY
+                baseline = partial(by_hand, calls // depth, depth)
+                path = (depth + 1) * LATENCY
                 yield Case(name, calls, baseline, make(text), in_order, target=1.15, ideal_seconds=path)

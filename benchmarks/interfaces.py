@@ -31,14 +31,17 @@ async def function(inputs: dict[str, Any]) -> Any:
 
 
 class Object:
-    id, inputs = "inc", ["n"]
+    id = "inc"
+    inputs = ["n"]
 
     async def execute(self, inputs: dict[str, Any], ctx: Any) -> Any:
         return inputs["n"] + 1
 
 
 class Tool:
-    name, description, input_schema = "inc", "Adds one.", SCHEMA
+    name = "inc"
+    description = "Adds one."
+    input_schema = SCHEMA
 
     async def execute(self, input: dict[str, Any]) -> ToolResult:
         return ToolResult(output=input["n"] + 1)

@@ -43,7 +43,8 @@ async def cases(sizes: Sizes) -> AsyncIterator[Case]:
 def _case(name: str, size: int, target: float | None, pool: Any) -> Case:
     source, twin = ((WORKLOADS / f"{name}.{suffix}").read_text() for suffix in ("qp", "py"))
     rows = records(size) if "rows" in source else []
-    inputs, called = {"size": size, "rows": rows}, twin + "main(size, rows, inc)"
+    inputs = {"size": size, "rows": rows}
+    called = twin + "main(size, rows, inc)"
     peers: dict[str, Job] = {
         "Monty": lambda: on_monty(pool, unseen(called), inputs, {"inc": inc}),
         "smolagents": lambda: on_smolagents(unseen(called), inputs, {"inc": inc}),

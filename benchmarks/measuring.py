@@ -6,7 +6,9 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from inspect import isawaitable
 from itertools import chain
 from types import NoneType
@@ -14,12 +16,16 @@ from typing import Any, NamedTuple
 
 #: Does the work once and gives its answer, or something to await for it.
 Job = Callable[[], Any]
+#: Sets a job up before the clock starts, and cleans up after it has stopped.
+StagedJob = Callable[[], AbstractAsyncContextManager[Job]]
 #: From the larger size of a job to the sizes at which to run it.
 Sizes = Callable[[int], list[int]]
 
 ROUNDS = 5
-#: Seconds for which a job is repeated in one round, and seconds in all after which it sits out further rounds.
-SLICE, ALLOWANCE = 0.02, 1.0
+#: Seconds for which a job is repeated in one round.
+SLICE = 0.02
+#: Seconds in all after which a job sits out further rounds.
+ALLOWANCE = 1.0
 
 # A child's peak counts that of the process that started it, so a small one has to start it.
 _LAUNCHER = """
@@ -73,28 +79,39 @@ class Command:
         return peak if sys.platform == "darwin" else peak * 1024
 
 
-async def measure(case: Case, quick: bool) -> Result:
-    """The jobs take turns, so that a busy moment of the machine falls on all of them. Every answer is checked."""
-    jobs = {"baseline": case.baseline, "qplan": case.qplan, **case.peers}
-    expected = await _answer(case.baseline)
+async def fastest(
+    jobs: dict[str, StagedJob], expected: Any, quick: bool = False, allowance: float = ALLOWANCE
+) -> dict[str, float]:
+    """The least seconds that each job takes. Every answer is checked.
+
+    The jobs take turns, so that a busy moment of the machine falls on all of them.
+    """
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(1 if quick else ROUNDS):
         gc.collect()
-        for name in [name for name in jobs if sum(times[name]) < ALLOWANCE]:
+        for name in [name for name in jobs if sum(times[name]) < allowance]:
             end = time.perf_counter() + (0 if quick else SLICE)
             while True:
-                start = time.perf_counter()
-                answer = await _answer(jobs[name])
-                times[name].append(time.perf_counter() - start)
+                async with jobs[name]() as job:
+                    start = time.perf_counter()
+                    answer = await _answer(job)
+                    times[name].append(time.perf_counter() - start)
                 if answer != expected:
                     raise WrongAnswer(f"{name} gave {answer!r:.300}, the baseline {expected!r:.300}")
                 del answer
                 if time.perf_counter() > end:
                     break
+    return {name: min(each) for name, each in times.items()}
+
+
+async def measure(case: Case, quick: bool) -> Result:
+    jobs = {"baseline": case.baseline, "qplan": case.qplan, **case.peers}
+    staged = {name: partial(nullcontext, job) for name, job in jobs.items()}
+    seconds = await fastest(staged, await _answer(case.baseline), quick)
     peaks = {name: await _peak_bytes(jobs[name]) / 1e6 for name in ("baseline", "qplan") if case.traces_memory}
     # The jobs hold their data and plans, which the garbage collector would go on searching during later cases.
     labels = replace(case, baseline=NoneType, qplan=NoneType, peers={})
-    return Result(labels, {name: min(each) for name, each in times.items()}, peaks)
+    return Result(labels, seconds, peaks)
 
 
 async def _answer(job: Job) -> Any:
@@ -117,9 +134,11 @@ async def _peak_bytes(job: Job) -> int:
 def table(results: list[Result], baseline: str) -> str:
     """Markdown, with a row for each result. A column that no row fills is left out."""
     peers = dict.fromkeys(name for result in results for name in result.seconds if name not in ("baseline", "qplan"))
-    rows, earlier = [], dict[str, float]()
+    rows = []
+    earlier = dict[str, float]()
     for case, seconds, megabytes in results:
-        base, ours = case.ideal_seconds or seconds["baseline"], seconds["qplan"]
+        base = case.ideal_seconds or seconds["baseline"]
+        ours = seconds["qplan"]
         row = {
             "job": case.name,
             "size": f"{case.size:,}",

@@ -42,7 +42,8 @@ def run_group(group: str, only: str, quick: bool) -> str:
         return [min(larger // 10, 200)] if quick else [larger // 10, larger]
 
     async def measured() -> str:
-        results, failures = [], []
+        results = []
+        failures = []
         async for case in import_module(group).cases(sizes):
             try:
                 results += [await measure(case, quick)] if only in case.name else []

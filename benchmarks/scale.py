@@ -38,7 +38,9 @@ def tool(number: int) -> Callable[..., Any]:
 
 
 def checking(steps: int) -> Case:
-    source, program, registry = long_plan(steps), long_program(steps), ModuleRegistry([async_inc])
+    source = long_plan(steps)
+    program = long_program(steps)
+    registry = ModuleRegistry([async_inc])
     return Case(
         "long plan: check",
         steps,
@@ -49,10 +51,8 @@ def checking(steps: int) -> Case:
 
 
 def running(steps: int) -> Case:
-    program, ours = (
-        long_program(steps),
-        plan(long_plan(steps) + "return total", ModuleRegistry([async_inc]), fresh=True),
-    )
+    program = long_program(steps)
+    ours = plan(long_plan(steps) + "return total", ModuleRegistry([async_inc]), fresh=True)
     return Case(
         "long plan: check, compile and run", steps, lambda: in_python(program)["total"], ours, traces_memory=False
     )
@@ -70,7 +70,8 @@ def registering(size: int) -> Case:
 
 def listing(size: int) -> Case:
     tools = [tool(number) for number in range(size)]
-    registry, sentence = ModuleRegistry(tools, stdlib=False), "Counts a customer's entries."
+    registry = ModuleRegistry(tools, stdlib=False)
+    sentence = "Counts a customer's entries."
     return Case(
         "registry: list for a prompt",
         size,

@@ -73,7 +73,8 @@ class Html:
     @action(output_schema=_LINKS)
     def links(self, html: str, base: str = "") -> Any:
         """Relative URLs are resolved against `base`."""
-        page, tally = _parse(html), Tally()
+        page = _parse(html)
+        tally = Tally()
         if (declared := page.css_first("base[href]")) is not None:
             base = _joined(base, declared)
         links = []
@@ -143,7 +144,8 @@ def _select(page: Any, selector: str) -> list[Any]:
 
 def _counted(texts: Iterable[Any]) -> list[Any]:
     """Nested elements repeat each other's text, so a result can be far larger than its page."""
-    tally, results = Tally(), []
+    tally = Tally()
+    results = []
     for text in texts:
         checkpoint(10 + len(text or "") // 8)
         tally.add(len(text or "") + 1)

@@ -90,7 +90,8 @@ def _fields(data: Any) -> Any:
 def _changed(holder: Any, keys: list[str], value: Any, place: str) -> Any:
     if not keys:
         return value
-    key, holder = keys[0], {} if holder is None else holder
+    key = keys[0]
+    holder = {} if holder is None else holder
     if type(holder) is dict:
         reserve(len(holder) + 1)
         return holder | {key: _changed(holder.get(key), keys[1:], value, f"{place}.{key}")}

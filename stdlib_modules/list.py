@@ -119,7 +119,8 @@ class List:
         on, other = _paths(on), _paths(rightOn or on)
         if len(on) != len(other):
             raise ModuleError(f"'on' has {len(on)} paths, but 'rightOn' has {len(other)}", retry=False)
-        theirs, marks = _marks(right, other, "right"), _marks(left, on, "left")
+        theirs = _marks(right, other, "right")
+        marks = _marks(left, on, "left")
         exact = _equal_as_keys(theirs + marks)
         index: dict[Hashable, list[int]] = {}
         for position, mark in enumerate(paced(theirs, 10)):

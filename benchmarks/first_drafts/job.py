@@ -35,7 +35,8 @@ def rounded(number: float, digits: int = 2) -> float:
 
 
 def table(rows: Iterable[Mapping[str, Any]], delimiter: str = ",") -> str:
-    rows, text = list(rows), io.StringIO()
+    rows = list(rows)
+    text = io.StringIO()
     writer = csv.DictWriter(text, rows[0], delimiter=delimiter, lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)

@@ -118,7 +118,8 @@ def export(name: str, out: Path) -> None:
 @click.option("--feedback", type=click.Path(file_okay=False, path_type=Path), help="Write JOB.txt for each repair.")
 def score(name: str, folders: tuple[Path, ...], feedback: Path | None) -> None:
     """Score the replies in FOLDERS, one JOB.qp each. A later folder holds repairs, which replace earlier replies."""
-    jobs, registry = importlib.import_module(f"{name}_jobs"), registry_for(name)
+    jobs = importlib.import_module(f"{name}_jobs")
+    registry = registry_for(name)
     verdicts: Counter[str] = Counter()
     for job in jobs.JOBS:
         replies = [path for folder in folders if (path := folder / f"{job.name}.qp").is_file()]

@@ -69,7 +69,8 @@ def find_layout(text: str, delimiter: str | None, header: bool | int) -> Layout 
     """None if there are no rows. `header` is whether there is one, or its line."""
     first = 1 if isinstance(header, bool) else header
     if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's
-        delimiter, first = delimiter or hint[1], max(first, 2)
+        delimiter = delimiter or hint[1]
+        first = max(first, 2)
     tables = {}
     for mark in delimiter or _DELIMITERS:
         rows = _sample(text, mark, first)
@@ -88,7 +89,9 @@ def _sample(text: str, delimiter: str, first: int) -> list[Row]:
     """The first rows that are not empty."""
     rows: list[Row] = []
     source = reader(text, delimiter, first, strict=True, skipinitialspace=delimiter != " ")
-    line, gap, lines = first, False, text[:4096].split("\n")
+    line = first
+    gap = False
+    lines = text[:4096].split("\n")
     try:
         for cells in source:
             spend(16 + len(cells))
@@ -129,7 +132,8 @@ def _header_index(rows: list[Row]) -> int:
         start = 0
     # Lines such as "Account:,1234" have several cells, but fewer than the header.
     wide = next(index for index, row in enumerate(rows) if row.extent == widest)
-    top, below = rows[wide], rows[wide + 1 :]
+    top = rows[wide]
+    below = rows[wide + 1 :]
     if start < wide and top.filled >= widest - 1 and not top.numbers and below:
         set_off = top.after_gap and not all(row.after_gap for row in below)
         full = sum(len(row.cells) >= widest for row in below) * 2 > len(below)
@@ -147,7 +151,8 @@ def _is_sentence_above(first: Row, second: Row, *below: Row) -> bool:
 
 def _heads_table(rows: list[Row], padded: bool) -> bool:
     """Whether these rows are a table of their own, not the cells of a single column that hold the delimiter."""
-    top, below = rows[0], rows[1:]
+    top = rows[0]
+    below = rows[1:]
     set_off = padded or top.after_gap
     if top.numbers == top.filled:
         return False

@@ -63,7 +63,8 @@ def read_rows(text: str, reading: Reading) -> list[dict[str, Any]]:
     if not reading.raw:
         _convert(named, table, layout, reading)
     rows: list[dict[str, Any]] = []
-    names, records = list(named), zip(*named.values())
+    names = list(named)
+    records = zip(*named.values())
     while batch := list(islice(records, _BATCH)):
         reserve(len(batch) * len(names), 50)
         rows += map(dict, map(zip, repeat(names), batch))
@@ -73,9 +74,11 @@ def read_rows(text: str, reading: Reading) -> list[dict[str, Any]]:
 def _table(text: str, layout: Layout, reading: Reading) -> Table:
     """Cells go into one flat list, since a list for each row would double the memory."""
     source = reader(text, layout.delimiter, layout.line, strict=True, skipinitialspace=layout.spaced)
-    before, done = layout.line - 1, 0
+    before = layout.line - 1
+    done = 0
     cells: list[str] = []
-    lines, tally = array("q"), Tally()
+    lines = array("q")
+    tally = Tally()
     try:
         header = (
             []
@@ -83,9 +86,11 @@ def _table(text: str, layout: Layout, reading: Reading) -> Table:
             else unguarded([" ".join(name.split("\n")).strip() for name in next(source, [])])
         )
         width = len(header) or len(reading.columns or ()) or max(map(len, reader(text, layout.delimiter)))
-        done, due = source.line_num, 0
+        done = source.line_num
+        due = 0
         for row in source:
-            start, done = done, source.line_num
+            start = done
+            done = source.line_num
             if len(row) != width or not row[0].strip():
                 spend(16)
                 if not "".join(row).strip():
@@ -143,7 +148,8 @@ def _repeated(names: list[str]) -> str | None:
 def _convert(named: dict[str, list[Any]], table: Table, layout: Layout, reading: Reading) -> None:
     """Turns each column into numbers or into clean text."""
     european = layout.delimiter == ";" and not reading.decimal
-    doubt, dots_are_decimal = None, False
+    doubt = None
+    dots_are_decimal = False
     for name, cells in named.items():
         spend(len(cells))
         values = numbers(cells, reading.decimal or ".", grouped=bool(reading.decimal))

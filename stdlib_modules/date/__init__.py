@@ -72,13 +72,16 @@ class Date:
     @action(pure=True)
     def diff(self, from_: str, to: str, unit: Unit = "days") -> float:
         """`to` minus `from`. Months and years are the completed ones; other units may give a fraction."""
-        first, last = read(from_), read(to)
-        start, end = first.at, last.at
+        first = read(from_)
+        last = read(to)
+        start = first.at
+        end = last.at
         if (start.tzinfo is None) != (end.tzinfo is None):
             if not (first.plain or last.plain):
                 message = f"only one of {first.iso()} and {last.iso()} has a zone; `date parse` with zone= adds one"
                 raise ModuleError(message, retry=False)
-            start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)
+            start = start.replace(tzinfo=None)
+            end = end.replace(tzinfo=None)
         if unit in ("years", "months"):
             from dateutil.relativedelta import relativedelta
 

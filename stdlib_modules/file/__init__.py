@@ -42,7 +42,8 @@ class File:
     @action(read_only=True)
     def list_(self, ctx: ExecutionContext, path: ReadPath = ".", pattern: str = "*") -> list[str]:
         """The sorted paths, each starting with `path`, that match a pattern such as "*.csv" or "**/*.md"."""
-        folder, parts = ctx.permissions.check_read(path), PurePath(pattern).parts
+        folder = ctx.permissions.check_read(path)
+        parts = PurePath(pattern).parts
         if not parts or PurePath(pattern).anchor or ".." in parts or any("**" in p and p != "**" for p in parts):
             message = f'{pattern[:60]!r} is not a pattern below \'path\': write one such as "*.csv" or "**/*.csv"'
             raise ModuleError(message, retry=False)

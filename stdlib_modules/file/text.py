@@ -18,7 +18,8 @@ async def read_text(ctx: ExecutionContext, path: str, encoding: str) -> str:
     """The text of a file, without its byte-order mark."""
     import aiofiles.os
 
-    target, codec = ctx.permissions.check_read(path), charset(encoding)
+    target = ctx.permissions.check_read(path)
+    codec = charset(encoding)
     with explained("read", path):
         reserve(_regular(target.stat(), path).st_size, 2)
         data: bytes = await aiofiles.os.wrap(target.read_bytes)()  # one trip to a thread, not three

@@ -34,7 +34,8 @@ class _Network(httpcore.AsyncNetworkBackend):
             found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError):
             raise httpcore.ConnectError(f"the name {host} was not found") from None
-        allowed, denial = [], None
+        allowed = []
+        denial = None
         for address in dict.fromkeys(str(each[4][0]) for each in found):
             try:
                 self.permissions.check_address(host, port, address)
@@ -83,7 +84,10 @@ async def read_body(response: httpx.Response) -> bytes:
     compressed = coding in ("gzip", "x-gzip", "deflate")
     if not compressed and {"br", "zstd", "gzip", "deflate", "compress"} & set(coding.replace(",", " ").split()):
         raise ModuleError(f"the reply is compressed with {coding[:40]!r}, which was not asked for", retry=False)
-    pieces, received, inflated, inflater = [], Tally(), Tally(), None
+    pieces = []
+    received = Tally()
+    inflated = Tally()
+    inflater = None
     async for chunk in response.aiter_raw():
         received.add(len(chunk))
         if not compressed:

@@ -78,7 +78,8 @@ async def _reply(
         reason = _hidden(str(error), configured)[:300] or "the connection was lost"
         raise ModuleError(f"{label} failed{_after(doubt)}: {reason}", code="network") from None
     reserve(len(data), 1)
-    status, codec = response.status_code, charset(call.encoding or response.encoding or "utf-8")
+    status = response.status_code
+    codec = charset(call.encoding or response.encoding or "utf-8")
     # Where the status is what matters, a body that is no text must not hide it.
     is_wanted = status < 400 and (not any_status or response.headers.get("content-type", "").startswith("text/"))
     try:
@@ -101,7 +102,8 @@ async def _follow(
     """The reply at the end of the redirects, with its body still to be read."""
     pool = await ctx.resource("qplan.http", lambda: client(ctx.permissions))
     headers = _DEFAULTS | _checked(call.headers or {})
-    method, content = call.method, _content(call.body, headers)
+    method = call.method
+    content = _content(call.body, headers)
     extensions: dict[str, Any] = {"timeout": httpx.Timeout(None if call.timeout else _SILENCE).as_dict()}
     if doubt.is_change:
         extensions["trace"] = doubt.trace
@@ -110,7 +112,8 @@ async def _follow(
         sent = {name.encode(): value.encode() for name, value in (headers | _headers_for(url, configured)).items()}
         request = httpx.Request(method, url, headers=sent, content=content, extensions=extensions)
         response = await pool.send(request, stream=True)
-        status, following = response.status_code, response.next_request
+        status = response.status_code
+        following = response.next_request
         # After a 301 or 302 httpx would go on with a GET, whose success would pass for that of the change.
         if doubt.is_change and method == call.method and status in MOVED and (status < 307 or following is None):
             doubt.answered(status)
@@ -126,7 +129,8 @@ async def _follow(
             headers.pop("content-type", None)
         if not _keeps_credentials(url, following.url):
             headers = {name: value for name, value in headers.items() if name in _PORTABLE}
-        method, url = following.method, following.url
+        method = following.method
+        url = following.url
     raise httpx.TooManyRedirects(f"it redirects more than {_REDIRECTS} times")
 
 
@@ -143,7 +147,8 @@ async def _body(response: httpx.Response, is_needed: bool) -> bytes:
 
 
 def _moved(response: httpx.Response, configured: HostHeaders) -> ModuleError:
-    request, following = response.request, response.next_request
+    request = response.request
+    following = response.next_request
     message = f"{request.method} {_address(request.url)} gave {_status(response)}"
     if following is None:
         message += ", and no new address"

@@ -90,7 +90,8 @@ class String:
     def find_all(self, text: str, pattern: str) -> list[Any]:
         """The matched texts; with one group its texts; with several, a list for each match."""
         results: list[Any] = []
-        tally, groups = Tally(), compiled(pattern).groups
+        tally = Tally()
+        groups = compiled(pattern).groups
         for found in matches(pattern, text):
             if groups > 1:
                 tally.add(sum(end - start + 1 for start, end in found.regs[1:]))
@@ -103,8 +104,10 @@ class String:
     @action
     def sub(self, text: str, pattern: str, replace: str) -> str:
         r"""Replaces every match. In `replace`, $1 or \1 is the first group."""
-        expand, tally = replacement(replace, pattern), Tally()
-        pieces, position = [], 0
+        expand = replacement(replace, pattern)
+        tally = Tally()
+        pieces = []
+        position = 0
         for found in matches(pattern, text):
             new = [text[position : found.start()]]
             for piece in expand(found):
@@ -128,7 +131,8 @@ class String:
         """Text made safe as one part of a URL."""
         from urllib.parse import quote
 
-        tally, pieces = Tally(), []
+        tally = Tally()
+        pieces = []
         checkpoint(len(text) // 2)
         for start in range(0, len(text), 65536):
             pieces.append(quote(text[start : start + 65536], safe=""))

@@ -111,7 +111,8 @@ def compiled(pattern: str) -> Any:
 
 def _unrolled_size(pattern: str) -> int:
     """The engine copies what is repeated once for each time that it must match, so nested repeats multiply."""
-    groups, last = [0], 0
+    groups = [0]
+    last = 0
     for token in _TOKEN.finditer(pattern):
         text = token[0]
         if token["comment"]:
