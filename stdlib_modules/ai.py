@@ -4,7 +4,7 @@ from typing import Any
 
 from qplan import ModuleError, PlanFailed, action
 from qplan.planner.chat import ChatRequest, Message, Provider, ProviderError, ask, excerpt
-from qplan.planner.replies import fenced, without_thinking
+from qplan.planner.replies import fenced, without_reasoning
 from qplan.values import from_json, to_json, to_text
 
 _SAYS_SOMETHING = {"type", "enum", "const", "properties", "items", "anyOf", "oneOf", "allOf", "$ref"}
@@ -52,7 +52,7 @@ class Ai:
             prompt += f"\n\nReply with nothing but one JSON value that fits this JSON Schema:\n{to_json(schema)}"
         messages = [*([Message("system", system)] if system else []), Message("user", prompt)]
         for _ in range(_TRIES):
-            text = without_thinking(
+            text = without_reasoning(
                 (await ask(self.provider, ChatRequest(messages, model, temperature))).finished_text()
             )
             if not text:
@@ -79,8 +79,11 @@ def _validator(schema: dict[str, Any]) -> Any:
 
 def _read(text: str, validator: Any) -> tuple[Any, str | None]:
     """The value in a reply, or what is wrong with it."""
+    blocks = {body for _, body in fenced(text)}
+    if len(blocks) > 1:
+        return None, f"the reply holds {len(blocks)} code blocks, not one value"
     try:
-        value = from_json(next((body for _, body in fenced(text)), text))
+        value = from_json(next(iter(blocks), text))
     except PlanFailed as error:
         if not error.recoverable:
             raise

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from enum import Enum
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from ..errors import ModuleError, QPlanError
 from ..policy.redaction import Redactor
 from ..values import visible
 
-_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "incomplete", "pause_turn"}
+#: The reasons that mean a finished reply. A provider that gives no reason is taken to have finished.
+FINISHED = {"", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed"}
+_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "incomplete"}
 _REFUSED = {"refusal", "content_filter", "safety"}
+
+
+#: A decoding grammar: its syntax, "gbnf" or "lark", and its text.
+Grammar = tuple[str, str]
 
 
 class ProviderError(ModuleError):
@@ -37,6 +44,13 @@ class ChatRequest:
     model: str | None = None
     temperature: float | None = None
     max_output_tokens: int | None = None
+    #: `json_format(schema)` asks for structured output. Not every server honours it, so check the reply all the same.
+    response_format: Mapping[str, Any] | None = None
+
+
+def json_format(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The `response_format` for a reply that is one JSON value and fits a JSON Schema."""
+    return {"type": "json_schema", "json_schema": schema}
 
 
 class Usage(NamedTuple):
@@ -50,11 +64,29 @@ class Usage(NamedTuple):
     def plus(self, other: Usage) -> Usage:
         return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
 
+    def model_dump(self, **_: Any) -> dict[str, Any]:
+        """Amplifier's loops call this, as they would on a pydantic model."""
+        return self._asdict() | {"total_tokens": self.total_tokens}
+
 
 @dataclass(frozen=True)
 class TextBlock:
     text: str
     type: str = "text"
+
+    def model_dump(self, **_: Any) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """Amplifier's loop-basic takes a call whose arguments are empty for a dict."""
+        return getattr(self, name, default)
 
 
 @dataclass(frozen=True)
@@ -62,7 +94,9 @@ class ChatResponse:
     content: list[TextBlock]
     finish_reason: str | None = None
     usage: Usage | None = None
-    tool_calls: None = None
+    tool_calls: list[ToolCall] | None = None
+    #: What the provider needs back, as the `metadata` of this message, when the conversation goes on.
+    metadata: dict[str, Any] | None = None
 
 
 class Reply(NamedTuple):
@@ -71,20 +105,29 @@ class Reply(NamedTuple):
     usage: Usage
 
     def finished_text(self) -> str:
-        """The text, if the model neither refused nor was cut off."""
-        if self.finish_reason in _REFUSED:
-            said = f": {excerpt(self.text)}" if self.text.strip() else ""
-            raise ProviderError(f"the model refused ({self.finish_reason}){said}", code="refusal", retry=False)
-        if self.finish_reason in _CUT_OFF:
-            message = f"the model's reply was cut off ({self.finish_reason}), so it was not used"
-            raise ProviderError(f"{message}; raise max_tokens or the model's context size", code="cut-off")
+        """The text, if the model finished it. Raises `ProviderError` otherwise."""
+        if self.finish_reason not in FINISHED:
+            raise unfinished(self.finish_reason, self.text)
         return self.text
 
 
-async def ask(provider: Provider, request: ChatRequest, **options: Any) -> Reply:
+def unfinished(reason: str, text: str) -> ProviderError:
+    """The error for a reply that ended for another reason than that it was finished."""
+    if reason in _REFUSED:
+        explanation = f": {excerpt(text)}" if text.strip() else ""
+        return ProviderError(f"the model refused ({reason}){explanation}", code="refusal", retry=False)
+    if reason in _CUT_OFF:
+        message = f"the model's reply was cut off ({reason}), so it was not used"
+        return ProviderError(f"{message}; raise max_tokens or the model's context size", code="cut-off")
+    message = f"the model's reply was cut off: it ended with the reason '{excerpt(reason, 60)}', so it was not used"
+    return ProviderError(message, code="cut-off")
+
+
+async def ask(provider: Provider, request: ChatRequest, grammar: Grammar | None = None) -> Reply:
     """Send a request, and read the response by attribute or key, whatever its class."""
+    options = {"grammar": grammar} if grammar else {}
     try:
-        response = await provider.complete(_as_wanted(provider, request), **options)
+        response = await provider.complete(_in_providers_types(provider, request), **options)
     except QPlanError:
         raise
     except Exception as error:
@@ -94,12 +137,17 @@ async def ask(provider: Provider, request: ChatRequest, **options: Any) -> Reply
     counts = [field(field(response, "usage"), name) for name in Usage._fields]
     return Reply(
         text_of(response if isinstance(response, str) else field(response, "content")),
-        str(field(response, "finish_reason") or "").lower(),
+        finish_reason_of(response),
         Usage(*(count if type(count) is int else 0 for count in counts)),
     )
 
 
-def _as_wanted(provider: Provider, request: ChatRequest) -> Any:
+def finish_reason_of(response: Any) -> str:
+    reason = field(response, "finish_reason") or ""
+    return str(reason.name if isinstance(reason, Enum) else reason).lower()
+
+
+def _in_providers_types(provider: Provider, request: ChatRequest) -> Any:
     """A provider that was written against amplifier-core has imported it, and may call methods of its models."""
     if "amplifier_core" not in sys.modules or type(provider).__module__.startswith("qplan."):
         return request
@@ -108,6 +156,7 @@ def _as_wanted(provider: Provider, request: ChatRequest) -> Any:
 
 
 def field(holder: Any, name: str) -> Any:
+    """An attribute of an object or a key of a dict, or None."""
     return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
 
 

@@ -165,10 +165,10 @@ class Planner:
             task += f"\n\nThese variables are already set:\n{variables_text(plain_copy(params), self.show_values)}"
         system = Message("system", instructions(listing, self.language))
         messages = [system, *history, Message("user", f"# Task\n{task}"), *attempt]
-        options = {"grammar": (self.grammar, decoding_grammar(self.registry, self.grammar))} if self.grammar else {}
+        grammar = (self.grammar, decoding_grammar(self.registry, self.grammar)) if self.grammar else None
         repairs = 0
         while True:
-            reply = await ask(self.provider, ChatRequest(messages), **options)
+            reply = await ask(self.provider, ChatRequest(messages), grammar)
             self.usage = self.usage.plus(reply.usage)
             text = reply.finished_text()
             is_last = repairs == self.max_repairs

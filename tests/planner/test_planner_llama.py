@@ -1,6 +1,7 @@
 """End to end against a real llama.cpp server. So small a model tests the plumbing, not the quality of plans."""
 
 import asyncio
+import json
 import os
 import socket
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from qplan.stdlib_modules.ai import Ai
 
 from qplan import ModuleRegistry, OpenAIChat, Planner, action, run_qplan_sync, validate
-from qplan.planner.chat import ChatRequest, Message, ProviderError, ask
+from qplan.planner.chat import ChatRequest, Message, ProviderError, ask, json_format
 from qplan.planner.decoding import decoding_grammar
 from qplan.planner.planner import as_message
 from qplan.syntax.parser import parse
@@ -109,3 +110,10 @@ def test_a_wrong_key_is_named_and_not_shown(url):
 def test_ai_gets_an_answer(url):
     registry = ModuleRegistry().register(Ai(model(url, temperature=0, max_tokens=200)), replace=True)
     assert "Paris" in run_qplan_sync('ai "What is the capital of France?" -> x', registry=registry).get("x")
+
+
+def test_structured_output_fits_its_schema(url):
+    schema = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]}
+    request = ChatRequest([Message("user", "What is the capital of France?")], response_format=json_format(schema))
+    reply = asyncio.run(ask(model(url, temperature=0), request))
+    assert json.loads(reply.finished_text()) in ({"city": "Paris"}, {"city": "Rome"})

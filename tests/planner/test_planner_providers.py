@@ -1,15 +1,20 @@
 """Both providers against a server on loopback."""
 
 import asyncio
+import json
 import logging
 import socket
+import ssl
+import sys
 import traceback
+from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 from amplifier_core import message_models
 
-from qplan import AnthropicChat, OpenAIChat, QPlanError
-from qplan.planner.chat import ChatRequest, Message, ProviderError, Usage, ask
+from qplan import AnthropicChat, OpenAIChat, Planner, QPlanError
+from qplan.planner.chat import ChatRequest, Message, ProviderError, Usage, ask, json_format
 
 HELLO = ChatRequest([Message("system", "Be brief."), Message("user", "Hello")], temperature=0)
 BOTH = pytest.mark.parametrize("kind", [OpenAIChat, AnthropicChat])
@@ -94,6 +99,12 @@ def test_rate_limits_and_server_errors_are_tried_again(chat):
         ((400, {"error": {"message": "too long\x1b[2J"}}), 1, r"refused the request.*too long\\x1b"),
         ((429, ""), 4, r"HTTP 429.*rate limit.*\(4 tries\)"),
         ((429, "", ("retry-after", "3600")), 1, "pause of 3600 s"),
+        ((429, "", ("retry-after", "Fri, 01 Jan 2100 12:00:00 GMT")), 1, "asks for a pause"),
+        ((429, "", ("retry-after", "3600"), ("retry-after-ms", "1")), 4, "4 tries"),
+        ((409, "locked"), 4, "HTTP 409.*locked"),
+        ((503, "down", ("x-should-retry", "false")), 1, "HTTP 503"),
+        ((400, "busy", ("x-should-retry", "true")), 4, "HTTP 400"),
+        ((403, "not in your region"), 1, "^(?!.*API key).*forbids the request.*your region"),
         ((503, "down"), 4, "HTTP 503.*server error.*down"),
         ((307, "", ("location", "/elsewhere")), 1, "redirects"),
         ((200, "<html>Welcome</html>"), 1, "did not send a chat reply.*Welcome"),
@@ -150,10 +161,10 @@ def test_the_key_reaches_no_error_or_log(chat, kind, caplog):
     echoes = f"wrong key {chat.key}, or {chat.key[:8]}****{chat.key[-4:]}"
     for answer in [(401, {"error": {"message": echoes}}), (200, echoes), (500, "x" * 290 + chat.key)]:
         shown = "".join(traceback.format_exception(failure(chat, kind, answer, retries=0))) + caplog.text
-        assert "[key]" in shown
+        assert "[hidden]" in shown
         assert chat.key[:8] not in shown
         assert chat.key[-4:] not in shown
-    assert say(chat.will_say(f"You sent {chat.key}")).text == "You sent [key]"
+    assert say(chat.will_say(f"You sent {chat.key}")).text == "You sent [hidden]"
 
 
 @BOTH
@@ -170,3 +181,164 @@ def test_bad_settings_are_refused_at_once(kind, options, words):
     with pytest.raises(QPlanError, match=words) as caught:
         kind("m", **options)
     assert "hunter2" not in str(caught.value)
+
+
+def reply(text="return 1", reason="stop", **more):
+    return 200, {"choices": [{"message": {"content": text}, "finish_reason": reason}], **more}
+
+
+@pytest.mark.parametrize("reason", ["abort", "repetition", "error", "schema_enforcement_failed", "tool_use", "new"])
+def test_only_a_reason_that_means_finished_is_accepted(chat, reason):
+    assert reason in str(failure(chat, OpenAIChat, reply(reason=reason)))
+    assert failure(chat, AnthropicChat, (200, {"content": [], "stop_reason": reason})).code == "cut-off"
+
+
+@pytest.mark.parametrize(
+    ("words", "counted", "more", "is_cut"),
+    [
+        (4400, 2050, {}, True),
+        (9000, 4096, {}, True),
+        (4000, 4096, {"system_fingerprint": "fp_ollama"}, True),
+        (4000, 4096, {}, False),
+        (4000, 4030, {"system_fingerprint": "fp_ollama"}, False),
+        (4400, 0, {}, False),
+    ],
+)
+def test_a_prompt_that_the_server_cut_is_an_error(chat, words, counted, more, is_cut):
+    provider = chat.will_say(reply(usage={"prompt_tokens": counted}, **more))
+    with pytest.raises(ProviderError, match="OLLAMA_CONTEXT_LENGTH=") if is_cut else nullcontext():
+        say(provider, ChatRequest([Message("user", "word " * words)]))
+
+
+def test_a_count_that_leaves_out_the_cache_is_no_cut(chat):
+    usage = {"prompt_tokens": 900, "prompt_tokens_details": {"cached_tokens": 3600}}
+    assert say(chat.will_say(reply(usage=usage)), ChatRequest([Message("user", "word " * 4400)])).text == "return 1"
+
+
+@pytest.mark.parametrize(
+    ("base_url", "key", "header"),
+    [
+        ("http://eu.api.openai.com/v1", "a-key", ("authorization", "Bearer a-key")),
+        ("http://shop.openai.azure.com/openai/v1", "a-key", ("api-key", "a-key")),
+        ("http://gateway.example/openai/deployments/m?api-version=1", "a-key", ("api-key", "a-key")),
+        ("http://shop.services.ai.azure.com/openai/v1", "eyJ.a.b", ("authorization", "Bearer eyJ.a.b")),
+    ],
+)
+def test_openais_other_hosts(chat, monkeypatch, base_url, key, header):
+    """The scripted server is the proxy, so nothing leaves this machine."""
+    monkeypatch.setenv("http_proxy", chat.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "")
+    chat.will_say("Hi")
+    say(OpenAIChat("m", base_url=base_url, api_key=key, max_tokens=9))
+    [request] = chat.requests
+    assert [(name, value) for name, value in request.headers.items() if key in value] == [header]
+    assert (request.body["max_completion_tokens"], request.body.get("max_tokens")) == (9, None)
+
+
+def test_a_gateway_that_refuses_max_tokens_gets_the_other_name(chat):
+    chat.will_say(
+        (400, {"error": {"message": "'max_tokens' is not supported. Use 'max_completion_tokens'."}}), "a", "b"
+    )
+    provider = OpenAIChat("m", base_url=chat.url, max_tokens=9)
+    assert [say(provider).text, say(provider).text] == ["a", "b"]
+    assert [each.body.get("max_completion_tokens") for each in chat.requests] == [None, 9, 9]
+
+
+def test_anthropics_auth_token(chat, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", chat.key)
+    chat.will_say((401, ""))
+    with pytest.raises(ProviderError, match="check ANTHROPIC_AUTH_TOKEN"):
+        say(AnthropicChat("m", base_url=chat.url))
+    assert chat.requests[0].headers["authorization"] == f"Bearer {chat.key}"
+
+
+def test_a_placeholder_key_is_an_ordinary_word_in_a_reply(chat):
+    chat.will_say("Try ollama")
+    assert say(OpenAIChat("m", base_url=chat.url, api_key="ollama")).text == "Try ollama"
+
+
+def test_the_systems_certificates_are_trusted(monkeypatch):
+    loaded = []
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda context, *_: loaded.append(context))
+    context = OpenAIChat("m", base_url="https://localhost/v1")._endpoint._tls
+    assert sys.platform == "darwin" or loaded == [context]
+    assert context.check_hostname
+
+
+def test_the_planners_guide_and_listing_are_marked_for_caching(chat):
+    chat.will_say("return 1")
+    asyncio.run(Planner(AnthropicChat("m", base_url=chat.url)).plan("Count", history=[Message("system", "Be brief.")]))
+    guide, instruction = chat.requests[0].body["system"]
+    assert "# Modules" in guide["text"] and guide["cache_control"] == {"type": "ephemeral"}
+    assert instruction == {"type": "text", "text": "Be brief."}
+
+
+STARS = {"type": "object", "properties": {"stars": {"type": "integer"}}, "required": ["stars"]}
+
+
+def test_structured_output(chat):
+    chat.will_say("{}", "{}", "{}")
+    request = ChatRequest(HELLO.messages, response_format=json_format(STARS))
+    say(OpenAIChat("m", base_url=chat.url), request)
+    say(AnthropicChat("m", base_url=chat.url), request)
+    say(OpenAIChat("m", base_url=chat.url), replace(request, response_format=json_format(STARS | {"required": []})))
+    openai, anthropic, optional = (each.body for each in chat.requests)
+    closed = STARS | {"additionalProperties": False}
+    assert openai["response_format"]["json_schema"] == {"name": "reply", "schema": closed, "strict": True}
+    assert anthropic["output_config"] == {"format": {"type": "json_schema", "schema": closed}}
+    assert optional["response_format"]["json_schema"]["strict"] is False
+
+
+@BOTH
+def test_a_schema_that_the_server_refuses_is_left_out(chat, kind):
+    chat.will_say((400, {"error": {"message": "Invalid schema: 'minimum' is not supported"}}), "4")
+    request = ChatRequest(HELLO.messages, response_format=json_format({"type": "integer", "minimum": 1}))
+    assert say(kind("m", base_url=chat.url), request).text == "4"
+    assert ["minimum" in str(each.body) for each in chat.requests] == [True, False]
+
+
+def test_an_amplifier_provider_gets_the_schema():
+    class Foreign:
+        async def complete(self, request):
+            return json.dumps(request.response_format.json_schema)
+
+    assert json.loads(say(Foreign(), ChatRequest(HELLO.messages, response_format=json_format(STARS))).text) == STARS
+
+
+def test_another_providers_calls_and_a_hooks_message_among_their_results(chat):
+    calls = [{"id": "a", "tool": "clock", "arguments": {}}, {"id": "b", "tool": "add", "arguments": {"n": 1}}]
+    messages = [
+        {"role": "user", "content": "Go"},
+        {"role": "assistant", "content": "", "tool_calls": calls},
+        {"role": "user", "content": "A reminder"},
+        {"role": "tool", "tool_call_id": "a", "content": "noon"},
+        {"role": "tool", "tool_call_id": "b", "content": "2"},
+    ]
+    chat.will_say("Hi", "Hi")
+    for kind in (OpenAIChat, AnthropicChat):
+        asyncio.run(kind("m", base_url=chat.url).complete(message_models.ChatRequest(messages=messages)))
+    openai, anthropic = (each.body["messages"] for each in chat.requests)
+    assert [each["role"] for each in openai] == ["user", "assistant", "tool", "tool", "user"]
+    assert openai[1]["tool_calls"][1]["function"] == {"name": "add", "arguments": '{"n": 1}'}
+    assert anthropic[1]["content"][1] == {"type": "tool_use", "id": "b", "name": "add", "input": {"n": 1}}
+    assert [(each["tool_use_id"], each["content"]) for each in anthropic[2]["content"]] == [("a", "noon"), ("b", "2")]
+    assert anthropic[3]["content"] == "A reminder"
+
+
+def test_a_call_that_is_cut_off_or_malformed_is_not_handed_on(chat):
+    use = {"type": "tool_use", "id": "a", "name": "delete", "input": {}}
+    message = {"tool_calls": [{"id": "a", "function": {"name": "delete", "arguments": '{"path": "a'}}]}
+    chat.will_say((200, {"content": [use], "stop_reason": "max_tokens"}), (200, {"choices": [{"message": message}]}))
+    with pytest.raises(ProviderError, match="cut off"):
+        asyncio.run(AnthropicChat("m", base_url=chat.url).complete(HELLO))
+    with pytest.raises(ProviderError, match="malformed"):
+        asyncio.run(OpenAIChat("m", base_url=chat.url).complete(HELLO))
+
+
+@BOTH
+def test_an_image_is_not_dropped_in_silence(chat, kind):
+    request = {"messages": [{"role": "user", "content": [{"type": "image", "source": {}}]}]}
+    with pytest.raises(ProviderError, match="not 'image' content"):
+        asyncio.run(kind("m", base_url=chat.url).complete(request))

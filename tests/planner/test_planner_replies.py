@@ -4,7 +4,7 @@ import pytest
 
 from qplan import ModuleRegistry
 from qplan.planner.chat import ProviderError
-from qplan.planner.replies import plan_in
+from qplan.planner.replies import plan_in, without_reasoning
 
 PLAN = 'csv read path="a.csv" -> rows\nreturn len(rows)\n'
 
@@ -48,3 +48,57 @@ def test_a_longer_fence_may_hold_a_shorter_one():
 def test_anything_else_names_its_cause(reply, words):
     with pytest.raises(ProviderError, match=words):
         plan_in(reply, ModuleRegistry())
+
+
+DRAFT = 'A try:\n```qplan\nreturn "draft"\n```\nThat is wrong, the user said "count'
+
+
+@pytest.mark.parametrize("answer", [PLAN, f"```\n{PLAN}```"])
+@pytest.mark.parametrize(
+    "reasoning",
+    [
+        f"{DRAFT}\n</think>\n\n",
+        f"{DRAFT}.</think>",
+        f"[THINK]{DRAFT}[/THINK]",
+        f"<thinking>{DRAFT}</thinking>\n",
+        f"<seed:think>{DRAFT}</seed:think>",
+        f"Sure.\n<think>\n{DRAFT}\n</think>\n",
+        f"<think>a</think><think>{DRAFT}</think>",
+        f'<think>I will end with "</think>". {DRAFT}</think>',
+        "<think>\n```qplan\nreturn 0\n</think>\n",
+    ],
+)
+def test_a_draft_in_the_reasoning_is_not_the_plan(reasoning, answer):
+    assert plan_in(reasoning + answer, ModuleRegistry()) == PLAN
+
+
+@pytest.mark.parametrize("wrapping", ["{}", "Here it is:\n{}", "```qplan\n{}```", "Hm.</think>\n```\n{}```\nDone."])
+@pytest.mark.parametrize(
+    "plan",
+    [
+        'set help = "Try this:\n```\nreturn 404\n```\n"\nreturn len(help) > 0\n',
+        "set help = 'Try this:\n```qplan\nreturn 404\n```\n'\nreturn help\n",
+        'return {\n  note: "one \\" fence:\n```\n"\n}\n',
+        '# a lone " here\nreturn "\n~~~\nreturn 404\n~~~\n"\n',
+        'return "a</think>b"\n',
+        'set tags = "\n<think>\nx\n</think>\n"\nreturn tags\n',
+    ],
+)
+def test_a_fence_or_a_tag_in_a_string_is_text(wrapping, plan):
+    assert plan_in(wrapping.format(plan), ModuleRegistry()) == plan
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Such models end with </think> and then answer.",
+        "Use `</think>`.",
+        "It writes <think>notes</think> first.",
+        "Like so:\n```\n<think>\nnotes\n</think>\n```",
+        '{"tag": "</think>"}',
+        "4\n[Thinking]\nTwo and two.",
+    ],
+)
+def test_an_answer_that_speaks_of_the_tags_stays_whole(answer):
+    assert without_reasoning(answer) == answer
+    assert without_reasoning(f"Maybe 3.\n</think>\n{answer}") == answer
