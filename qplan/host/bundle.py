@@ -24,8 +24,8 @@ from .session import Session
 from .wiring import LIMITS, PERMISSIONS, WORKING_DIR, registry_for
 
 #: The sections that hold one module, and those that hold a list. Modules are mounted in this order.
-SINGLE_SECTIONS = ("orchestrator", "context")
-LIST_SECTIONS = ("providers", "tools", "hooks")
+SINGLE_SECTIONS: tuple[str, ...] = ("orchestrator", "context")
+LIST_SECTIONS: tuple[str, ...] = ("providers", "tools", "hooks")
 
 
 @dataclass(frozen=True)

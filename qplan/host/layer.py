@@ -7,9 +7,9 @@ from dataclasses import fields
 from math import isclose
 from typing import Any
 
-from .. import events
 from ..awaiting import settled
 from ..errors import PermissionDenied, PlanFailed
+from ..events import Event
 from ..runtime.dispatch import Call, Proceed
 from ..runtime.futures import future_of
 from ..values import Future, plain_copy
@@ -97,11 +97,11 @@ class HookLayer:
 class HookListener:
     """Passes plan and step events to the hooks, and every event to the run's own listener. Hooks only watch these."""
 
-    def __init__(self, coordinator: Any, listener: Callable[[events.Event], Any] | None) -> None:
+    def __init__(self, coordinator: Any, listener: Callable[[Event], Any] | None) -> None:
         self.coordinator = coordinator
         self.listener = listener
 
-    def __call__(self, event: events.Event) -> Any:
+    def __call__(self, event: Event) -> Any:
         name = event.type.replace("_", ":")
         if name not in RUN_EVENTS or not has_hooks(self.coordinator, name):
             return self.listener and self.listener(event)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Self, Unpack
 
 from ..errors import QPlanError
 from ..modules.registry import ModuleRegistry
-from ..plan import run_qplan
+from ..options import RunOptions, SourceOptions
 from ..runtime.context import ExecutionContext
 from .coordinator import Coordinator
 from .loader import Loader
 from .mounting import mount_default
-from .wiring import registry_for, run_options_for
+from .wiring import registry_for, run_on, run_options_for
 
 
 class Session:
@@ -30,14 +30,15 @@ class Session:
         """Every mounted tool, beside the standard modules."""
         return registry_for(self.coordinator)
 
-    def run_options(self, **given: Any) -> dict[str, Any]:
+    def run_options(self, **given: Unpack[RunOptions]) -> RunOptions:
         """The options for `Plan.run`, with the session's hooks, permissions, limits and approver."""
         self._require_open()
         return run_options_for(self.coordinator, **given)
 
-    async def run(self, source: str, **options: Any) -> ExecutionContext:
+    async def run(self, source: str, **options: Unpack[SourceOptions]) -> ExecutionContext:
         """Check a plan and run it. The options are those of `run_qplan`."""
-        return await run_qplan(source, registry=self.registry, **self.run_options(**options))
+        self._require_open()
+        return await run_on(self.coordinator, source, options)
 
     async def execute(self, prompt: str) -> str:
         """The orchestrator's answer. Unless the bundle names another, it has a model write a plan and runs that."""

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from ..awaiting import settled
-from ..plan import run_qplan
+from ..options import SourceOptions
 from .coordinator import Coordinator
-from .wiring import registry_for, run_options_for
+from .wiring import run_on
 
 if TYPE_CHECKING:
     from ..runtime.context import ExecutionContext
@@ -36,9 +36,9 @@ class TestCoordinator(Coordinator):
         if callable(cleanup := await settled(mount(self, config or {}))):
             self.register_cleanup(cleanup)
 
-    async def run(self, source: str, **options: Any) -> ExecutionContext:
+    async def run(self, source: str, **options: Unpack[SourceOptions]) -> ExecutionContext:
         """Run a plan against the mounted tools and hooks."""
-        return await run_qplan(source, registry=registry_for(self), **run_options_for(self, **options))
+        return await run_on(self, source, options)
 
     async def __aenter__(self) -> Self:
         return self

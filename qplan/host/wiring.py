@@ -5,14 +5,17 @@ from __future__ import annotations
 import logging
 from collections.abc import Container, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack, cast
 
 from ..mcp.client import McpTool
 from ..modules.description import Module
 from ..modules.forms import describe_module
 from ..modules.registry import ModuleRegistry, is_shadowed
 from ..modules.schemas import OddSchema
+from ..options import RunOptions, SourceOptions, check_options
+from ..plan import run_qplan
 from ..policy.permissions import PathName, Permissions
+from ..runtime.context import ExecutionContext
 from .approvals import approver_of
 from .errors import MountError
 from .hooks import CALL_EVENTS
@@ -84,21 +87,33 @@ class _Mirror:
         self._provider = None
 
 
-def run_options_for(coordinator: Any, **given: Any) -> dict[str, Any]:
+def run_options_for(coordinator: Any, **options: Unpack[RunOptions]) -> RunOptions:
     """The options for `Plan.run`: those given, with the coordinator's hooks, permissions, limits and approver.
 
     Given permissions add to the coordinator's. Given limits and a given approver take the place of its own.
     """
-    options = {name: value for name, value in given.items() if value is not None}
-    layers = options.get("layers", ())
+    check_options(options, RunOptions)
+    layers = options.get("layers") or ()
     listener = options.get("on_event")
     if has_hooks(coordinator, *CALL_EVENTS) and not any(_belongs_to(each, HookLayer, coordinator) for each in layers):
         options["layers"] = [*layers, HookLayer(coordinator)]
     if has_hooks(coordinator, *RUN_EVENTS) and not _belongs_to(listener, HookListener, coordinator):
         options["on_event"] = HookListener(coordinator, listener)
     options["permissions"] = _permissions(coordinator).combined_with(options.get("permissions") or Permissions())
-    own = {"limits": coordinator.get_capability(LIMITS), "approver": approver_of(coordinator)}
-    return {name: value for name, value in own.items() if value is not None} | options
+    if limits := options.get("limits") or coordinator.get_capability(LIMITS):
+        options["limits"] = limits
+    if approver := options.get("approver") or approver_of(coordinator):
+        options["approver"] = approver
+    return options
+
+
+async def run_on(coordinator: Any, source: str, options: SourceOptions) -> ExecutionContext:
+    """Check a plan and run it with the coordinator's tools and hooks."""
+    check_options(options, SourceOptions)
+    given = options.copy()
+    inject_quoted = given.pop("inject_quoted", None)
+    completed = run_options_for(coordinator, **cast(RunOptions, given))
+    return await run_qplan(source, registry=registry_for(coordinator), inject_quoted=inject_quoted, **completed)
 
 
 def protect(coordinator: Any, path: PathName) -> None:

@@ -68,7 +68,7 @@ class McpTool:
             if not result.is_error:
                 return ToolResult(output=self._output(result))
         except ModuleError as error:
-            return ToolResult(False, error={"message": str(error), **vars(error)})
+            return ToolResult.of_error(error)
         message = "\n".join(block.text for block in result.content if block.type == "text")
         return ToolResult(False, error={"message": self._connection.redactor.text(message) or "the tool failed"})
 

@@ -6,13 +6,14 @@ import io
 import json
 from collections.abc import Mapping
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Unpack
 
 from mcp import types
 from mcp.server import Server
 
 from ..errors import PlanFailed, PlanInvalid, QPlanError
 from ..modules.registry import ModuleRegistry
+from ..options import HostOptions, check_options
 from ..plan import check_plan
 from ..planner.prompt import build_plan_prompt
 from ..policy.redaction import Redactor
@@ -36,8 +37,9 @@ _RUN = (
 )
 
 
-def plan_server(registry: ModuleRegistry, **options: Any) -> Server[Any]:
+def plan_server(registry: ModuleRegistry, **options: Unpack[HostOptions]) -> Server[Any]:
     """An SDK server with the tools `run_plan`, `check_plan` and `plan_guide`. The options are those of `Plan.run`."""
+    check_options(options, HostOptions)
     guide = build_plan_prompt(registry=registry)
     read_only = types.ToolAnnotations(read_only_hint=True)
     tools = [
@@ -72,7 +74,7 @@ def plan_server(registry: ModuleRegistry, **options: Any) -> Server[Any]:
 
 
 async def _answer(
-    tool: str, arguments: Mapping[str, Any], registry: ModuleRegistry, options: dict[str, Any]
+    tool: str, arguments: Mapping[str, Any], registry: ModuleRegistry, options: HostOptions
 ) -> dict[str, Any]:
     source = arguments.get("plan")
     params = arguments.get("params") or {}
@@ -82,12 +84,13 @@ async def _answer(
     if not isinstance(source, str) or not isinstance(params, dict) or arguments.keys() - {"plan", "params"}:
         return {"status": "invalid", "error": {"message": "pass `plan` as text and, if needed, `params` as an object"}}
     try:
-        checks: dict[str, Any] = {key: options.get(key) for key in ("limits", "permissions")}
-        plan = await check_plan(source, registry=registry, params=params, **checks)
+        plan = await check_plan(source, registry=registry, params=params, **options)
         warnings = {"diagnostics": [each._asdict() for each in plan.diagnostics]} if plan.diagnostics else {}
         if tool == "check_plan":
             return {"status": "valid", "effects": {k: list(v) for k, v in plan.effects._asdict().items()}} | warnings
-        return _outcome(await plan.run(params=params, output=output, **options), output) | warnings
+        printing = options.copy()
+        printing["output"] = output
+        return _outcome(await plan.run(params=params, **printing), output) | warnings
     except PlanInvalid as invalid:
         diagnostics = [each._asdict() for each in invalid.diagnostics]
         return {"status": "invalid", "error": {"message": str(invalid)}, "diagnostics": diagnostics}

@@ -6,6 +6,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from ..errors import ModuleError, PlanFailed
+
 
 @dataclass
 class ToolResult:
@@ -18,6 +20,18 @@ class ToolResult:
     success: bool = True
     output: Any = None
     error: dict[str, Any] | None = None
+
+    @classmethod
+    def of_error(cls, error: ModuleError | PlanFailed) -> ToolResult:
+        """A failure that says all that the error does."""
+        message = error.message if isinstance(error, PlanFailed) else str(error)
+        details = {
+            "code": error.code,
+            "retry": error.retry,
+            "in_doubt": error.in_doubt,
+            "retry_after": error.retry_after,
+        }
+        return cls(False, error={"message": message, **details})
 
     def get_serialized_output(self) -> str:
         """The result as text for a model."""

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from ..awaiting import settled
+from ..environment import Environment
 from ..errors import Diagnostic, PermissionDenied, PlanFailed, PlanInvalid, QPlanError
 from ..modules.registry import ModuleRegistry
+from ..options import EnvironmentOptions, RunOptions, check_options, environment_of
 from ..plan import Plan, check_plan
 from ..policy.limits import Limits
 from ..policy.permissions import Permissions
@@ -76,20 +78,22 @@ class Planner:
         budget: int = BUDGET,
         limits: Limits | None = None,
         permissions: Permissions | None = None,
+        environment: Environment | None = None,
     ) -> None:
+        given = EnvironmentOptions(environment=environment, registry=registry, limits=limits, permissions=permissions)
+        check_options(given, EnvironmentOptions)
         if grammar and grammar not in getattr(provider, "grammars", ()):
             raise QPlanError(f"this provider takes no {grammar!r} grammar: OpenAIChat takes 'gbnf' and 'lark'")
         if type(max_repairs) is not int or max_repairs < 0:
             raise QPlanError(f"max_repairs must be 0 or more, not {max_repairs!r}")
         self.provider = provider
-        self.registry = ModuleRegistry() if registry is None else registry
+        self.environment = environment_of(given)
+        self.registry = self.environment.registry
         self.max_repairs = max_repairs
         self.language = language
         self.grammar = grammar
         self.show_values = show_values
         self.budget = budget
-        self.limits = limits
-        self.permissions = permissions
         self.usage = Usage()
 
     async def plan(
@@ -123,17 +127,18 @@ class Planner:
         on_plan: Callable[[Plan, PlanFailed | None], Any] | None = None,
         runner: Callable[..., Awaitable[ExecutionContext]] = Plan.run,
         max_replans: int = 1,
-        params: Mapping[str, Any] | None = None,
         history: Sequence[Message] = (),
-        **options: Any,
+        **options: Unpack[RunOptions],
     ) -> ExecutionContext:
         """Plan, run, and plan again if the run fails. `options` are for `runner`, which is `Plan.run`.
 
         `on_plan` hears of each plan, and of the error that it is an answer to. A plan that makes changes runs only if
         `approve` says so; otherwise this raises `NotApproved`.
         """
+        check_options(options, RunOptions)
         ledger = Ledger()
-        layers = options.pop("layers", ())
+        params = options.get("params")
+        layers = options.get("layers") or ()
         failure: PlanFailed | None = None
         plan = await self.plan(task, params=params, history=history)
         while True:
@@ -143,7 +148,8 @@ class Planner:
                 raise NotApproved.of(plan, "" if approve else "pass approve=") from failure
             try:
                 recorded = [ledger.layer(plan)] if max_replans > 0 or failure else []
-                return await runner(plan, params=params, layers=[*recorded, *layers], **options)
+                options["layers"] = [*recorded, *layers]
+                return await runner(plan, **options)
             except PlanFailed as error:
                 if max_replans <= 0 or _is_final(plan, error):
                     raise
@@ -191,11 +197,8 @@ class Planner:
             repairs += 1
 
     async def _checked(self, source: str, params: Mapping[str, Any]) -> Plan | list[Diagnostic]:
-        permissions = self.permissions or Permissions()
         try:
-            plan = await check_plan(
-                source, registry=self.registry, params=params, limits=self.limits, permissions=permissions
-            )
+            plan = await check_plan(source, environment=self.environment, params=params)
         except PlanInvalid as invalid:
             return invalid.diagnostics
         missing = [name for name in plan.meta.params if name not in params]

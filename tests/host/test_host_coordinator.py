@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from qplan import Coordinator, HookResult, PlanFailed, PlanInvalid, ToolResult, action
+from qplan import Coordinator, HookResult, PlanFailed, PlanInvalid, Planner, ToolResult, action
 from qplan.host.builtin.contexts import FileContext, MemoryContext
 from qplan.host.errors import MountError
 from qplan.host.protocols import Context, Tool
@@ -149,3 +149,13 @@ async def test_a_users_own_ai_stays_as_providers_come_and_go():
         assert (await coordinator.run("ai -> said")).get("said") == "mine"
         await coordinator.unmount("providers", "model")
         assert (await coordinator.run("ai -> said")).get("said") == "mine"
+
+
+async def test_a_wrong_option_is_named_before_any_work(start, chat):
+    async with await start("") as session:
+        for attempt in (session.run, TestCoordinator().run, Planner(chat.will_say()).run):
+            with pytest.raises(TypeError, match="no option 'parms'"):
+                await attempt("return 1", parms={})
+        with pytest.raises(TypeError, match="option layers must be"):
+            session.run_options(layers=print)
+    assert chat.requests == []

@@ -48,7 +48,8 @@ class PlanningOrchestrator:
         coordinator = kwargs.get("coordinator") or self.coordinator
         provider = self._provider(providers or {})
         prompt, reminders = await _submitted(coordinator, hooks, prompt)
-        options = run_options_for(coordinator, output=_Output(), layers=[partial(_unless_cancelled, coordinator)])
+        output = _Output()
+        options = run_options_for(coordinator, output=output, layers=[partial(_unless_cancelled, coordinator)])
         planner = Planner(
             provider,
             registry_for(coordinator),
@@ -71,7 +72,7 @@ class PlanningOrchestrator:
                 **options,
             )
             returned = "" if ctx.result is None else answer_text(ctx.result)
-            answer = (options["output"].getvalue() + returned).rstrip("\n") or "Done."
+            answer = (output.getvalue() + returned).rstrip("\n") or "Done."
             status = "success"
         except QPlanError as error:
             answer = f"Error: {error}"
