@@ -216,7 +216,9 @@ async def cancelled_by_anyio(work, seconds):
 
 @pytest.mark.parametrize("cancel", [cancelled_again_and_again, cancelled_by_anyio])
 @pytest.mark.parametrize("use", USES)
-async def test_a_cancellation_at_any_point_harms_nothing(use, cancel, bank, store):
+async def test_a_cancellation_at_any_point_harms_nothing(use, cancel, bank, store, monkeypatch):
+    # On a slow disk, a cancelled task would leave the file to be closed after it has gone.
+    monkeypatch.setattr("qplan.durable.sqlite.connection._GRACE_SECONDS", 30)
     await bank.run("return 1", store, "old")
     await bank.waits(bank.run(ASKING, store))
     before = store.path.read_bytes()

@@ -338,7 +338,7 @@ async def test_a_full_history_ends_the_run_before_a_call_and_not_in_one(loop, se
 
 async def test_results_that_arrive_at_once_do_not_pass_the_limit_of_the_history(served, bank, monkeypatch):
     for module in ("workflow", "heartbeats"):
-        monkeypatch.setattr(f"qplan.durable.{module}.MOST_HISTORY_BYTES", 500_000)
+        monkeypatch.setattr(f"qplan.durable.temporal.{module}.MOST_HISTORY_BYTES", 500_000)
     monkeypatch.setattr("qplan.durable.temporal.workflow._FEW", 0)
     all_have_begun = asyncio.Barrier(20)
 
