@@ -9,7 +9,7 @@ from qplan import ExecutionContext, ModuleError, ReadPath, WritePath, action
 from qplan.values import checkpoint, describe, paced, reserve
 
 from .._limits import Tally
-from ..file.text import read_text, write_text
+from ..file.contents import read_text, write_text
 from .cells import guarded, written
 from .reader import Reading, read_rows
 

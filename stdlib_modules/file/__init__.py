@@ -8,7 +8,8 @@ from qplan import ExecutionContext, ModuleError, PermissionDenied, ReadPath, Wri
 from qplan.files import with_plain_line_ends
 from qplan.values import spend, to_json, to_text
 
-from .text import explained, read_text, write_text
+from .._offload import computed
+from .contents import append_text, explained, read_text, write_text
 
 
 class File:
@@ -26,13 +27,17 @@ class File:
 
     @action(idempotent=True)
     async def write(self, ctx: ExecutionContext, path: WritePath, data: Any, encoding: str = "utf-8") -> str:
-        await write_text(ctx, path, to_json(data, 2) if type(data) in (list, dict) else to_text(data), encoding)
+        text = await computed(to_json, data, 2) if type(data) in (list, dict) else to_text(data)
+        await write_text(ctx, path, text, encoding)
         return "ok"
 
     @action
     async def append(self, ctx: ExecutionContext, path: WritePath, data: Any, encoding: str = "utf-8") -> str:
-        """Adds no line end. JSON is written on one line."""
-        await write_text(ctx, path, to_text(data), encoding, append=True)
+        """Text gets no line end. A list or object is one line of JSON, which makes JSON Lines."""
+        if type(data) in (list, dict):
+            await append_text(ctx, path, await computed(to_json, data) + "\n", encoding, is_json=True)
+        else:
+            await append_text(ctx, path, to_text(data), encoding)
         return "ok"
 
     @action(read_only=True)

@@ -14,7 +14,7 @@ from qplan.retry_after import retry_after
 from qplan.values import describe, from_json, measure, reserve, to_json, to_text
 from qplan.values.maybe_json import structure_or_text
 
-from ..file.text import charset
+from ..file.contents import charset
 from .client import client, read_body
 from .doubt import MOVED, Doubt, is_worth_a_retry
 

@@ -16,6 +16,15 @@ def test_write_append_read(value, folder):
     assert (value('file exists path="a/b"'), value('file exists path="z"')) == (True, False)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("start", ["", '{"n":0}', '{"n":0}\n'])
+def test_appended_lists_and_objects_make_json_lines(value, folder, start, encoding):
+    (folder / "log").write_text(start, encoding)
+    for data in ({"n": "a\nb"}, [2]):
+        value('file append path="log" data=data encoding=encoding', data=data, encoding=encoding)
+    assert (folder / "log").read_text(encoding).split("\n") == [*start.split(), '{"n":"a\\nb"}', "[2]", ""]
+
+
 def test_line_ends_and_the_byte_order_mark(value, folder):
     (folder / "a.txt").write_bytes(b"\xef\xbb\xbfa\r\nb\rc")
     assert value('file read path="a.txt"') == "a\nb\nc"

@@ -1,10 +1,12 @@
-"""Reading and writing whole text files, for `file` and `csv`."""
+"""Reading and writing whole files, for the modules that take a path."""
 
 import codecs
 import os
 import stat
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from qplan import ExecutionContext, ModuleError
 from qplan.files import decode, line_of, replace_file
@@ -12,6 +14,8 @@ from qplan.values import reserve
 
 #: Python has these as codecs, but no file is saved in them, and some take quadratic time.
 _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined"}
+#: An append looks at the end of the file before it writes, so parallel ones take turns.
+_APPENDING = threading.Lock()
 
 
 async def read_text(ctx: ExecutionContext, path: str, encoding: str) -> str:
@@ -34,38 +38,68 @@ async def read_text(ctx: ExecutionContext, path: str, encoding: str) -> str:
         ) from None
 
 
-async def write_text(ctx: ExecutionContext, path: str, text: str, encoding: str, append: bool = False) -> None:
-    """Missing folders are made. Unless it appends, a write that is interrupted leaves the file as it was."""
+async def write_text(ctx: ExecutionContext, path: str, text: str, encoding: str) -> None:
+    await write_bytes(ctx, path, _encoded(text, encoding))
+
+
+async def write_bytes(ctx: ExecutionContext, path: str, data: bytes) -> None:
+    """A write that is interrupted leaves the file as it was."""
+    await _change(ctx, path, lambda target, is_wanted: replace_file(target, data, is_wanted=is_wanted))
+
+
+async def append_text(ctx: ExecutionContext, path: str, text: str, encoding: str, is_json: bool = False) -> None:
+    """With `is_json`, the text starts a new line if the file ends in JSON that has no line end."""
+    byte_order_mark = _encoded("", encoding)
+
+    def without_mark(text: str) -> bytes:
+        return _encoded(text, encoding).removeprefix(byte_order_mark)
+
+    data = without_mark(text)
+    json_ends = (without_mark("}"), without_mark("]"))
+
+    def append(target: Path, _is_wanted: Callable[[], bool]) -> None:
+        with _APPENDING, target.open("a+b" if is_json else "ab") as file:
+            start = b"" if file.tell() else byte_order_mark
+            if is_json:
+                file.seek(max(file.tell() - len(json_ends[0]), 0))
+                if file.read() in json_ends:
+                    start = without_mark("\n")
+            file.write(start + data)
+
+    await _change(ctx, path, append)
+
+
+def _encoded(text: str, encoding: str) -> bytes:
+    try:
+        return text.encode(charset(encoding))
+    except UnicodeEncodeError as error:
+        raise ModuleError(f"{text[error.start]!r} cannot be written in {encoding}", retry=False) from None
+
+
+async def _change(ctx: ExecutionContext, path: str, write: Callable[[Path, Callable[[], bool]], None]) -> None:
+    """Make the missing folders and call `write` in a thread, with the file and a test of whether it is still wanted."""
     import asyncio
 
     import aiofiles.os
 
     target = ctx.permissions.check_write(path)
-    try:
-        data = text.encode(charset(encoding))
-    except UnicodeEncodeError as error:
-        raise ModuleError(f"{text[error.start]!r} cannot be written in {encoding}", retry=False) from None
     if path.endswith(("/", os.sep)):
         raise ModuleError(f"{path!r} names a folder; add the name of a file", retry=False)
-    cancelled = False
+    is_cancelled = False
 
     def store() -> None:
         if target.exists():
             _regular(target.stat(), path)
         target.parent.mkdir(parents=True, exist_ok=True)
-        if append:
-            with target.open("ab") as stream:
-                stream.write(data.removeprefix("".encode(encoding)) if stream.tell() else data)  # one BOM a file
-        else:
-            replace_file(target, data, is_wanted=lambda: not cancelled)
+        write(target, lambda: not is_cancelled)
 
-    # One job for the thread, so that no cancellation falls between making the temporary file and removing it.
+    # One job for the thread, so that no cancellation falls between making a temporary file and removing it.
     job = asyncio.ensure_future(aiofiles.os.wrap(store)())
     with explained("write", path):
         try:
             await asyncio.shield(job)
         except asyncio.CancelledError:
-            cancelled = True
+            is_cancelled = True
             await asyncio.gather(job, return_exceptions=True)
             raise
 
