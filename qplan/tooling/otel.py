@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import Any
 
 from .. import events
@@ -9,7 +10,7 @@ from ..errors import PlanFailed
 from ..values.text import to_text
 
 try:
-    from opentelemetry import trace
+    from opentelemetry import context, trace
 except ImportError as error:
     raise ImportError("tracing needs OpenTelemetry: pip install 'qplan[otel]'") from error
 
@@ -32,10 +33,13 @@ class SpanListener:
         self._values = values
         #: The open spans of each run: a step's by its instance, a call's by its id, and the run's own by None.
         self._runs: dict[str, dict[int | str | None, trace.Span]] = {}
+        #: The spans of calls that were made the current span: in which task, and the token that undoes it.
+        self._attached: dict[trace.Span, tuple[object, Any]] = {}
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.PlanStart):
             attributes = _attributes(run_id=event.run_id, title=event.title)
+            attributes |= _gen_ai({"operation.name": "invoke_workflow", "workflow.name": event.title})
             self._runs[event.run_id] = {None: self._tracer.start_span("qplan run", attributes=attributes)}
         elif spans := self._runs.get(event.run_id):
             self._follow(event, spans)
@@ -47,10 +51,7 @@ class SpanListener:
                 details = _attributes(step=event.step, desc=event.desc or None, line=event.line)
                 spans[event.instance] = self._start(f"step {event.step}", spans.get(event.parent, run), details)
             case events.CallStart():
-                name = " ".join(filter(None, ("call", event.module, event.operation)))
-                details = _attributes(module=event.module, operation=event.operation, step=event.step, line=event.line)
-                details |= self._private(arguments=event.arguments)
-                spans[event.call_id] = self._start(name, spans.get(event.parent, run), details)
+                spans[event.call_id] = self._start_call(event, spans)
             case events.StepRetry():
                 details = _attributes(attempt=event.attempt) | self._error_details(event.error)
                 spans.get(event.instance, run).add_event("retry", details)
@@ -59,7 +60,10 @@ class SpanListener:
             case events.StepEnd() if event.instance in spans:
                 self._end(spans.pop(event.instance), event.status, event.result, None)
             case events.CallEnd() if event.call_id in spans:
-                self._end(spans.pop(event.call_id), _status(event.error), event.result, event.error)
+                span = spans.pop(event.call_id)
+                if self._values and event.result is not None:
+                    span.set_attributes(_gen_ai({"tool.call.result": _shown(event.result)}))
+                self._end(span, _status(event.error), event.result, event.error)
             case events.PlanEnd():
                 del self._runs[event.run_id], spans[None]
                 for span in reversed(spans.values()):
@@ -72,10 +76,41 @@ class SpanListener:
             case events.Pause() | events.Resume() | events.Abort() | events.Timeout():
                 run.add_event(event.type)
 
+    def _start_call(self, event: events.CallStart, spans: dict[int | str | None, trace.Span]) -> trace.Span:
+        """A call's events come from the task that makes it, so its span becomes the current one inside its module."""
+        tool = " ".join(filter(None, (event.module, event.operation)))
+        details = _attributes(module=event.module, operation=event.operation, step=event.step, line=event.line)
+        details |= self._private(arguments=event.arguments)
+        details |= _gen_ai(
+            {
+                "operation.name": "execute_tool",
+                "tool.name": tool,
+                "tool.call.id": f"{event.run_id}:{event.call_id}",
+                "tool.call.arguments": details.get("qplan.arguments"),
+            }
+        )
+        span = self._start(f"call {tool}", spans.get(event.parent, spans[None]), details)
+        self._attach(span, spans)
+        return span
+
+    def _attach(self, span: trace.Span, spans: dict[int | str | None, trace.Span]) -> None:
+        current = trace.get_current_span()
+        task = _current_task()
+        if current in self._attached and self._attached[current][0] is task and current in spans.values():
+            return  # This task only relays the events of calls that overlap, as from Temporal. They end in any order.
+        self._attached[span] = task, context.attach(trace.set_span_in_context(span))
+
+    def _detach(self, span: trace.Span) -> None:
+        if span in self._attached:
+            task, token = self._attached.pop(span)
+            if task is _current_task() and trace.get_current_span() is span:
+                context.detach(token)
+
     def _start(self, name: str, parent: trace.Span, attributes: dict[str, Any]) -> trace.Span:
         return self._tracer.start_span(name, trace.set_span_in_context(parent), attributes=attributes)
 
     def _end(self, span: trace.Span, status: str, result: Any, error: BaseException | None) -> None:
+        self._detach(span)
         span.set_attributes(_attributes(status=status) | self._private(result=result))
         if status == "failed" and error:
             self._mark_failed(span, error)
@@ -100,6 +135,18 @@ class SpanListener:
 
 def _attributes(**values: Any) -> dict[str, Any]:
     return {f"qplan.{name}": value for name, value in values.items() if value is not None}
+
+
+def _current_task() -> object:
+    try:
+        return asyncio.current_task()
+    except RuntimeError:  # A listener may be handed recorded events outside any event loop.
+        return None
+
+
+def _gen_ai(values: dict[str, str | None]) -> dict[str, str]:
+    """Attributes of OpenTelemetry's conventions for generative AI."""
+    return {f"gen_ai.{name}": value for name, value in values.items() if value is not None}
 
 
 def _status(error: BaseException | None) -> str:

@@ -6,10 +6,11 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from opentelemetry.trace import StatusCode
+from opentelemetry.trace import StatusCode, get_current_span
 from support.case_files import Case, run_case
 
-from qplan import Plan
+from qplan import ModuleRegistry, Plan, action, run_qplan
+from qplan.events import CallEnd, CallStart, PlanEnd, PlanStart
 from qplan.tooling.otel import SpanListener
 
 
@@ -50,7 +51,15 @@ def test_spans_nest_as_the_plan_does_under_the_callers_span(tracing):
         "request > qplan run > step a > step b",
         "request > qplan run > step a > step b > call math add",
     ]
-    assert spans["qplan run"].attributes == {"qplan.run_id": "r1", "qplan.title": "Sums", "qplan.status": "completed"}
+    assert spans["qplan run"].attributes == {
+        "qplan.run_id": "r1",
+        "qplan.title": "Sums",
+        "qplan.status": "completed",
+        "gen_ai.operation.name": "invoke_workflow",
+        "gen_ai.workflow.name": "Sums",
+    }
+    assert spans["call math add"].attributes["gen_ai.operation.name"] == "execute_tool"
+    assert spans["call math add"].attributes["gen_ai.tool.name"] == "math add"
     assert spans["step a"].attributes["qplan.desc"] == "Outer"
     assert spans["call math add"].attributes["qplan.line"] == 3
 
@@ -99,3 +108,50 @@ def test_a_long_value_is_cut_and_a_future_is_left_out(tracing):
     spans = tracing.run('step id="a" { async echo v=range(9999) -> f }', values=True)
     assert len(spans["call echo"].attributes["qplan.arguments"]) == 2001
     assert spans["step a"].attributes["qplan.result"] == "…"
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        "waits n=1; threaded n=2; waits n=3",
+        "parallel each n in [1, 2, 3] { waits n=n; threaded n=n }",
+        "async waits n=1 -> a; async threaded n=2 -> b; join futures=[a, b]",
+        "reads n=1 -> a; reads n=2 -> b; reads n=3 -> c; return [a, b, c]",
+    ],
+)
+async def test_a_modules_own_spans_nest_under_its_call(tracing, plan):
+    tracer = tracing.provider.get_tracer("module")
+
+    async def work(n: int) -> None:
+        await asyncio.sleep(0.01 / n)
+        tracer.start_span(f"inner {n}").end()
+
+    @action
+    def threaded(n: int) -> None:
+        tracer.start_span(f"inner {n}").end()
+
+    @action(independent=True)
+    async def reads(n: int) -> None:
+        await work(n)
+
+    registry = ModuleRegistry([action(id="waits")(work), threaded, reads])
+    with tracer.start_as_current_span("request") as request:
+        await run_qplan(plan, registry=registry, on_event=SpanListener(tracing.provider, values=True))
+        assert get_current_span() is request
+    spans = {span.context.span_id: span for span in tracing.exporter.get_finished_spans()}
+    inner = [span for span in spans.values() if span.name.startswith("inner")]
+    assert len(inner) >= 2
+    for span in inner:
+        assert spans[span.parent.span_id].attributes["gen_ai.tool.call.arguments"] == f'{{"n":{span.name[-1]}}}'
+
+
+def test_relayed_events_of_overlapping_calls_leave_no_span_current(tracing):
+    listener = SpanListener(tracing.provider)
+    before = get_current_span()
+    listener(PlanStart("r", None))
+    for call in "ab":
+        listener(CallStart("r", call, "m", None, 1, None, {}, None))
+    for call in "ab":
+        listener(CallEnd("r", call, "m", None, 1, None, None, None))
+    listener(PlanEnd("r", "completed", None))
+    assert get_current_span() is before
