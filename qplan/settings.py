@@ -20,7 +20,7 @@ from .values import parse_number
 
 Keys = tuple[Any, ...]
 
-_VARIABLE = re.compile(r"\$\$\{|\$\{(?:env:)?([^{}]*?)(?::-([^{}]*))?\}")
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?:env:)?([^{}]*?)(?::-?([^{}]*))?\}")
 _KINDS = {dict: "a mapping", list: "a list", str: "text", bool: "true or false", type(None): "nothing"}
 _HINTS: dict[type, str] = {list: ": write [a, b], or start each entry with '- '", str: ": put it in quotes"}
 _YAML_HINTS = {

@@ -20,7 +20,7 @@ from ..settings import Setting, parse_yaml, read_settings_file, short_path
 from ..spelling import closest
 from .bundle import LIST_SECTIONS, SINGLE_SECTIONS, Bundle
 from .errors import BundleError, MountError
-from .loader import BUILT_IN, mountable
+from .loader import BUILT_IN, BUNDLE_FILES, mountable
 from .mentions import Mention, mentioned_files, mentions_in
 from .mounting import ImportedModule, ModuleSpec
 from .session import Session
@@ -28,7 +28,8 @@ from .sources import locate
 
 logger = logging.getLogger("qplan.host")
 
-_UNUSED_KEYS = ("agents", "spawn")
+#: Keys of Amplifier's bundles that qplan has no use for, since it starts no sub-sessions.
+_UNUSED_KEYS = ("agents", "spawn", "default_behavior")
 _KEYS = ("bundle", "includes", "session", *LIST_SECTIONS, "context", "mcp", "permissions", "limits", *_UNUSED_KEYS)
 _FRONT_MATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 
@@ -56,6 +57,8 @@ async def load_bundle(source: str | os.PathLike[str]) -> Bundle:
         raise BundleError(f"cannot load the bundle: {error}") from None
     reader = _Reader()
     bundle = await reader.read(file, ())
+    for key, place in reader.unused.items():
+        logger.warning("%s: qplan has no use for '%s', and leaves it out wherever it stands", place, key)
     mentioned = mentioned_files([*reader.body_mentions, *reader.context_mentions], reader.folders)
     blocks = [f'<context_file paths="@{name}">\n{text.strip()}\n</context_file>' for name, text in mentioned.values()]
     instruction = "\n\n".join(filter(None, [bundle.instruction, *blocks]))
@@ -92,9 +95,12 @@ class _Reader:
         self.folders = ChainMap(self._read_folders, self._outer_folders)
         self.body_mentions: list[Mention] = []
         self.context_mentions: list[Mention] = []
+        #: Where each key that qplan has no use for was first seen.
+        self.unused: dict[str, str] = {}
 
     async def read(self, file: Path, including: tuple[Path, ...]) -> Bundle:
         top, body, body_line = _split(file)
+        self._check_keys(top, is_included=bool(including))
         own = _own_part(top, file, body.strip())
         chain = (*including, file.resolve())
         self._read_folders.setdefault(own.name, file.parent)
@@ -112,8 +118,17 @@ class _Reader:
             self.body_mentions = [*mentions_in(body, file, file.parent, body_line)]
         top["context"].fields(["include"])
         for entry in top["context"]["include"].items():
-            self.context_mentions.append(Mention(entry.text().lstrip("@"), entry.place, file.parent, file.parent))
+            name = entry.text().lstrip("@")
+            self.context_mentions.append(Mention(name, entry.place, file.parent, file.parent, ":" not in name))
         return bundle.compose(own)
+
+    def _check_keys(self, top: Setting, is_included: bool) -> None:
+        """Amplifier ignores a key that it does not know, so an included bundle may have any that is not a typo."""
+        for key, setting in top.fields(None if is_included else _KEYS).items():
+            if key not in _KEYS and (match := closest(key, _KEYS)):
+                raise setting.error(f"unknown key: did you mean '{match}'?")
+            if setting.value and (key in _UNUSED_KEYS or key not in _KEYS):
+                self.unused.setdefault(key, setting.place)
 
     async def _included(self, entry: Setting) -> Path:
         source = entry.text()
@@ -134,7 +149,7 @@ def _with_suffix(source: str, folder: Path) -> str | None:
 
 
 def _bundle_file(path: Path) -> Path:
-    for file in (path, path / "bundle.md", path / "bundle.yaml", path / "bundle.yml"):
+    for file in (path, *(path / name for name in BUNDLE_FILES)):
         if file.is_file():
             return file
     raise MountError(f"{short_path(path)} holds no bundle.md or bundle.yaml")
@@ -156,9 +171,6 @@ def _split(file: Path) -> _Parts:
 
 def _own_part(top: Setting, file: Path, body: str) -> Bundle:
     """What one file says, apart from its includes."""
-    for key, unused in top.fields(_KEYS).items():
-        if key in _UNUSED_KEYS and unused.value:
-            logger.warning("%s is left out: qplan starts no sub-sessions", unused.place)
     about = top["bundle"]
     session = top["session"].fields()
     for key, setting in session.items():

@@ -12,7 +12,7 @@ from ..awaiting import settled
 from ..modules.forms import describe_module
 from ..policy.redaction import Redactor, secrets_in
 from ..spelling import suggest
-from .approvals import ask, ask_system
+from .approvals import ask, ask_system, asking_for
 from .cancellation import Cancellation
 from .errors import MountError
 from .hooks import HookRegistry
@@ -154,10 +154,11 @@ class Coordinator:
         if result.action != "ask_user":
             return result
         prompt = result.approval_prompt or f"Allow {event}?"
-        if self.approval_system is not None:
-            allowed = await ask_system(self.approval_system, prompt, result.approval_options, result.approval_timeout)
-        else:
-            allowed = await ask(self, prompt, (result.data or {}).get("tool_input"))
+        with asking_for(result):
+            if self.approval_system is not None:
+                allowed = await ask_system(self.approval_system, prompt)
+            else:
+                allowed = await ask(self, prompt, (result.data or {}).get("tool_input"))
         return HookResult(data=result.data) if allowed else HookResult("deny", reason=f"not approved: {prompt}")
 
     def _warn(self, what: str, error: Exception) -> None:

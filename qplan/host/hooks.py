@@ -19,6 +19,25 @@ CALL_EVENTS = ("tool:pre", "tool:post", "tool:error")
 _FIELDS = [field.name for field in fields(HookResult)]
 
 
+class CallData(dict[str, Any]):
+    """The payload of an event about a call. Amplifier's approval hook looks up `tool_obj` in it.
+
+    That key gives the tool itself. It is not among the items, since other hooks write the whole payload as JSON.
+    """
+
+    def __init__(self, data: Mapping[str, Any], tool: Any) -> None:
+        super().__init__(data)
+        self.tool = tool
+
+    def __missing__(self, key: str) -> Any:
+        if key != "tool_obj":
+            raise KeyError(key)
+        return self.tool
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return super().get(key, self.tool if key == "tool_obj" else default)
+
+
 @dataclass(eq=False)
 class _Handler:
     hook: Hook
@@ -38,6 +57,8 @@ class HookRegistry:
     def __init__(self) -> None:
         self._handlers: dict[str, list[_Handler]] = {}
         self._defaults: dict[str, Any] = {}
+        #: Completes what an orchestrator says about a call. A session sets it.
+        self.complete_call_data: Callable[[Mapping[str, Any]], Mapping[str, Any]] = lambda data: data
 
     def register(self, event: str, handler: Hook, priority: int = 0, name: str | None = None) -> Callable[[], None]:
         """Add a hook; lower priorities run first. Gives a function that removes it."""
@@ -70,10 +91,13 @@ class HookRegistry:
 
         As in Amplifier, `modify` is reported only through `data`, which holds the payload as the hooks left it.
         """
+        if event in CALL_EVENTS and not isinstance(data, CallData):
+            data = self.complete_call_data(data)
         payload = self._payload(data)
         verdicts = []
         for handler in self._handlers.get(event, ()):
-            verdict = await _verdict(handler, event, payload)
+            own_copy = CallData(payload, data.tool) if isinstance(data, CallData) else dict(payload)
+            verdict = await _verdict(handler, event, own_copy)
             if verdict.action == "deny":
                 return replace(verdict, reason=verdict.reason or f"the hook '{handler.name}' gave no reason")
             if verdict.action == "modify":
@@ -101,7 +125,7 @@ class HookRegistry:
 
 async def _verdict(handler: _Handler, event: str, payload: dict[str, Any]) -> HookResult:
     try:
-        return _as_result(await settled(handler.hook(event, dict(payload))))
+        return _as_result(await settled(handler.hook(event, payload)))
     except Exception as error:
         reason = Redactor().text(f"the hook '{handler.name}' failed on {event}: {type(error).__name__}: {error}")
         if event == "tool:pre":  # a broken guard must not let the call through
@@ -129,6 +153,7 @@ def _combined(verdicts: list[HookResult], payload: dict[str, Any]) -> HookResult
     return replace(
         (asking or injecting or messaging)[0],
         data=payload,
+        approval_default="allow" if asking and all(each.approval_default == "allow" for each in asking) else "deny",
         approval_prompt="\n".join(each.approval_prompt or "" for each in asking).strip() or None,
         context_injection="\n\n".join(each.context_injection or "" for each in injecting) or None,
         user_message="\n".join(each.user_message or "" for each in messaging) or None,

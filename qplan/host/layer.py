@@ -14,6 +14,8 @@ from ..runtime.dispatch import Call, Proceed
 from ..runtime.futures import future_of
 from ..values import Future, plain_copy
 from ..values.plain import shown
+from .approvals import asking_for
+from .hooks import CallData
 
 RUN_EVENTS = ("plan:start", "plan:end", "step:start", "step:end", "step:error", "step:retry", "step:jump")
 
@@ -75,7 +77,7 @@ class HookLayer:
     async def _failed(self, call: Call, error: PlanFailed) -> None:
         if not has_hooks(self.coordinator, "tool:error"):
             return
-        verdict = await self.coordinator.hooks.emit("tool:error", _payload(call) | {"error": _error(error)})
+        verdict = await self.coordinator.hooks.emit("tool:error", _payload(call, {"error": _error(error)}))
         changed = (verdict.data or {}).get("error")
         if isinstance(changed, Mapping) and changed.get("msg", error.message) != error.message:
             # The cause goes too, or a traceback would show what the hook took out.
@@ -85,7 +87,7 @@ class HookLayer:
             error.__context__ = None
 
     async def _emit(self, event: str, call: Call, **more: Any) -> tuple[Any, dict[str, Any]]:
-        verdict = await self.coordinator.hooks.emit(event, _payload(call) | more)
+        verdict = await self.coordinator.hooks.emit(event, _payload(call, more))
         if verdict.action == "deny":
             what = "denied the call" if event == "tool:pre" else "withheld the result of"
             raise PermissionDenied(f"a hook {what} '{call.operation.label}': {verdict.reason or 'no reason given'}")
@@ -119,12 +121,14 @@ class HookListener:
 async def _ask(verdict: Any, call: Call, about: Any) -> None:
     if verdict.action == "ask_user":
         question = verdict.approval_prompt or f"Allow '{call.operation.label}'?"
-        if not await call.ctx.approve(question, shown(about)):
+        with asking_for(verdict):
+            is_approved = await call.ctx.approve(question, shown(about))
+        if not is_approved:
             raise PermissionDenied(f"'{call.operation.label}' was not approved")
 
 
-def _payload(call: Call) -> dict[str, Any]:
-    return {
+def _payload(call: Call, more: Mapping[str, Any]) -> CallData:
+    data = {
         "tool_name": call.operation.module,
         "tool_input": shown(_tool_input(call)),
         "tool_call_id": call.id,
@@ -135,7 +139,9 @@ def _payload(call: Call) -> dict[str, Any]:
         "run_id": call.ctx.run_id,
         "line": call.line,
         "step": call.step,
+        **more,
     }
+    return CallData(data, call.site.module.source)
 
 
 def _error(error: BaseException) -> dict[str, Any]:

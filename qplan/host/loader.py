@@ -13,12 +13,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from ..importing import import_path
+from ..importing import add_search_folder, import_path
 from ..modules.forms import modules_in
 from ..settings import read_settings_file, short_path
 from ..spelling import closest
 from .errors import MountError
 
+BUNDLE_FILES = ("bundle.md", "bundle.yaml", "bundle.yml")
 GROUPS = ("qplan.modules", "amplifier.modules")
 BUILT_IN = {
     "context-memory": "qplan.host.builtin.contexts:mount_memory",
@@ -88,16 +89,31 @@ def _package_name(module_id: str) -> str:
     return "amplifier_module_" + re.sub(r"\W", "_", module_id)
 
 
-async def _from_path(module_id: str, path: Path, install_deps: bool) -> Mountable:
-    """The source is a Python file, a package, or a project that holds one."""
-    if path.is_file() or (path / "__init__.py").is_file():
-        return mountable(import_path(path))
-    manifest = path / "pyproject.toml"
+def _is_bundle_project(folder: Path) -> bool:
+    return (folder / "pyproject.toml").is_file() and any((folder / name).is_file() for name in BUNDLE_FILES)
+
+
+async def _provide_for(folder: Path, install_deps: bool) -> dict[str, Any]:
+    """Make a project's dependencies importable. Gives the `project` table of its pyproject.toml, if it has one."""
+    manifest = folder / "pyproject.toml"
     project = tomllib.loads(read_settings_file(manifest)).get("project", {}) if manifest.is_file() else {}
     if project.get("dependencies"):
         from .requirements import provide
 
         await provide(project["dependencies"], install_deps)
+    return project
+
+
+async def _from_path(module_id: str, path: Path, install_deps: bool) -> Mountable:
+    """The source is a Python file, a package, or a project that holds one."""
+    if path.is_file() or (path / "__init__.py").is_file():
+        return mountable(import_path(path))
+    if path.parent.name == "modules" and _is_bundle_project(outer := path.parent.parent):
+        # As in Amplifier, a bundle's modules may import the bundle's own package without declaring it.
+        await _provide_for(outer, install_deps)
+        add_search_folder(str(outer / "src" if (outer / "src").is_dir() else outer))
+    manifest = path / "pyproject.toml"
+    project = await _provide_for(path, install_deps)
     declared = {name: to for group in GROUPS for name, to in project.get("entry-points", {}).get(group, {}).items()}
     if len(declared) > 1 and module_id not in declared:
         raise MountError(f"{short_path(manifest)} declares {', '.join(declared)}: name one of them as `module`")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,10 +14,12 @@ from typing import Any, NamedTuple
 from ..awaiting import settled
 from ..errors import QPlanError
 from ..policy.redaction import Redactor, secrets_in
+from ..settings import Setting
 from .coordinator import Coordinator
 from .errors import MountError
 from .loader import Loader, Mountable
 from .sources import locate
+from .wiring import by_priority
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,13 @@ async def mount_module(coordinator: Coordinator, module: ImportedModule) -> None
             providers.update(earlier)
             for provider in added:
                 await coordinator.mount("providers", provider, spec.instance_id)
+        if "priority" in spec.config:
+            for name in providers.keys() - earlier.keys():
+                with suppress(AttributeError):  # It has a property of that name, and reads the config itself.
+                    providers[name].priority = Setting(spec.config, keys=("config",))["priority"].number()
+        preferred_first = by_priority(providers)
+        providers.clear()
+        providers.update(preferred_first)
 
 
 async def mount_default(coordinator: Coordinator, mount_point: str, module_id: str) -> None:

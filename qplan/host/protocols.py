@@ -36,6 +36,7 @@ class HookResult:
     approval_options: list[str] | None = None
     approval_timeout: float = 300
     approval_default: str = "deny"
+    #: Accepted for Amplifier's hooks. What a hook prints is never part of a plan's output or of an answer anyway.
     suppress_output: bool = False
     user_message: str | None = None
     user_message_level: str = "info"
@@ -85,7 +86,7 @@ class Orchestrator(Protocol):
         prompt: str,
         context: Any,
         providers: dict[str, Provider],
-        tools: dict[str, Any],
+        tools: Mapping[str, Any],
         hooks: Any,
         **kwargs: Any,
     ) -> str: ...

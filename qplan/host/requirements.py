@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import shutil
 import sys
 import sysconfig
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from ..importing import add_search_folder
 from .cache import cached, run_command
 from .errors import MountError
 
@@ -35,8 +35,7 @@ async def provide(requirements: Iterable[str], install: bool) -> None:
             raise MountError(f"cannot install {', '.join(missing)}: {error}") from None
 
     key = repr((sys.implementation.cache_tag, sysconfig.get_platform(), missing))
-    sys.path.append(str(await cached("libraries", key, fill)))
-    importlib.invalidate_caches()
+    add_search_folder(str(await cached("libraries", key, fill)))
 
 
 def _is_missing(requirement: Requirement) -> bool:

@@ -10,6 +10,7 @@ from ..options import RunOptions, SourceOptions
 from ..runtime.context import ExecutionContext
 from .coordinator import Coordinator
 from .loader import Loader
+from .loop_tools import LoopTools
 from .mounting import mount_default
 from .wiring import registry_for, run_on, run_options_for
 
@@ -22,6 +23,8 @@ class Session:
         self.session_id = coordinator.session_id
         self.config = coordinator.config
         self._is_open = True
+        self._tools = LoopTools(coordinator)
+        coordinator.hooks.complete_call_data = self._tools.call_data
         coordinator.session = self
         coordinator.loader = Loader()
 
@@ -49,7 +52,7 @@ class Session:
             prompt=prompt,
             context=coordinator.get("context"),
             providers=coordinator.get("providers"),
-            tools=coordinator.get("tools"),
+            tools=self._tools,
             hooks=coordinator.hooks,
             coordinator=coordinator,
         )

@@ -29,20 +29,41 @@ LIMITS = "qplan.limits"
 #: Amplifier's capability for the folder at which relative paths start.
 WORKING_DIR = "session.working_dir"
 _MIRROR = "qplan.registry"
+_DEFAULT_PRIORITY = 100
 
 
 def registry_for(coordinator: Any) -> ModuleRegistry:
-    """The standard modules, every tool that is mounted now, and the first provider as the model of `Ai`.
+    """The standard modules, every tool that is mounted now, and the preferred provider as the model of `Ai`.
 
     A tool takes the place of a standard module of the same name. What was registered by hand stays.
     """
+    return _mirror(coordinator).registry
+
+
+def mounted_modules(coordinator: Any) -> Mapping[str, Module]:
+    """The description of each tool that plans can call, by the name that it is mounted under."""
+    return _mirror(coordinator).modules
+
+
+def by_priority(providers: Mapping[str, Any]) -> dict[str, Any]:
+    """The providers with the preferred one first: the lowest `priority`, found as Amplifier's loops find it."""
+
+    def priority(name: str) -> float:
+        config = getattr(providers[name], "config", None)
+        found = getattr(providers[name], "priority", config.get("priority") if isinstance(config, dict) else None)
+        return found if isinstance(found, int | float) else _DEFAULT_PRIORITY
+
+    return {name: providers[name] for name in sorted(providers, key=priority)}
+
+
+def _mirror(coordinator: Any) -> _Mirror:
     mirror: _Mirror | None = coordinator.get_capability(_MIRROR)
     if mirror is None:
         mirror = _Mirror()
         coordinator.register_capability(_MIRROR, mirror)
     mirror.follow_tools(coordinator.get("tools") or {})
-    mirror.follow_provider(next(iter((coordinator.get("providers") or {}).values()), None))
-    return mirror.registry
+    mirror.follow_provider(next(iter(by_priority(coordinator.get("providers") or {}).values()), None))
+    return mirror
 
 
 class _Mirror:
@@ -50,14 +71,14 @@ class _Mirror:
 
     def __init__(self) -> None:
         self.registry = ModuleRegistry()
-        #: Each tool, and its id in the registry, by the name that it is mounted under.
+        #: Each tool, and its description, by the name that it is mounted under.
         self._tools: dict[str, Any] = {}
-        self._ids: dict[str, str] = {}
+        self.modules: dict[str, Module] = {}
         self._provider: Any = None
 
     def follow_tools(self, tools: Mapping[str, Any]) -> None:
         if gone := self._tools.keys() - tools.keys():
-            self._remove({self._ids.pop(name) for name in gone if name in self._ids})
+            self._remove({self.modules.pop(name).id for name in gone if name in self.modules})
         for name, tool in tools.items():
             if self._tools.get(name) is tool:
                 continue
@@ -67,7 +88,7 @@ class _Mirror:
                 logger.warning("the tool %r is left out: %s", name, error)
             else:
                 self.registry.register(module, replace=True)
-                self._ids[name] = module.id
+                self.modules[name] = module
         self._tools = dict(tools)
 
     def follow_provider(self, provider: Any) -> None:
@@ -99,10 +120,16 @@ def run_options_for(coordinator: Any, **options: Unpack[RunOptions]) -> RunOptio
         options["layers"] = [*layers, HookLayer(coordinator)]
     if has_hooks(coordinator, *RUN_EVENTS) and not _belongs_to(listener, HookListener, coordinator):
         options["on_event"] = HookListener(coordinator, listener)
+    return with_grants(coordinator, options)
+
+
+def with_grants(coordinator: Any, given: RunOptions) -> RunOptions:
+    """The options with the coordinator's permissions, limits and approver, but not its hooks."""
+    options = given.copy()
     options["permissions"] = _permissions(coordinator).combined_with(options.get("permissions") or Permissions())
     if limits := options.get("limits") or coordinator.get_capability(LIMITS):
         options["limits"] = limits
-    if approver := options.get("approver") or approver_of(coordinator):
+    if approver := approver_of(coordinator, options.get("approver")):
         options["approver"] = approver
     return options
 

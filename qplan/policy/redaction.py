@@ -79,6 +79,11 @@ def hide_secrets(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
+def as_data(value: Any) -> Any:
+    """The fields of a pydantic model or of an object like one, such as a tool's result. Anything else as it is."""
+    return value.model_dump() if hasattr(value, "model_dump") and not isinstance(value, type) else value
+
+
 class Redactor:
     """Hides the given `secrets`, those in the environment, well-known kinds of key, and whatever `patterns` match.
 
@@ -97,6 +102,7 @@ class Redactor:
         return text
 
     def value(self, value: Any) -> Any:
+        value = as_data(value)
         if isinstance(value, Mapping):
             return {
                 name: HIDDEN if inner and isinstance(inner, str) and _FIELD.search(str(name)) else self.value(inner)

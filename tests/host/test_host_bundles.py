@@ -158,14 +158,14 @@ async def test_a_bundle_as_windows_saves_it(tmp_path, line_end):
         ("---\nmcp: none.json\n---", "line 2, mcp: app/none.json does not exist"),
         ("---\nmcp:\n  fs: {comand: x}\n---", "line 3, mcp.fs.comand: unknown key: did you mean 'command'"),
         ("---\ncontext:\n  include: [none.md]\n---", "line 3, context.include[0]: @none.md is not a file"),
-        ("---\n---\n```\n@a.md\n```\nSee @none.md.", "line 6: @none.md is not a file in app"),
-        ("---\n---\n@other:a.md", "line 3: @other:a.md names no bundle"),
+        ("---\ncolour: red\n---", "line 2, colour: unknown key"),
         ("---\n---\n@../private.md", "is outside the bundle"),
         ("---\n---\n@link.md", "is outside the bundle"),
-        ("---\n---\n@~/notes.md", "is outside the bundle"),
+        ("---\n---\n@~/private.md", "is outside the bundle"),
     ],
 )
-async def test_a_malformed_bundle_names_file_line_and_key(write, tmp_path, text, message):
+async def test_a_malformed_bundle_names_file_line_and_key(write, tmp_path, monkeypatch, text, message):
+    monkeypatch.setenv("HOME", str(tmp_path))
     write("app/bundle.md", text)
     (tmp_path / "app/link.md").symlink_to(write("private.md", "private"))
     with pytest.raises(BundleError) as refused:
@@ -338,3 +338,33 @@ def test_the_command_line(cli, write):
     write("bundle.md", "---\ntools: 3\n---")
     done = cli("run", "-", "--bundle", "bundle.md", plan=plan)
     assert done.returncode == 2 and done.stderr.startswith("error: bundle.md, line 2, tools: must be a list")
+
+
+async def test_a_bundle_as_amplifiers_are_written(write, git, tmp_path, monkeypatch, caplog):
+    """Optional mentions, keys for sub-sessions, `${VAR:default}`, and a module that imports its bundle's package."""
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    write("home/.amplifier/AGENTS.md", "Sign as Bo.")
+    write("lint/bundle.yaml", "bundle: {name: lint}\nmade_with: care\ntools: [{module: m, source: ./modules/count}]")
+    write("lint/pyproject.toml", "project.name = 'lint'")
+    write("lint/src/lint_rules/__init__.py", "MOST = 7")
+    module = "from lint_rules import MOST\nfrom qplan import action\n@action\ndef most() -> int:\n    return MOST"
+    write("lint/modules/count/amplifier_module_m/__init__.py", module)
+    write("base/context/base.md", "Read @~/.amplifier/AGENTS.md, @.amplifier/AGENTS.md, @AGENTS.md and @user:notes.md.")
+    root = f"""
+        ---
+        bundle: {{name: base}}
+        includes: [{{bundle: "{git(tmp_path / "lint")}@main"}}]
+        agents: {{include: [base:explorer]}}
+        context: {{include: [other:context/hints.md]}}
+        session: {{raw: true, level: "${{NOT_SET:low}}", url: "${{NOT_SET:http://a:1}}"}}
+        ---
+        @base:context/base.md
+    """
+    write("base/bundle.md", root)
+    bundle = await load_bundle(write("base/bundles/with-model.yaml", "includes: [{bundle: base}]"))
+    assert bundle.session == {"raw": True, "level": "low", "url": "http://a:1"}
+    assert "Sign as Bo." in bundle.instruction
+    for left_out in ("@AGENTS.md (base/context/base.md, line 1)", "@user:notes.md", "@other:", "agents", "made_with"):
+        assert left_out in caplog.text
+    async with await (await bundle.prepare()).create_session() as session:
+        assert (await session.run("most -> n")).get("n") == 7

@@ -9,6 +9,8 @@ import pytest
 
 from qplan import OpenAIChat
 
+THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "s"}
+
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
@@ -19,6 +21,8 @@ class Handler(BaseHTTPRequestHandler):
         if answer is None:
             server.closing.wait()
             return
+        if isinstance(answer, list):
+            answer = 200, self.tool_calls(answer)
         status, payload, *headers = (200, self.chat_reply(answer)) if isinstance(answer, str) else answer
         data = (payload if isinstance(payload, str) else json.dumps(payload)).encode()
         self.send_response(status)
@@ -31,11 +35,23 @@ class Handler(BaseHTTPRequestHandler):
 
     def chat_reply(self, text):
         if self.path.endswith("/messages"):
-            content = [{"type": "thinking", "thinking": "Hm.", "signature": "s"}, {"type": "text", "text": text}]
+            content = [THINKING, {"type": "text", "text": text}]
             usage = {"input_tokens": 7, "cache_read_input_tokens": 4, "output_tokens": 5}
             return {"type": "message", "content": content, "stop_reason": "end_turn", "usage": usage}
         choice = {"message": {"role": "assistant", "content": text, "refusal": None}, "finish_reason": "stop"}
         return {"choices": [choice], "usage": {"prompt_tokens": 11, "completion_tokens": 5}}
+
+    def tool_calls(self, calls):
+        calls = [(f"call_{len(self.server.requests)}_{at}", *call) for at, call in enumerate(calls)]
+        if self.path.endswith("/messages"):
+            uses = [{"type": "tool_use", "id": id, "name": name, "input": input} for id, name, input in calls]
+            return self.chat_reply("") | {"content": [THINKING, *uses], "stop_reason": "tool_use"}
+        listed = [
+            {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(input)}}
+            for id, name, input in calls
+        ]
+        message = {"role": "assistant", "content": None, "tool_calls": listed}
+        return self.chat_reply("") | {"choices": [{"message": message, "finish_reason": "tool_calls"}]}
 
     def log_message(self, *_):
         pass
@@ -50,7 +66,8 @@ class ChatServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def will_say(self, *answers):
-        """Each answer is the model's text, (status, body, *headers), or None for silence. Gives a provider."""
+        """Gives a provider. Each answer is the model's text, a list of (tool, arguments) for it to call,
+        (status, body, *headers), or None for silence."""
         self.script += answers
         return OpenAIChat("scripted", base_url=self.url, api_key=self.key, backoff=0.001)
 

@@ -38,7 +38,8 @@ async def mount(coordinator: Any, config: dict[str, Any]) -> None:
         if listed("deny"):
             return HookResult("deny", reason="it is under `deny` in the config of hooks-approve")
         is_harmless = data.get("read_only") or data.get("harmless")
-        if listed("ask") or not (is_harmless or listed("allow")):
+        insists = getattr(data.get("tool_obj"), "require_approval", False) is True
+        if listed("ask") or insists or not (is_harmless or listed("allow")):
             return HookResult("ask_user", approval_prompt=f"Allow '{label}'?")
         return None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ...policy.redaction import Redactor, secrets_in
+from ...policy.redaction import Redactor, as_data, secrets_in
 from ...settings import read_config
 from ..protocols import HookResult
 
@@ -26,9 +26,12 @@ async def mount(coordinator: Any, config: dict[str, Any]) -> None:
             raise each.error(f"is not a regular expression: {error}") from None
     redactor = Redactor(secrets_in(coordinator.config), patterns)
 
-    def redact(event: str, data: dict[str, Any]) -> HookResult:
+    def redact(event: str, data: dict[str, Any]) -> HookResult | None:
         key = "result" if event == "tool:post" else "error"
-        return HookResult("modify", data=data | {key: redactor.value(data.get(key))})
+        given = as_data(data.get(key))
+        redacted = redactor.value(given)
+        # Amplifier's loops send the model any result that a hook gives, in place of the tool's own text.
+        return None if redacted == given else HookResult("modify", data=data | {key: redacted})
 
     for event in ("tool:post", "tool:error"):
         coordinator.hooks.register(event, redact, priority=_PRIORITY, name="hooks-redact")

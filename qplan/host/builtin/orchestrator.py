@@ -16,7 +16,7 @@ from ...runtime.dispatch import Call, Proceed
 from ...spelling import suggest
 from ...values import visible
 from .. import approvals
-from ..wiring import registry_for, run_options_for
+from ..wiring import by_priority, registry_for, run_options_for
 
 __amplifier_module_type__ = "orchestrator"
 
@@ -47,7 +47,7 @@ class PlanningOrchestrator:
     ) -> str:
         coordinator = kwargs.get("coordinator") or self.coordinator
         provider = self._provider(providers or {})
-        prompt, reminders = await _submitted(coordinator, hooks, prompt)
+        reminders = await _submit(coordinator, hooks, prompt)
         output = _Output()
         options = run_options_for(coordinator, output=output, layers=[partial(_unless_cancelled, coordinator)])
         planner = Planner(
@@ -88,7 +88,7 @@ class PlanningOrchestrator:
         return answer
 
     def _provider(self, providers: Mapping[str, Any]) -> Any:
-        name = self.config.get("provider") or next(iter(providers), None)
+        name = self.config.get("provider") or next(iter(by_priority(providers)), None)
         if name is None:
             raise QPlanError("there is no model to plan with: add one under `providers`, such as provider-openai-chat")
         if name not in providers:
@@ -110,16 +110,16 @@ class PlanningOrchestrator:
         return bool(approved)
 
 
-async def _submitted(coordinator: Any, hooks: Any, prompt: str) -> tuple[str, list[Message]]:
-    """The prompt as the hooks leave it, and what they add for this request alone."""
+async def _submit(coordinator: Any, hooks: Any, prompt: str) -> list[Message]:
+    """Show the prompt to the hooks, and give what they add for this request alone.
+
+    As in Amplifier's loops, a hook cannot change the prompt: its redaction hook rewrites it only for the logs.
+    """
     verdict = await hooks.emit("prompt:submit", {"prompt": prompt})
     outcome = await coordinator.process_hook_result(verdict, "prompt:submit", "loop-qplan")
     if outcome.action == "deny":
         raise PermissionDenied(f"a hook denied the prompt: {outcome.reason}")
-    reminders = (
-        [Message("system", verdict.context_injection)] if verdict.ephemeral and verdict.context_injection else []
-    )
-    return str((verdict.data or {}).get("prompt", prompt)), reminders
+    return [Message("system", verdict.context_injection)] if verdict.ephemeral and verdict.context_injection else []
 
 
 async def _unless_cancelled(coordinator: Any, call: Call, proceed: Proceed) -> Any:

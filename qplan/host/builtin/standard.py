@@ -32,5 +32,6 @@ async def mount_anthropic(coordinator: Any, config: dict[str, Any]) -> None:
 
 
 async def _mount_provider(coordinator: Any, kind: Any, config: dict[str, Any]) -> None:
-    setting = read_config(config, inspect.signature(kind).parameters)
-    await coordinator.mount("providers", kind(**config | {"model": setting["model"].text()}))
+    setting = read_config(config, [*inspect.signature(kind).parameters, "priority"])
+    arguments = {name: value for name, value in config.items() if name != "priority"}  # The session applies that.
+    await coordinator.mount("providers", kind(**arguments | {"model": setting["model"].text()}))

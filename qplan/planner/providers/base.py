@@ -17,9 +17,6 @@ _ABOUT_SCHEMA = re.compile(r"(?i)schema|response_format|output_config|grammar")
 class ChatProvider:
     """A model at an endpoint."""
 
-    #: Among a session's providers, the one with the lowest priority is used.
-    priority: float = 100
-
     def __init__(self, model: str, endpoint: Endpoint, extra_body: Mapping[str, Any] | None) -> None:
         self.model = model
         self._endpoint = endpoint
