@@ -1,4 +1,4 @@
-"""The mounted tools as an orchestrator sees them. Amplifier's loops know only the Tool protocol, and call it directly."""
+"""The mounted tools as an orchestrator sees them. Amplifier's loops know only the Tool protocol."""
 
 from __future__ import annotations
 

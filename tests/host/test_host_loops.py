@@ -150,7 +150,7 @@ async def test_arguments_and_permissions_are_checked_as_in_a_plan(converse, chat
 async def test_our_hooks_guard_a_loops_calls_once_each(converse, faulty, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "open-sesame")
     asked = []
-    session, results = await converse(
+    _, results = await converse(
         ("notes", {"op": "add", "text": "open-sesame"}),
         ("notes", {"op": "all"}),
         ("f_say", {"text": "hello"}),
