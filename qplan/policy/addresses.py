@@ -25,7 +25,8 @@ def endpoint(url: str) -> tuple[str, int]:
             raise ValueError("it holds a line break, a stray space or a control character")
         return spelling(parts.hostname), _PORTS[parts.scheme] if parts.port is None else parts.port
     except ValueError as error:
-        raise ModuleError(f"{url[:100]!r} is not a URL: {error}", retry=False) from None
+        shown = re.sub(r"[^/]*@|(?<=\?).*", "…", url[:1000], flags=re.DOTALL)  # These parts often hold a key.
+        raise ModuleError(f"{shown[:100]!r} is not a URL: {error}", retry=False) from None
 
 
 def read_grant(grant: str) -> tuple[str, int | None]:

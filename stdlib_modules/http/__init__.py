@@ -1,12 +1,15 @@
 """HTTP calls to the hosts that the run's permissions grant."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from qplan import ExecutionContext, Url, action
+from qplan import ExecutionContext, Url, WritePath, action
 
-Fields = dict[str, Any] | None
-Headers = dict[str, Any] | str | None
+from .arguments import Arguments, Fields, Headers
+
+if TYPE_CHECKING:
+    from .exchange import Exchange
+
 Method = Literal[
     "GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "get", "post", "put", "patch", "delete", "head"
 ]
@@ -19,13 +22,37 @@ _REPLY = {
         "body": {},
     },
 }
+_DOWNLOAD = {
+    "type": "object",
+    "properties": {"path": {"type": "string"}, "size": {"type": "integer"}, "type": {"type": "string"}},
+}
 
 
-def _verb(method: str, **flags: Any) -> Any:
+def _get(default: bool) -> Any:
+    """`http get`, or the same with no operation word."""
+
+    async def get(
+        self: "Http",
+        ctx: ExecutionContext,
+        url: Url,
+        query: Fields = None,
+        headers: Headers = None,
+        body: Any = None,
+        timeout: float | None = None,
+        encoding: str | None = None,
+        pages: int | None = None,
+    ) -> Any:
+        exchange = self._exchange(ctx, Arguments("GET", url, query, headers, body, timeout, encoding))
+        return await (exchange.body() if pages is None else exchange.pages(pages))
+
+    return action(get, read_only=True, default=default)
+
+
+def _change(method: str, idempotent: bool = False) -> Any:
     """The operation that sends one method and gives the body of the reply."""
 
     async def send(
-        self: Any,
+        self: "Http",
         ctx: ExecutionContext,
         url: Url,
         query: Fields = None,
@@ -34,14 +61,15 @@ def _verb(method: str, **flags: Any) -> Any:
         timeout: float | None = None,
         encoding: str | None = None,
     ) -> Any:
-        return (await self.call(ctx, False, method, url, query, headers, body, timeout, encoding))["body"]
+        return await self._exchange(ctx, Arguments(method, url, query, headers, body, timeout, encoding)).body()
 
-    return action(**flags)(send)
+    return action(send, idempotent=idempotent)
 
 
 class Http:
     """Call a URL and get the reply's body, parsed if it is JSON. An object `body` is sent as JSON, and so is the
-    JSON text of one. A status of 400 or more is an error with that `code`. `timeout` is in ms."""
+    JSON text of one. A status of 400 or more is an error with that `code`. `timeout` is in ms. `pages` is the most
+    pages to follow by Link headers; their lists are joined."""
 
     id = "http"
     usage = (
@@ -49,17 +77,18 @@ class Http:
         'http post url="https://api.example.com/notes" body={text: "checked"} -> note'
     )
     borrows = True
+    resolves_paths = True
 
     def __init__(self, headers: Mapping[str, Mapping[str, str]] | None = None) -> None:
         """`headers` holds, by `host` or `host:port`, headers that go with each request to it and that no plan sees."""
         self._headers = {host.lower(): dict(fields) for host, fields in (headers or {}).items()}
 
-    get = _verb("GET", read_only=True)
-    plain = _verb("GET", read_only=True, default=True)
-    post = _verb("POST")
-    put = _verb("PUT", idempotent=True)
-    patch = _verb("PATCH")
-    delete = _verb("DELETE", idempotent=True)
+    get = _get(default=False)
+    plain = _get(default=True)
+    post = _change("POST")
+    put = _change("PUT", idempotent=True)
+    patch = _change("PATCH")
+    delete = _change("DELETE", idempotent=True)
 
     @action(output_schema=_REPLY)
     async def request(
@@ -74,12 +103,31 @@ class Http:
         encoding: str | None = None,
     ) -> Any:
         """The whole reply, whatever its status. Header names are in lower case."""
-        return await self.call(ctx, True, method.upper(), url, query, headers, body, timeout, encoding)
+        arguments = Arguments(method.upper(), url, query, headers, body, timeout, encoding)
+        return await self._exchange(ctx, arguments).whole_reply()
 
-    async def call(self, ctx: ExecutionContext, any_status: bool, *call: Any) -> dict[str, Any]:
-        from .exchange import Call, exchange
+    @action(idempotent=True, output_schema=_DOWNLOAD)
+    async def download(
+        self,
+        ctx: ExecutionContext,
+        url: Url,
+        path: WritePath,
+        query: Fields = None,
+        headers: Headers = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """Saves the reply's bytes, such as an image or a PDF."""
+        from ..file.contents import write_bytes
 
-        return await exchange(ctx, Call(*call), self._headers, any_status)
+        exchange = self._exchange(ctx, Arguments("GET", url, query, headers, timeout=timeout))
+        data, media_type = await exchange.content()
+        await write_bytes(ctx, path, data)
+        return {"path": path, "size": len(data), "type": media_type}
+
+    def _exchange(self, ctx: ExecutionContext, arguments: Arguments) -> "Exchange":
+        from .exchange import Exchange  # It imports httpx, which checking a plan does not need.
+
+        return Exchange(ctx, arguments, self._headers)
 
 
 MODULE = Http()

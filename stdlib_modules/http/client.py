@@ -5,6 +5,7 @@ import os
 import socket
 import ssl
 import zlib
+from collections.abc import AsyncIterator
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
@@ -12,14 +13,15 @@ from typing import Any
 import httpcore
 import httpx
 
-from qplan import ModuleError, PermissionDenied
-from qplan.policy.permissions import Permissions
+from qplan import ModuleError, PermissionDenied, Permissions
 
 from .._limits import Tally
 
+NETWORK_ERRORS = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.UnsupportedProtocol)
+
 _CHUNK = 1 << 20
-#: Seconds to wait for one address before trying a host's next.
-_ATTEMPT = 5
+#: How long to wait for one address before trying a host's next.
+_ATTEMPT_SECONDS = 5
 
 
 class _Network(httpcore.AsyncNetworkBackend):
@@ -46,17 +48,17 @@ class _Network(httpcore.AsyncNetworkBackend):
             raise denial
         for address in allowed[:-1]:
             try:
-                return await self.backend.connect_tcp(address, port, _ATTEMPT)
+                return await self.backend.connect_tcp(address, port, _ATTEMPT_SECONDS)
             except (httpcore.ConnectError, httpcore.ConnectTimeout):
                 continue
         return await self.backend.connect_tcp(allowed[-1], port, timeout)
 
 
-class _Transport(httpx.AsyncHTTPTransport):
-    """httpx takes no network backend, so this makes the pool itself. Were `_pool` renamed, nothing would connect."""
+class _Transport(httpx.AsyncBaseTransport):
+    """httpx's own transport takes no network backend. This one lets httpcore's errors through as they are."""
 
     def __init__(self, permissions: Permissions) -> None:
-        self._pool = httpcore.AsyncConnectionPool(
+        self._connections = httpcore.AsyncConnectionPool(
             ssl_context=_tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
             max_connections=None,  # the run's concurrency limit is the bound
             max_keepalive_connections=100,
@@ -64,6 +66,33 @@ class _Transport(httpx.AsyncHTTPTransport):
             keepalive_expiry=4,
             network_backend=_Network(permissions),
         )
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        url = request.url
+        reply = await self._connections.handle_async_request(
+            httpcore.Request(
+                request.method,
+                httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path),
+                headers=request.headers.raw,
+                content=request.stream,
+                extensions=request.extensions,
+            )
+        )
+        return httpx.Response(reply.status, headers=reply.headers, stream=_Body(reply), extensions=reply.extensions)
+
+    async def aclose(self) -> None:
+        await self._connections.aclose()
+
+
+class _Body(httpx.AsyncByteStream):
+    def __init__(self, reply: httpcore.Response) -> None:
+        self._stream: Any = reply.stream
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return aiter(self._stream)
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
 
 
 @cache

@@ -72,7 +72,7 @@ def test_bodies(server, action, kind, body):
         ({"Content-Type": "application/problem+json; charset=utf-8"}, b"\xef\xbb\xbf[1]", [1]),
         (JSON, b"", None),
         ({"Content-Type": "text/html; charset=ISO-8859-1"}, b"caf\xe9", "café"),
-        ({"Content-Encoding": "gzip"}, gzip.compress(b"a") + gzip.compress(b"b"), "ab"),
+        ({"Content-Encoding": "gzip"}, gzip.compress(b"a", mtime=0) + gzip.compress(b"b", mtime=0), "ab"),
         ({"Content-Encoding": "deflate"}, zlib.compress(b"a"), "a"),
         ({"Content-Encoding": "deflate"}, zlib.compress(b"a", wbits=-15), "a"),
     ],
@@ -187,8 +187,9 @@ def test_a_reply_in_another_encoding_is_not_garbled(server):
     with pytest.raises(PlanFailed, match="encoding="):
         call(server, 'get url="~"')
     assert call(server, 'get url="~" encoding="cp1252"') == "café"
-    server.routes["/"] = (200, {"Content-Type": "image/png"}, b"\x89PNG")
-    assert call(server, 'request url="~"')["status"] == 200
+    server.routes["/"] = (404, {"Content-Type": "image/png"}, b"\x89PNG")
+    reply = call(server, 'request url="~"')
+    assert (reply["status"], reply["body"]) == (404, None)
 
 
 async def test_a_resume_does_not_repeat_a_request_whose_answer_was_of_no_use(server):

@@ -86,9 +86,9 @@ def test_an_error_status(server, statuses, in_doubt, retry):
         ((200, {"Content-Encoding": "gzip"}, b"not gzip"), "", "network"),
         ((200, {"Content-Encoding": "br"}, b"?"), "", None),
         ((201, {"Content-Type": "text/plain"}, b"caf\xe9"), "", None),
-        ((200, {"Content-Type": "text/plain; charset=punycode"}, b"\\"), "", None),
+        ((200, {"Content-Type": "image/png"}, b"PNG"), "", None),
     ],
-    ids=["closed", "garbage", "cut", "silent", "bad gzip", "brotli", "not utf-8", "odd charset"],
+    ids=["closed", "garbage", "cut", "silent", "bad gzip", "brotli", "not utf-8", "not text"],
 )
 def test_a_change_that_got_no_usable_reply_is_in_doubt_and_a_read_is_not(server, route, more, code):
     server.routes["/"] = route
