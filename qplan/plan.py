@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 from .check.checker import check
 from .check.effects import Effects, denials, effects_of, reaches_of
 from .check.header import Meta
-from .check.outline import Step
+from .check.registered import RegisteredModules
 from .check.report import capped
+from .check.step_options import StepOutline
 from .compile.program import Program
 from .environment import Environment
 from .errors import Diagnostic, LimitExceeded, PlanAborted, PlanFailed, PlanInvalid
@@ -76,7 +77,7 @@ class _Prepared:
     ) -> None:
         checkpoint(len(source) * _CHARACTER_EFFORT)
         with _collector_held(len(source)):
-            self.checked = check(tree or parse(source, limits), registry, params, quoted)
+            self.checked = check(tree or parse(source, limits, RegisteredModules(registry)), registry, params, quoted)
             self.reaches = reaches_of(self.checked)
         self.step_ids = {name: step.id for name, step in self.checked.outline.by_name.items()}
         self.programs: dict[bool, Program] = {}
@@ -234,8 +235,8 @@ class Plan:
         """The outermost steps, each with those inside it."""
         checked = self._prepared.checked
 
-        def info(step: Step) -> StepInfo:
-            line = checked.tree.source.line(step.node.at)
+        def info(step: StepOutline) -> StepInfo:
+            line = checked.tree.source.line(step.node.start)
             return StepInfo(step.id, step.desc, step.type, step.on_error, line, tuple(map(info, step.children)))
 
         return tuple(map(info, checked.outline.top))
@@ -299,7 +300,7 @@ class Plan:
         values = self._values(params, limits)
         prepared = self._prepared_for(values)
         program = _empty_program() if isinstance(self, StoredPlan) else prepared.program(permissions, traced)
-        return _Ready(prepared, program, values, [*values, *prepared.checked.facts.variables])
+        return _Ready(prepared, program, values, [*values, *prepared.checked.variables])
 
     def _prepared_for(self, params: Collection[str]) -> _Prepared:
         if _names(params) <= {*self._params, *self.meta.params, *self.meta.optional_params}:
@@ -324,9 +325,9 @@ class Plan:
         for name in dict.fromkeys([*self.meta.params, *sorted(self._params)]):
             if name not in values:
                 tree, match = self._prepared.checked.tree, closest(name, params)
-                at = next((line.at for line in tree.meta if line.name == "params"), 0)
+                declared = next((line for line in tree.header if line.name == "params"), None)
                 hint = f"'{match}' was passed; is it misspelled?" if match else f"pass it with -p {name}=… or in params"
-                problems.append(tree.source.diagnostic(at, "param", f"the param '{name}' is missing", hint))
+                problems.append(tree.source.diagnostic(declared, "param", f"the param '{name}' is missing", hint))
         _refuse_errors(problems)
         return values
 

@@ -1,4 +1,4 @@
-"""The one suggester behind every "did you mean"."""
+"""Words for messages, and the one suggester behind every "did you mean"."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _LONGEST_WORD = 100
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
-    """The known name that `word` is most likely a slip for.
+    """The known name that `word` is most likely a typo of.
 
     >>> closest("totl", ["count", "total"])
     'total'
@@ -20,6 +20,7 @@ def closest(word: str, known: Iterable[str]) -> str | None:
         return None
     folded = {_fold(name): name for name in known if name != word and len(name) <= _LONGEST_WORD}
     wanted = _fold(word)
+    # In a short word, two swapped letters are too large a difference for `get_close_matches`.
     swapped = [name for name in folded if len(name) == len(wanted) and sorted(name) == sorted(wanted)]
     matches = get_close_matches(wanted, folded, n=1, cutoff=0.66) or swapped
     return folded[matches[0]] if matches else None
@@ -41,6 +42,15 @@ def listed(names: Iterable[str], most: int = 20) -> str:
     """Names for a message, cut off after `most`."""
     shown = [name[:60] for name in islice(names, most + 1)]
     return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun.
+
+    >>> counted(1, "item"), counted(0, "item")
+    ('1 item', '0 items')
+    """
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def _fold(name: str) -> str:

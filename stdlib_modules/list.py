@@ -25,7 +25,7 @@ from qplan.values import (
 )
 from qplan.values.kinds import EXACT
 from qplan.values.operators import fingerprint, sort_key, to_key
-from qplan.values.paths import cut, missing
+from qplan.values.paths import missing, slice_of
 
 from ._limits import Tally
 
@@ -86,7 +86,7 @@ class List:
 
     @action(result_like="items")
     def slice(self, items: list[Any], start: int = 0, end: int | None = None) -> list[Any]:
-        return cut(items, start, end)  # type: ignore[no-any-return]
+        return slice_of(items, start, end)  # type: ignore[no-any-return]
 
     @action(result_like="items")
     def reverse(self, items: list[Any]) -> list[Any]:

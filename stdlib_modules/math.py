@@ -66,7 +66,7 @@ class Math:
 
     @action
     def median(self, arr: Any) -> float:
-        ordered = functions.in_order(_numbers(arr, "math median"))
+        ordered = functions.sorted_list(_numbers(arr, "math median"))
         if not ordered:
             raise ModuleError("the median of an empty list has no value; test `if list` first", retry=False)
         return functions.average(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])

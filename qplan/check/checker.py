@@ -1,4 +1,10 @@
-"""Runs the passes of the checker, in order."""
+"""Runs the passes of the checker. Each uses what the earlier ones found, and none changes the tree.
+
+1. `header` reads the `@` lines.
+2. `outline` reads the structure: steps, jumps, and what may stand where.
+3. `resolver` finds what each name, function and module id refers to.
+4. `statements` follows every path through the plan, with the shape of each variable along it.
+"""
 
 from __future__ import annotations
 
@@ -6,23 +12,30 @@ from collections.abc import Collection
 
 from ..modules.registry import ModuleRegistry
 from ..syntax.parser import Tree
+from .comments import check_comments
 from .facts import Checked, Facts
-from .header import check_comments, read_header
+from .header import read_header
 from .outline import Outline
+from .registered import RegisteredModules
 from .report import Report
-from .statements import analyse
+from .resolver import Resolver
+from .statements import follow_paths
 
 
 def check(tree: Tree, registry: ModuleRegistry, params: Collection[str], inject_quoted: bool) -> Checked:
-    """Run every pass. `params` names the variables that the host passes, declared or not."""
+    """`params` names the variables that the host passes, declared or not."""
     report = Report(tree.source)
-    meta = read_header(tree.meta, report)
-    outline, facts = Outline(report), Facts()
+    meta = read_header(tree.header, report)
+    given = [*params, *meta.params, *meta.optional_params]
+    outline = Outline(report)
+    resolver = Resolver(outline, RegisteredModules(registry), report)
+    facts = Facts()
     try:
-        outline.read(tree)
-        given = {*params, *meta.params, *meta.optional_params}
-        facts = analyse(tree, outline, registry, given, inject_quoted, report)
-        check_comments(tree, {*given, *facts.variables, *outline.by_name}, report)
+        outline.read(tree.body)
+        resolver.resolve_plan(tree.body, given)
+        facts = follow_paths(tree.body, resolver, given, inject_quoted)
+        check_comments(tree.comments, resolver.table, report)
     except RecursionError:
-        report.too_deep()
-    return Checked(tree, meta, outline, facts, report.diagnostics(tree.errors))
+        message = "an expression nests too deeply, which is past the depth limit"
+        report.error(None, "limit", message, "split it with variables")
+    return Checked(tree, meta, outline, resolver.resolved, facts, report.diagnostics(tree.errors))

@@ -6,15 +6,16 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..errors import Diagnostic, PermissionDenied, QPlanError
+from ..diagnostics import Diagnostic
+from ..errors import PermissionDenied, QPlanError
 from ..modules.arguments import targets
 from ..policy.permissions import Permissions
 from ..syntax import nodes as n
+from ..syntax.written import constant
 from ..values.paths import MISSING
-from .calls import constant
 from .facts import CallFacts, Checked
 
-_ORIGIN = r"(?i)(https?://([^/?#*\\]*))(?:[/?#]|$)"
+_ORIGIN = r"(?i)(?P<origin>https?://(?P<authority>[^/?#*\\]*))(?:[/?#]|$)"
 
 
 class Effects(NamedTuple):
@@ -35,7 +36,8 @@ class Effects(NamedTuple):
 class Reach(NamedTuple):
     """A path or URL that is passed to a module."""
 
-    at: int
+    value: n.Expr
+    #: "read", "write" or "net".
     access: str
     pattern: str
     is_literal: bool
@@ -43,16 +45,19 @@ class Reach(NamedTuple):
 
 def effects_of(checked: Checked) -> Effects:
     calls = checked.facts.calls.values()
-    reached: dict[str, set[str]] = {"read": set(), "write": set(), "net": set()}
-    for _, access, pattern, _ in reaches_of(checked):
-        origin = re.match(_ORIGIN, pattern)
-        reached[access].add(pattern if access != "net" else origin[2].rpartition("@")[2].lower() if origin else "*")
-    changes = {
-        call.operation.label if call.operation else f"{call.module.id} *"
-        for call in calls
-        if any(each.is_change for each in ([call.operation] if call.operation else call.module.operations.values()))
-    }
-    return Effects(*(tuple(sorted(each)) for each in ({call.module.id for call in calls}, *reached.values(), changes)))
+    reaches = reaches_of(checked)
+    changing = [call for call in calls if any(each.is_change for each in call.possible_operations)]
+    modules = {call.module.id for call in calls}
+    reads = {reach.pattern for reach in reaches if reach.access == "read"}
+    writes = {reach.pattern for reach in reaches if reach.access == "write"}
+    hosts = {_host(reach.pattern) for reach in reaches if reach.access == "net"}
+    changes = {call.operation.label if call.operation else f"{call.module.id} *" for call in changing}
+    return Effects(*(tuple(sorted(each)) for each in (modules, reads, writes, hosts, changes)))
+
+
+def _host(url: str) -> str:
+    found = re.match(_ORIGIN, url)
+    return found["authority"].rpartition("@")[2].lower() if found else "*"
 
 
 def reaches_of(checked: Checked) -> list[Reach]:
@@ -60,37 +65,44 @@ def reaches_of(checked: Checked) -> list[Reach]:
 
 
 def _reaches(call: CallFacts) -> Iterator[Reach]:
-    for operation in [call.operation] if call.operation else call.module.operations.values():
-        for name, value, _ in call.arguments:
-            parameter = operation.parameter(name)
+    for operation in call.possible_operations:
+        for passed in call.arguments:
+            parameter = operation.parameter(passed.name)
             if parameter is None or not parameter.access:
                 continue
-            if call.operation and (known := constant(value)) is not MISSING:
-                yield from (Reach(value.at, *target, True) for target in targets(parameter, known))
+            known = constant(passed.value)
+            if call.operation and known is not MISSING:
+                for access, target in targets(parameter, known):
+                    yield Reach(passed.value, access, target, is_literal=True)
             else:
-                pattern = re.sub(r"\*+", "*", _pattern(value))
-                yield from (Reach(value.at, access, pattern, False) for access in sorted(parameter.access))
+                pattern = re.sub(r"\*+", "*", _pattern(passed.value))
+                for access in sorted(parameter.access):
+                    yield Reach(passed.value, access, pattern, is_literal=False)
 
 
 def _pattern(expr: n.Expr) -> str:
+    """The text of an expression, with a `*` for each part that only the run can tell."""
     expr = n.ungrouped(expr)
     if type(expr) is n.Const and type(expr.value) is str:
         return expr.value
     if type(expr) is n.Arithmetic and set(expr.operators) == {"+"}:
         return "".join(map(_pattern, expr.operands))
-    return "".join(map(_pattern, expr.parts)) if type(expr) is n.Template else "*"
+    if type(expr) is n.Template:
+        return "".join(map(_pattern, expr.parts))
+    return "*"
 
 
 def denials(checked: Checked, reaches: list[Reach], permissions: Permissions) -> list[Diagnostic]:
     """An error for each literal path, and each URL with a literal host, that is not allowed."""
     found = []
-    for at, access, pattern, is_literal in reaches:
-        origin = re.match(_ORIGIN, pattern) if access == "net" else None
+    for reach in reaches:
         try:
-            if is_literal or origin:
-                permissions.check(access, pattern if is_literal or not origin else origin[1])
+            if reach.is_literal:
+                permissions.check(reach.access, reach.pattern)
+            elif reach.access == "net" and (url := re.match(_ORIGIN, reach.pattern)):
+                permissions.check(reach.access, url["origin"])
         except PermissionDenied as error:
-            found.append(checked.tree.source.diagnostic(at, "permission", error.message))
+            found.append(checked.tree.source.diagnostic(reach.value, "permission", error.message))
         except QPlanError:
-            pass  # a malformed path or URL is an ordinary error, for the step's policy
+            pass  # A malformed path or URL is an ordinary error, for the step's policy to handle.
     return found

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..errors import Diagnostic
+from ..diagnostics import Diagnostic
 from ..modules.description import Module, Operation, Parameter
 from ..syntax import nodes as n
 from ..syntax.parser import Tree
 from ..values.shapes import Shape
 from .header import Meta
 from .outline import Outline
+from .resolver import Resolved
 
 
 class Read(NamedTuple):
-    """What a name means where it is read: a variable's slot, a step's id, or both."""
+    """Which of a name's meanings it may have where it is read: a variable's slot, a step's id, or both."""
 
     slot: str | None
     step: str | None = None
@@ -30,36 +31,45 @@ class Passed(NamedTuple):
 
 
 class CallFacts(NamedTuple):
-    node: n.Action
     module: Module
     #: None if the operation is known only at run time, as the argument `module.op_key`.
     operation: Operation | None
     arguments: tuple[Passed, ...]
 
+    @property
+    def possible_operations(self) -> list[Operation]:
+        return [self.operation] if self.operation else [*self.module.operations.values()]
+
 
 class DefaultResult(NamedTuple):
-    """A step's result where it reaches its end: the names bound in it, with whether each is sure to be."""
+    """A step's result where it reaches its end."""
 
+    #: The names that are bound in it, each with whether it is sure to be.
     fields: dict[str, bool]
     #: Whether the value of its last action may be needed instead.
     uses_last: bool
 
 
 class Facts:
-    """Tables keyed by the `id()` of a node."""
+    """What following the paths through a plan has found out about its nodes."""
 
     def __init__(self) -> None:
-        self.shapes: dict[int, Shape] = {}
-        self.reads: dict[int, Read] = {}
-        self.calls: dict[int, CallFacts] = {}
-        self.results: dict[int, DefaultResult] = {}
-        #: Every variable that the plan sets, in written order.
-        self.variables: dict[str, None] = {}
+        self.shapes: dict[n.Expr, Shape] = {}
+        #: For every name that is read, but for a comprehension's own.
+        self.reads: dict[n.Name, Read] = {}
+        self.calls: dict[n.Action, CallFacts] = {}
+        self.results: dict[n.Step, DefaultResult] = {}
 
 
 class Checked(NamedTuple):
     tree: Tree
     meta: Meta
     outline: Outline
+    resolved: Resolved
     facts: Facts
     diagnostics: list[Diagnostic]
+
+    @property
+    def variables(self) -> list[str]:
+        """The params, and then every variable that the plan sets, in written order."""
+        return [*self.resolved.table.variables]

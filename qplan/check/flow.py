@@ -1,23 +1,32 @@
-"""What is known of each name along the paths through a plan.
+"""What is known of each slot along the paths through a plan.
 
-Every change is logged, so a point of the walk is one number, and merging paths costs what changed since they split
-and not the number of names. That keeps checking linear.
+Every change is logged, so a point of the walk is one number: the length of the log at that time. Merging paths then
+costs what changed since they split, and not the number of slots. That keeps checking linear.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from ..values.budget import checkpoint
 from ..values.shapes import ANY, NOTHING, UNBOUNDED, Shape, union
 
-#: What may be so of a name: it is set; it is unset; it is unset, but the plan tested for that; two branches set it.
-SET, UNSET, EXCUSED, CLASH = 1, 2, 4, 8
+# The flags of a binding's state. Each says what holds on at least one path.
+SET = 1
+UNSET = 2
+#: It is unset, but the plan has tested for that, so reading it needs no warning.
+TESTED = 4
+#: Two parallel branches have set it.
+CLASH = 8
 
 #: A point of the walk, or None for one that no path reaches.
 Mark = int | None
+
+#: The walks after which a value that keeps growing loses first the bound on its size, and then its whole shape.
+_WALKS_TO_UNBOUNDED = 3
+_WALKS_TO_ANY = 6
 
 
 class Binding(NamedTuple):
@@ -26,72 +35,80 @@ class Binding(NamedTuple):
 
 
 ABSENT = Binding(NOTHING, UNSET)
-Changes = dict[str, Binding]
+Bindings = dict[str, Binding]
 
 
 def merge(a: Binding, b: Binding) -> Binding:
-    shape, state = union(a.shape, b.shape), a.state | b.state
+    shape = union(a.shape, b.shape)
+    state = a.state | b.state
     return a if shape is a.shape and state == a.state else Binding(shape, state)
-
-
-class Loop:
-    """The points from which a loop is left, and from which it goes round."""
-
-    def __init__(self) -> None:
-        self.breaks: list[Mark] = []
-        self.continues: list[Mark] = []
 
 
 class Flow:
     def __init__(self) -> None:
-        self.names: Changes = {}
+        self.bindings: Bindings = {}
+        #: Whether any path leads to the present point. What none reaches is checked all the same.
         self.reached = True
+        #: Each change, as the slot and its binding before.
         self._log: list[tuple[str, Binding]] = []
 
-    def __getitem__(self, name: str) -> Binding:
-        return self.names.get(name, ABSENT)
+    def __getitem__(self, slot: str) -> Binding:
+        return self.bindings.get(slot, ABSENT)
 
-    def __setitem__(self, name: str, binding: Binding) -> None:
-        self._log.append((name, self.names.get(name, ABSENT)))
-        self.names[name] = binding
+    def __setitem__(self, slot: str, binding: Binding) -> None:
+        self._log.append((slot, self.bindings.get(slot, ABSENT)))
+        self.bindings[slot] = binding
 
     @property
     def position(self) -> int:
         return len(self._log)
+
+    def save(self) -> tuple[int, bool]:
+        """The present point, for `restore`."""
+        return len(self._log), self.reached
+
+    def restore(self, saved: tuple[int, bool]) -> None:
+        """Undo all that has happened since a point."""
+        position, reached = saved
+        if position < len(self._log):
+            self.resume(position)
+        self.reached = reached
 
     def mark(self) -> Mark:
         return len(self._log) if self.reached else None
 
     def leave(self) -> Mark:
         """Mark the present point, from which no path goes straight on."""
-        mark, self.reached = self.mark(), False
+        mark = self.mark()
+        self.reached = False
         return mark
 
     def resume(self, *marks: Mark) -> None:
         """Go on from where the paths through these points meet."""
-        points = sorted({mark for mark in marks if mark is not None})
+        points = _reached(marks)
         self.reached = bool(points)
         if points and points[0] < len(self._log):
-            for name, binding in self.meet(points, points[0]).items():
-                if binding is not self.names[name]:
-                    self[name] = binding
+            for slot, binding in self.meet(points, points[0]).items():
+                if binding is not self.bindings[slot]:
+                    self[slot] = binding
 
-    def meet(self, points: list[int], since: int) -> Changes:
-        """For each name that changed after `since`, its bindings at the sorted `points`, merged."""
+    def meet(self, points: list[int], since: int) -> Bindings:
+        """For each slot that changed after `since`, its bindings at the sorted `points`, merged."""
         checkpoint()
-        merged: Changes = {}
+        merged: Bindings = {}
         changed_at: dict[str, int] = {}
 
-        def held(name: str, binding: Binding, until: int) -> None:
-            first = bisect_left(points, changed_at.get(name, since))
+        def count_in(slot: str, binding: Binding, until: int) -> None:
+            """The slot had this binding from its last change until then, which counts if a point lies between."""
+            first = bisect_left(points, changed_at.get(slot, since))
             if first < len(points) and points[first] <= until:
-                merged[name] = merge(merged[name], binding) if name in merged else binding
+                merged[slot] = merge(merged[slot], binding) if slot in merged else binding
 
-        for position, (name, old) in enumerate(self._log[since:], since):
-            held(name, old, position)
-            changed_at[name] = position + 1
-        for name in changed_at:
-            held(name, self.names[name], len(self._log))
+        for position, (slot, before) in enumerate(self._log[since:], since):
+            count_in(slot, before, position)
+            changed_at[slot] = position + 1
+        for slot in changed_at:
+            count_in(slot, self.bindings[slot], len(self._log))
         return merged
 
 
@@ -101,30 +118,43 @@ class BackEdges:
     def __init__(self) -> None:
         self.walks = 0
         self.grew = False
-        self._carried: dict[object, Changes] = {}
+        self._carried: dict[Hashable, Bindings] = {}
 
-    def enter(self, flow: Flow, head: object) -> int:
+    def start_walk(self) -> None:
+        self.walks += 1
+        self.grew = False
+
+    def enter(self, flow: Flow, head: Hashable) -> int:
         """Merge in what earlier walks carried to a head. Gives the position for `carry`."""
         if head in self._carried:
             flow.reached = True
-            for name, binding in self._carried[head].items():
-                flow[name] = merge(flow[name], binding)
+            for slot, binding in self._carried[head].items():
+                flow[slot] = merge(flow[slot], binding)
         return flow.position
 
-    def carry(self, flow: Flow, head: object, since: int, marks: Iterable[Mark]) -> None:
-        points = sorted({mark for mark in marks if mark is not None})
+    def carry(self, flow: Flow, head: Hashable, position: int, marks: Iterable[Mark]) -> None:
+        """Note that paths lead from these points back to the head, which was entered at `position`."""
+        points = _reached(marks)
         if not points:
             return
-        self.grew |= head not in self._carried
-        carried, at_head = self._carried.setdefault(head, {}), flow.meet([since], since)
-        for name, binding in flow.meet(points, since).items():
-            merged = merge(at_head[name], binding)
-            if merged != at_head[name]:
-                carried[name] = self._widened(merged)
+        if head not in self._carried:
+            self._carried[head] = {}
+            self.grew = True
+        at_head = flow.meet([position], position)
+        for slot, binding in flow.meet(points, position).items():
+            merged = merge(at_head[slot], binding)
+            if merged != at_head[slot]:
+                self._carried[head][slot] = self._widened(merged)
                 self.grew = True
 
     def _widened(self, binding: Binding) -> Binding:
         """Knowing less of what keeps growing makes the walks end."""
-        if self.walks >= 6:
+        if self.walks >= _WALKS_TO_ANY:
             return binding._replace(shape=ANY)
-        return binding._replace(shape=binding.shape._replace(bits=UNBOUNDED)) if self.walks >= 3 else binding
+        if self.walks >= _WALKS_TO_UNBOUNDED:
+            return binding._replace(shape=binding.shape._replace(bits=UNBOUNDED))
+        return binding
+
+
+def _reached(marks: Iterable[Mark]) -> list[int]:
+    return sorted({mark for mark in marks if mark is not None})

@@ -1,23 +1,17 @@
-"""A plan's `@` lines, and the one kind of comment that is a mistake."""
+"""A plan's `@` lines."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 from typing import NamedTuple
 
 from ..keywords import CONSTANTS, RESERVED
 from ..spelling import closest
-from ..syntax import nodes as n, tokens
-from ..syntax.parser import Tree
-from ..values.functions import FUNCTIONS
+from ..syntax import nodes as n
+from ..syntax.tokens import identifier
 from .report import Report
 
 _KNOWN = ("title", "summary", "version", "since", "params")
-_OPERAND = rf"[-(\s]*+(?:{tokens.WORD}\()*+(?:[0-9.]++|{tokens.WORD}(?:\.\w++)*+)[)\s]*+"
-_OPERATOR = r"//|[-+*%]|/(?!\*)|,(?=[^()]*+\))"
-#: Arithmetic, and then what could follow it in a statement.
-_DIVISOR = rf"//({_OPERAND}(?:(?:{_OPERATOR}){_OPERAND})*+)(?:[,\]{{}}\s]*+|->\s*\w+\s*|\w+=\S.*)(?:;\s*|(?:#|/\*).*)?"
 
 
 class Meta(NamedTuple):
@@ -31,32 +25,29 @@ class Meta(NamedTuple):
     optional_params: tuple[str, ...] = ()
 
 
-def read_header(lines: tuple[n.Meta, ...], report: Report) -> Meta:
+def read_header(lines: tuple[n.HeaderLine, ...], report: Report) -> Meta:
     texts: dict[str, str] = {}
-    params: dict[str, bool] = {}
-    for at, name, value in lines:
-        if name == "params":
-            for word in filter(None, re.split(r"""[\s,"']+""", value)):
-                param = tokens.identifier(word.removesuffix("?"))
-                params[param] = word.endswith("?")
-                if not param.isidentifier() or param.lower() in {*RESERVED, *CONSTANTS}:
-                    report.error(at, "meta", f"'{word[:60]}' cannot be a param's name", 'write @params "city, days?"')
-        elif name in _KNOWN:
-            texts[name] = value
-        elif match := closest(name, _KNOWN):
-            report.error(at, "meta", f"there is no @{name}", f"did you mean @{match}?")
+    is_optional: dict[str, bool] = {}
+    for line in lines:
+        if line.name == "params":
+            is_optional |= _read_params(line, report)
+        elif line.name in _KNOWN:
+            texts[line.name] = line.value
+        elif match := closest(line.name, _KNOWN):
+            report.error(line, "meta", f"there is no @{line.name}", f"did you mean @{match}?")
         else:
-            report.warn(at, "meta", f"@{name} is ignored", "a plan takes @" + ", @".join(_KNOWN))
-    required = tuple(name for name, optional in params.items() if not optional)
-    return Meta(*map(texts.get, _KNOWN[:4]), required, tuple(name for name, optional in params.items() if optional))  # type: ignore[call-arg, arg-type]
+            report.warn(line, "meta", f"@{line.name} is ignored", "a plan takes @" + ", @".join(_KNOWN))
+    required = tuple(name for name in is_optional if not is_optional[name])
+    optional = tuple(name for name in is_optional if is_optional[name])
+    return Meta(**texts, params=required, optional_params=optional)
 
 
-def check_comments(tree: Tree, known: Collection[str], report: Report) -> None:
-    """`total // 50` is `total` and a comment, which is never what its author meant."""
-    for at, text, after_value in tree.comments:
-        if after_value and text.startswith("//") and len(text) < 200:
-            found = re.fullmatch(_DIVISOR, re.sub(r"(?<=\w)\[[^\]]*+\]", "", text))
-            names = re.findall(rf"(?<![.\w])({tokens.WORD})(\()?", found[1]) if found else ()
-            if found and all(name in (FUNCTIONS if call else known) for name, call in names):
-                hint = "write floor(a / b), or use # for a comment"
-                report.error(at, "floor-division", "// starts a comment and does not divide", hint)
+def _read_params(line: n.HeaderLine, report: Report) -> dict[str, bool]:
+    """Each param, with whether it is optional."""
+    params = {}
+    for word in re.findall(r"""[^\s,"']+""", line.value):
+        name = identifier(word.removesuffix("?"))
+        params[name] = word.endswith("?")
+        if not name.isidentifier() or name.lower() in RESERVED or name.lower() in CONSTANTS:
+            report.error(line, "meta", f"'{word[:60]}' cannot be a param's name", 'write @params "city, days?"')
+    return params

@@ -1,191 +1,227 @@
-"""What each name means where it is read, and whether it is set there."""
+"""Whether each name is set where it is read, and which of its meanings it may have there."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import islice
-from typing import Any
 
 from ..spelling import closest
 from ..syntax import nodes as n
-from ..values.functions import FUNCTIONS
+from ..syntax.written import constant_key
+from ..values.builtins import FUNCTIONS
+from ..values.shape_rules import can_hold
 from ..values.shapes import A_NULL, A_TEXT, AN_INT, ANY, OBJECT, Shape, field, object_shape, union
 from . import slots
 from .facts import Facts, Read
-from .flow import CLASH, EXCUSED, SET, UNSET, Binding, Flow
-from .outline import Outline
-from .report import Report
-from .rules import can_hold
+from .flow import CLASH, SET, TESTED, UNSET, Binding, Flow
+from .resolver import Resolver, Symbol
+from .step_options import StepOutline
 
 STEP_ERROR = object_shape({"message": A_TEXT, "code": ANY, "module": union(A_TEXT, A_NULL), "line": AN_INT})
-_UNKNOWN = Binding(ANY, SET | EXCUSED)
+_UNKNOWN = Binding(ANY, SET | TESTED)
+_MOST_CANDIDATES = 1000
+
+#: Gives a hint for a bare word that may be text without its quotes.
+QuoteHint = Callable[[], str | None]
 
 
 class Names:
-    def __init__(self, outline: Outline, report: Report, modules: Collection[str], everywhere: Collection[str]) -> None:
-        self.outline, self.report, self.modules = outline, report, modules
-        #: Slots that count as perhaps set at every point, where following the flow was given up.
-        self.everywhere = everywhere
-        self.flow, self.facts = Flow(), Facts()
-        #: The variables of the comprehensions around the present point, with their slots.
-        self.local: dict[str, tuple[str, Shape]] = {}
-        #: Reads of a slot that may be unset, so that a `parallel` can tell which ones only a sibling sets.
-        self.risky: list[tuple[str, n.Name]] = []
-        #: Set while an action's argument is checked, where a bare word is often text without its quotes.
-        self.quote_hint: str | None = None
-        #: The names that `set x += …` has been refused for. Later reads need no error of their own.
-        self.given_up: set[str] = set()
+    def __init__(self, resolver: Resolver, unfollowed: Collection[str]) -> None:
+        self.resolver = resolver
+        self.report = resolver.report
+        self.outline = resolver.outline
+        self.symbols = resolver.resolved.symbols
+        #: The slots that the checker has given up following. Each may be set, to anything, at every point.
+        self.unfollowed = unfollowed
+        self.flow = Flow()
+        self.facts = Facts()
+        self.local_shapes: dict[Symbol, Shape] = {}
+        #: The variables that a statement before the present one sets, on whatever path.
+        self.set_so_far: dict[str, None] = {}
+        #: Each read of a slot that may be unset, so that a `parallel` can tell which ones only another branch sets.
+        self.risky_reads: list[tuple[str, n.Name]] = []
+        #: Set while an action's argument is checked.
+        self.quote_hint: QuoteHint | None = None
+        #: The names that a statement was refused for changing while unset. Later reads need no error of their own.
+        self.reported: set[str] = set()
         self._warned: set[str] = set()
 
     def binding(self, slot: str) -> Binding:
-        return _UNKNOWN if slot in self.everywhere else self.flow[slot]
+        return _UNKNOWN if slot in self.unfollowed else self.flow[slot]
+
+    def symbol(self, name: str) -> Symbol:
+        """That of a name outside any comprehension."""
+        return self.resolver.table.lookup(name)
 
     def is_variable(self, name: str) -> bool:
-        return bool(self.binding(slots.variable(name)).state & SET)
+        """Whether a variable of this name may be set here."""
+        return bool(self.binding(self.symbol(name).slot).state & SET)
 
     def is_earlier_variable(self, name: str) -> bool:
-        """Whether it is one by more than a later statement of the same loop, which no first turn has seen."""
-        state = self.binding(slots.variable(name)).state
-        return state == SET or (bool(state & SET) and name in self.facts.variables)
+        """The same, but leaving out one that only a later statement of the same loop sets."""
+        state = self.binding(self.symbol(name).slot).state
+        return state == SET or (bool(state & SET) and name in self.set_so_far)
 
-    def has_run(self, name: str) -> bool:
-        step = self.outline.by_name.get(name)
+    def has_run(self, step: StepOutline | None) -> bool:
+        """Whether the step may have been entered."""
         return step is not None and bool(self.binding(slots.error(step.id)).state & SET)
 
-    def read(self, node: n.Name, key: Any, guarded: bool) -> Shape:
-        """The shape of a path's root. `key` is its first key if that is constant; `guarded` allows it to be unset."""
-        name = node.name
-        if name in self.local:
-            slot, shape = self.local[name]
-            self.facts.reads[id(node)] = Read(slot)
-            return shape
-        slot = slots.variable(name)
+    # Reading
+
+    def read(self, node: n.Name, key: str | int | None, guarded: bool) -> Shape:
+        """The shape of a name. `guarded` allows it to be unset.
+
+        `key` is the first key of the path that it starts: None if there is none, and "" if that is computed.
+        """
+        symbol = self.symbols[node]
+        if symbol.is_local:
+            return self.local_shapes[symbol]
+        slot = symbol.slot
         binding = self.binding(slot)
-        step = self.outline.by_name.get(name)
-        if step is None or (binding.state & SET and not self.has_run(name)):
-            read = Read(slot, None, bool(binding.state & (UNSET | EXCUSED)))
+        step = symbol.step
+        if step is None or (binding.state & SET and not self.has_run(step)):
+            read = Read(slot, None, bool(binding.state & (UNSET | TESTED)))
+        elif key == "error":
+            read, binding = self._read_error(symbol, step, binding, node)
+            slot = slots.error(step.id)
         else:
-            self._warn_if_hidden(node, step.id, key, binding)
-            read, binding, slot = self._read_step(step.id, name, key, binding)
-        self.facts.reads[id(node)] = read
-        if binding.state != SET:
-            self._judge(node, slot, binding.state, guarded)
-        if name in self.outline.doubtful:
+            read, binding = self._read_result(symbol, step, key, binding, node)
+            slot = read.slot or slots.result(step.id)
+        self.facts.reads[node] = read
+        if node.name in self.outline.doubtful:
             return ANY
+        if binding.state != SET and node.name not in self.reported:
+            self._check_is_set(node, slot, binding.state, guarded)
         return union(binding.shape, A_NULL) if guarded and read.may_be_unset else binding.shape
 
-    def _warn_if_hidden(self, node: n.Name, step: str, key: Any, variable: Binding) -> None:
-        is_steps = key != node.name and key in self.binding(slots.result(step)).shape.fields
-        if is_steps and variable.shape.kinds & OBJECT and can_hold(variable.shape, key):
-            message = f"{node.name}.{key} reads the result of the step, not the variable of the same name"
-            self.report.warn(node.at, "shadowed", message, "rename the step or the variable")
+    def _read_error(self, symbol: Symbol, step: StepOutline, variable: Binding, node: n.Name) -> tuple[Read, Binding]:
+        """`id.error`, which may also be a field of the step's result or of a variable with the same name."""
+        result = self.binding(slots.result(step.id))
+        self._warn_if_hidden(node, "error", result, variable)
+        shape = union(STEP_ERROR, A_NULL)
+        for holder in (result.shape, variable.shape):
+            if holder.kinds & OBJECT:
+                shape = union(shape, field(holder, "error")._replace(sure=False))
+        read = Read(symbol.slot if variable.state & SET else None, step.id)
+        return read, Binding(object_shape({"error": shape}), SET if self.has_run(step) else UNSET)
 
-    def _read_step(self, step: str, name: str, key: Any, variable: Binding) -> tuple[Read, Binding, str]:
-        result, error = self.binding(slots.result(step)), self.binding(slots.error(step))
-        both = slots.variable(name) if variable.state & SET else None
-        if key == "error":
-            held = [field(side.shape, "error") for side in (result, variable) if side.shape.kinds & OBJECT]
-            shape = union(STEP_ERROR, A_NULL)
-            for other in held:
-                shape = union(shape, other._replace(sure=False))
-            return (
-                Read(both, step),
-                Binding(object_shape({"error": shape}), SET if error.state & SET else UNSET),
-                slots.error(step),
-            )
-        if both is None:
-            return Read(None, step, result.state != SET), result, slots.result(step)
-        shape = variable.shape if key is None and variable.state == SET else union(variable.shape, result.shape)
+    def _read_result(
+        self, symbol: Symbol, step: StepOutline, key: str | int | None, variable: Binding, node: n.Name
+    ) -> tuple[Read, Binding]:
+        result = self.binding(slots.result(step.id))
+        self._warn_if_hidden(node, key, result, variable)
+        if not variable.state & SET:
+            return Read(None, step.id, result.state != SET), result
+        is_the_variable = key is None and variable.state == SET
+        shape = variable.shape if is_the_variable else union(variable.shape, result.shape)
         state = SET if SET in (variable.state, result.state) else variable.state | result.state
-        return Read(both, step, state != SET), Binding(shape, state | (variable.state & CLASH)), both
+        return Read(symbol.slot, step.id, state != SET), Binding(shape, state | (variable.state & CLASH))
 
-    def _judge(self, node: n.Name, slot: str, state: int, guarded: bool) -> None:
-        at, name = node
-        if name in self.outline.doubtful or name in self.given_up:
-            return
+    def _warn_if_hidden(self, node: n.Name, key: str | int | None, result: Binding, variable: Binding) -> None:
+        is_field_of_result = key != node.name and key in result.shape.fields
+        if is_field_of_result and variable.shape.kinds & OBJECT and can_hold(variable.shape, key):
+            message = f"{node.name}.{key} reads the result of the step, not the variable of the same name"
+            self.report.warn(node, "shadowed", message, "rename the step or the variable")
+
+    def _check_is_set(self, node: n.Name, slot: str, state: int, guarded: bool) -> None:
+        name = node.name
+        is_step = self.symbols[node].step is not None
         if state & CLASH:
+            message = f"two parallel branches set '{name}', so its value is unclear"
             hint = "give each branch its own variable, and combine them after the parallel"
-            self.report.error(
-                at, "parallel-clash", f"two parallel branches set '{name}', so its value is unclear", hint
-            )
+            self.report.error(node, "parallel-clash", message, hint)
         elif guarded:
-            if not state & SET and name not in self.outline.by_name:
-                self._maybe_misspelled(node)
+            if not state & SET and not is_step:
+                message = f"'{name}' is never set before this point"
+                self.report.warn(node, "unknown-name", message, lambda: self._guarded_hint(name))
         elif not state & SET:
-            self.risky.append((slot, node))
+            self.risky_reads.append((slot, node))
             quote_hint = self.quote_hint
-            known = name in self.outline.by_name
-            message = (
-                f"the step '{name}' has no result at this point" if known else f"'{name}' is not set at this point"
-            )
-            self.report.error(at, "unknown-name", message, lambda: self._hint(name, quote_hint))
+            what = f"the step '{name}' has no result" if is_step else f"'{name}' is not set"
+            self.report.error(node, "unknown-name", f"{what} at this point", lambda: self._hint(name, quote_hint))
         elif state & UNSET:
-            self.risky.append((slot, node))
+            self.risky_reads.append((slot, node))
             if slot not in self._warned:
                 self._warned.add(slot)
                 hint = f"set it on every path, or write `{name} ?? default`"
-                self.report.warn(at, "maybe-unset", f"'{name}' is set on only some paths to here", hint)
+                self.report.warn(node, "maybe-unset", f"'{name}' is set on only some paths to here", hint)
 
-    def _maybe_misspelled(self, node: n.Name) -> None:
-        def hint() -> str:
-            match = closest(node.name, self._known())
-            return f"did you mean '{match}'?" if match else f'if the host may pass it, declare @params "{node.name}?"'
+    # Hints. They are worked out after the walk.
 
-        self.report.warn(node.at, "unknown-name", f"'{node.name}' is never set before this point", hint)
+    def _closest(self, name: str) -> str | None:
+        variables = islice(self.set_so_far, _MOST_CANDIDATES)
+        steps = islice(self.outline.by_name, _MOST_CANDIDATES)
+        return closest(name, [*variables, *steps])
 
-    def _known(self) -> list[str]:
-        return [*islice(self.facts.variables, 1000), *islice(self.outline.by_name, 1000)]
+    def _guarded_hint(self, name: str) -> str:
+        match = self._closest(name)
+        return f"did you mean '{match}'?" if match else f'if the host may pass it, declare @params "{name}?"'
 
-    def _hint(self, name: str, quote_hint: str | None) -> str:
+    def _hint(self, name: str, quote_hint: QuoteHint | None) -> str:
         if name in self.outline.by_name:
             return "a step has one after its `return` or its }, not after a jump, and not outside its parallel each"
-        if name in self.facts.variables:
+        if name in self.set_so_far:
             return f"give it a first value with `set {name} = …`; out of a parallel each, only `yield` brings one"
         if hyphenated := next((each for each in self.outline.by_name if each.startswith(f"{name}-")), None):
             return f'a step id with - is read through an alias: step id="{hyphenated}" -> alias'
-        if match := closest(name, self._known()):
-            return f"did you mean '{match}'?" + (f" Or {quote_hint}" if quote_hint else "")
-        if name in FUNCTIONS and not quote_hint:
+        as_text = quote_hint() if quote_hint else None
+        if match := self._closest(name):
+            return f"did you mean '{match}'? Or {as_text}" if as_text else f"did you mean '{match}'?"
+        if as_text:
+            return as_text
+        if name in FUNCTIONS:
             return f"a function's ( follows its name with no space: {name}(…)"
-        if name in self.modules and not quote_hint:
+        if self.resolver.modules.has(name):
             return f"a module is called on its own line: `{name} … -> result`"
-        return quote_hint or f'set it first, or declare it with @params "{name}"'
+        return f'set it first, or declare it with @params "{name}"'
+
+    # Conditions
 
     def assume(self, condition: n.Expr, holds: bool) -> None:
         """Take note of the names that are set if a condition holds, or if it does not."""
         condition = n.ungrouped(condition)
-        if type(condition) is n.Logic:
+        if type(condition) is n.Compare:
+            is_with_null = type(condition.right) is n.Const and condition.right.value is None
+            if is_with_null and condition.operator in ("==", "!="):
+                self._assume_exists(condition.left, holds == (condition.operator == "!="))
+        elif type(condition) is n.Logic:
             if condition.operator == "??":
-                self._excuse(condition.operands[0], holds)
+                self._assume_exists(condition.operands[0], holds)
             elif holds == (condition.operator == "and"):
                 for operand in condition.operands:
                     self.assume(operand, holds)
-        elif type(condition) is n.Unary and condition.operator == "not":
-            self.assume(condition.operand, not holds)
-        elif type(condition) is n.Unary and condition.operator != "-":
-            self._excuse(condition.operand, holds == (condition.operator == "exists"))
-        elif type(condition) is n.Compare and condition.right[1:] == (None,) and condition.operator in ("==", "!="):
-            self._excuse(condition.left, holds == (condition.operator == "!="))
+        elif type(condition) is n.Unary:
+            if condition.operator == "not":
+                self.assume(condition.operand, not holds)
+            elif condition.operator != "-":
+                self._assume_exists(condition.operand, holds == (condition.operator == "exists"))
         elif type(condition) is n.Path:
-            self._excuse(condition, holds)
+            self._assume_exists(condition, holds)
 
-    def _excuse(self, path: n.Expr, exists: bool) -> None:
-        root = path.root if type(path) is n.Path else path
-        if type(root) is not n.Name or root.name in self.local:
+    def _assume_exists(self, expr: n.Expr, exists: bool) -> None:
+        root, keys = (expr.root, expr.keys) if type(expr) is n.Path else (expr, ())
+        if type(root) is not n.Name or self.symbols[root].is_local:
             return
-        step = self.outline.by_name.get(root.name)
-        tested = [slots.variable(root.name)] if step is None or self.is_variable(root.name) else []
-        if step and type(path) is n.Path and path.keys[0][1:] == ("error",):
-            # A step without an error has, as a rule, a result and its variables.
-            exists = not exists
-            tested = [slots.result(step.id), *map(slots.variable, self._bound_in(step.node))]
-        elif step:
-            tested += [slots.result(step.id), *map(slots.variable, self._bound_in(step.node))]
-        for slot in tested if exists else ():
-            shape, state = self.flow[slot]
-            if state & UNSET and (state & SET or step is None):
-                self.flow[slot] = Binding(shape if state & SET else ANY, state & ~UNSET | SET | EXCUSED)
+        symbol = self.symbols[root]
+        step = symbol.step
+        tested = []
+        if step and keys and constant_key(keys[0]) == "error":
+            exists = not exists  # A step without an error has, as a rule, a result and its variables.
+        elif step is None or self.is_variable(root.name):
+            tested.append(symbol.slot)
+        if not exists:
+            return
+        if step:
+            tested += self._slots_set_by(step)
+        for slot in tested:
+            binding = self.flow[slot]
+            may_be_set = binding.state & SET
+            if binding.state & UNSET and (may_be_set or step is None):
+                state = (binding.state & ~UNSET) | SET | TESTED
+                self.flow[slot] = Binding(binding.shape if may_be_set else ANY, state)
 
-    def _bound_in(self, step: n.Step) -> Collection[str]:
-        result = self.facts.results.get(id(step))
-        return [name for name, certain in result.fields.items() if certain] if result else ()
+    def _slots_set_by(self, step: StepOutline) -> list[str]:
+        """Those that are set once the step has reached its end."""
+        result = self.facts.results.get(step.node)
+        fields = result.fields if result else {}
+        return [slots.result(step.id), *(self.symbol(name).slot for name, is_sure in fields.items() if is_sure)]

@@ -2,100 +2,126 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 from ..policy.limits import MAX_CONCURRENCY
 from ..syntax import nodes as n
+from ..syntax.written import constant
 from ..values import shapes as s
 from ..values.shapes import Shape
-from . import rules, slots
-from .calls import constant
-from .flow import CLASH, SET, Binding, Changes, Loop, merge
+from . import slots
+from .flow import CLASH, SET, Binding, Bindings, merge
+from .walk import OpenLoop, Walk
 
-if TYPE_CHECKING:
-    from .statements import Walk
+#: With more reads than this of what may be unset, only one is explained, since each takes a pass over the findings.
+_MOST_RISKY_READS = 100
 
 
-def _options(walk: Walk, node: n.Each | n.Parallel) -> bool:
-    """Whether errors may be ignored."""
-    options = walk.outline.options[id(node)]
-    if lanes := options.get("concurrency"):
-        walk.expressions.needs(lanes, rules.NUMERIC, "concurrency")
-        if type(count := constant(lanes)) in (int, float) and (count % 1 or not 1 <= count <= MAX_CONCURRENCY):
-            walk.report.error(
-                lanes.at,
-                "option",
-                f"concurrency cannot be {count}",
-                f"write a whole number from 1 to {MAX_CONCURRENCY}",
-            )
+def _check_options(walk: Walk, node: n.Each | n.Parallel) -> bool:
+    """Gives whether errors may be ignored."""
+    options = walk.outline.parallel_options[node]
+    if concurrency := options.get("concurrency"):
+        walk.expressions.needs(concurrency, s.NUMERIC, "concurrency")
+        count = constant(concurrency)
+        if type(count) in (int, float) and (count % 1 or not 1 <= count <= MAX_CONCURRENCY):
+            hint = f"write a whole number from 1 to {MAX_CONCURRENCY}"
+            walk.report.error(concurrency, "option", f"concurrency cannot be {count}", hint)
     if ignore := options.get("ignoreErrors"):
         walk.expressions.needs(ignore, s.BOOL, "ignoreErrors", "write true or false, without quotes")
     return ignore is not None and constant(ignore) is not False
 
 
-def parallel_each(walk: Walk, node: n.Each, names: list[tuple[n.Name, Shape]]) -> None:
-    _options(walk, node)
-    start, reached, written = walk.flow.position, walk.flow.reached, len(walk.written)
-    outer = walk.own, walk.steps, walk.faults
-    walk.own, walk.steps, walk.faults = set(), [], None
-    for name, shape in names:
-        walk.assign(name.name, shape)
-    walk.loops.append(Loop())
+# parallel each
+
+
+def iterations(walk: Walk, node: n.Each, shapes: list[Shape]) -> None:
+    """An iteration is a world of its own: nothing that it sets, and no way out of it, reaches the plan around it."""
+    _check_options(walk, node)
+    before = walk.flow.save()
+    written = len(walk.written)
+    outer = (walk.own_variables, walk.steps, walk.faults)
+    walk.own_variables = set()
+    walk.steps = []
+    walk.faults = None
+    for target, shape in zip(node.names, shapes):
+        walk.assign(target.name, shape)
+    walk.loops.append(OpenLoop())
     walk.block(node.body)
     walk.loops.pop()
-    walk.own, walk.steps, walk.faults = outer
+    walk.own_variables, walk.steps, walk.faults = outer
     del walk.written[written:]
-    walk.flow.resume(start)
-    walk.flow.reached = reached
+    walk.flow.restore(before)
 
 
-def parallel(walk: Walk, node: n.Parallel) -> None:
-    ignoring = _options(walk, node)
-    reached, always_ends = walk.flow.reached, True
-    merged: Changes = {}
-    writers: dict[str, int] = {}
-    risky = []
-    for index, branch in enumerate(node.branches):
-        start, written, reads = walk.flow.position, len(walk.written), len(walk.names.risky)
-        faults = walk.handling(lambda: walk.block(branch.body), ignoring)  # noqa: B023
-        walk.flow.resume(walk.flow.mark(), *faults)
-        always_ends &= walk.flow.reached
+def is_outer(walk: Walk, name: str) -> bool:
+    """Whether the present point is inside a `parallel each`, and the variable outside it."""
+    own = walk.own_variables
+    return own is not None and name not in own and walk.names.is_earlier_variable(name)
+
+
+def warn_if_total(walk: Walk, target: n.Target | None, sources: Iterable[n.Node]) -> None:
+    """`var total + x -> total` cannot add up across the iterations."""
+    if target is None or not is_outer(walk, target.name):
+        return
+    if any(isinstance(part, n.Name) and part.name == target.name for part in n.walk(sources)):
+        message = f"each iteration binds a '{target.name}' of its own; the one outside the loop does not change"
+        walk.report.warn(target, "parallel-set", message, "`yield` a value, or bind another name")
+
+
+# parallel
+
+
+def branches(walk: Walk, node: n.Parallel) -> None:
+    """Each branch starts from the same point. What they set is merged once all have been walked."""
+    flow = walk.flow
+    ignores_errors = _check_options(walk, node)
+    all_end = flow.reached
+    merged: Bindings = {}
+    setters: dict[str, list[n.Block]] = {}
+    risky_reads: list[tuple[n.Block, str, n.Name]] = []
+    for branch in node.branches:
+        before = flow.save()
+        written = len(walk.written)
+        reads = len(walk.names.risky_reads)
+        if ignores_errors:
+            faults = walk.handled_block(branch.body)
+            flow.resume(flow.mark(), *faults)
+        else:
+            walk.block(branch.body)
+        all_end = all_end and flow.reached
         for slot in dict.fromkeys(walk.written[written:]):
-            merged[slot] = _merge_branch(walk, branch, slot, merged.get(slot))
-            writers[slot] = -1 if slot in writers else index
-        risky += [(index, *read) for read in walk.names.risky[reads:]]
-        walk.flow.resume(start)
-        walk.flow.reached = reached
-    for index, slot, name in risky:
-        if writers.get(slot, -1) not in (-1, index):
-            walk.report.findings[:] = [each for each in walk.report.findings if each.at != name.at]
-            message = f"only another branch of this parallel sets '{name.name}'"
-            walk.report.error(
-                name.at,
-                "parallel-read",
-                message,
-                "put the two statements in one { … } branch, or read it afterwards",
-            )
-            if len(risky) > 100:
-                break
+            merged[slot] = _merge_branch(walk, branch, slot, merged[slot]) if slot in merged else flow[slot]
+            setters.setdefault(slot, []).append(branch)
+        risky_reads += [(branch, slot, name) for slot, name in walk.names.risky_reads[reads:]]
+        flow.restore(before)
+    _report_reads_across(walk, risky_reads, setters)
     for slot, binding in merged.items():
-        walk.flow[slot] = binding
-    walk.flow.reached = reached and always_ends
+        flow[slot] = binding
+    flow.reached = all_end
 
 
-def _merge_branch(walk: Walk, branch: n.Block, slot: str, earlier: Binding | None) -> Binding:
+def _merge_branch(walk: Walk, branch: n.Block, slot: str, earlier: Binding) -> Binding:
+    """The binding of a slot that an earlier branch has set too."""
     binding = walk.flow[slot]
-    if earlier is None:
-        return binding
     both = merge(earlier, binding)
     state = SET if SET in (earlier.state, binding.state) else both.state
     if not slot.startswith(slots.VARIABLE):
         return Binding(both.shape, state)
-    if type(branch.body[0]) is n.Assign and not branch.body[0].binds:
-        walk.report.warn(
-            branch.at,
-            "parallel-clash",
-            f"another branch sets '{slot[1:]}' too, and only one change is kept",
-            "give each branch its own variable",
-        )
+    (statement,) = branch.body
+    if isinstance(statement, n.Assign) and not statement.binds:
+        message = f"another branch sets '{statement.target.name}' too, and only one change is kept"
+        walk.report.warn(branch, "parallel-clash", message, "give each branch its own variable")
     return Binding(both.shape, state | CLASH)
+
+
+def _report_reads_across(
+    walk: Walk, risky_reads: list[tuple[n.Block, str, n.Name]], setters: dict[str, list[n.Block]]
+) -> None:
+    for branch, slot, name in risky_reads:
+        if len(setters.get(slot, ())) == 1 and setters[slot] != [branch]:
+            walk.report.withdraw(name)
+            message = f"only another branch of this parallel sets '{name.name}'"
+            hint = "put the two statements in one { … } branch, or read it afterwards"
+            walk.report.error(name, "parallel-read", message, hint)
+            if len(risky_reads) > _MOST_RISKY_READS:
+                return

@@ -1,8 +1,14 @@
-"""The names under which a run keeps its state. No name is a Python identifier, so none can shadow a helper."""
+"""The names under which a run keeps its state. None is a Python identifier, so none can hide a helper."""
 
 from __future__ import annotations
 
-VARIABLE, RESULT, ERROR = "$", "#", "!"
+# The first character of a slot says what it holds.
+VARIABLE = "$"
+RESULT = "#"
+ERROR = "!"
+
+#: The number of the step that a jump is on its way to, or 0.
+JUMP = ">"
 
 
 def variable(name: str) -> str:
@@ -18,7 +24,7 @@ def error(step: str) -> str:
 
 
 def bound(step: str, name: str) -> str:
-    """Set once `->` has bound the variable in this run of the step."""
+    """Set once `->` has bound the variable since the step was last entered."""
     return f"?{step} {name}"
 
 
@@ -27,15 +33,11 @@ def last(step: str) -> str:
     return f"={step}"
 
 
-def local(at: int, name: str) -> str:
-    """A comprehension's variable."""
-    return f"{name}@{at}"
+def local(offset: int, name: str) -> str:
+    """The variable that a comprehension declares at this offset."""
+    return f"{name}@{offset}"
 
 
-def yields(at: int) -> str:
+def yields(offset: int) -> str:
     """What the `each` at this offset has yielded so far."""
-    return f"^{at}"
-
-
-#: The number of the step that a jump is on its way to, or 0.
-JUMP = ">"
+    return f"^{offset}"

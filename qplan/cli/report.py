@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import Diagnostic, QPlanError
+from ..syntax.carets import underlined
+from ..syntax.source import normalised
 from ..values.text import visible
 from .streams import output_to_stderr
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from ..runtime.context import ExecutionContext
 
 _WIDEST = 100
+_LONGEST_SHOWN_PLAN = 2_000_000
 #: The key, in the `meta` of click's context, of the buffer that holds the JSON until standard output is free again.
 _JSON_BUFFER = "qplan.json"
 
@@ -73,25 +76,18 @@ def plan_name(path: str) -> str:
 
 
 def diagnostics_text(name: str, source: str, diagnostics: Iterable[Diagnostic]) -> str:
-    """Each diagnostic with its source line, a caret and its hint."""
-    lines, parts = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"), []
-    for severity, code, message, line, column, hint, _, _ in diagnostics:
-        parts.append(f"{plan_name(name)}:{line}:{column}: {severity}[{code}]: {message}")
-        margin = " " * len(str(line))
-        if line <= len(lines) and lines[line - 1].strip() and len(source) < 2_000_000:
-            start = max(0, column - _WIDEST // 2) if len(lines[line - 1]) > _WIDEST else 0
-            shown = lines[line - 1].replace("\t", " ")
-            parts.append(f"  {line} | {shown[start : start + _WIDEST]}")
-            parts.append(f"  {margin} | {' ' * _width(visible(shown[start : column - 1]))}^")
-        if hint:
-            parts.append(f"  {margin} = {hint}")
+    """Each diagnostic with its source line, carets under the mistake, and its hint."""
+    lines = normalised(source).split("\n") if len(source) < _LONGEST_SHOWN_PLAN else []
+    parts = []
+    for each in diagnostics:
+        parts.append(f"{plan_name(name)}:{each.line}:{each.column}: {each.severity}[{each.code}]: {each.message}")
+        margin = " " * len(str(each.line))
+        if each.line <= len(lines) and lines[each.line - 1].strip():
+            shown, carets = underlined(lines[each.line - 1], each, _WIDEST)
+            parts += [f"  {each.line} | {shown}", f"  {margin} | {carets}"]
+        if each.hint:
+            parts.append(f"  {margin} = {each.hint}")
     return "\n".join(parts)
-
-
-def _width(text: str) -> int:
-    from unicodedata import category, east_asian_width
-
-    return sum(0 if category(each) in ("Mn", "Me") else 1 + (east_asian_width(each) in "WF") for each in text)
 
 
 def effects_text(effects: Effects) -> str:

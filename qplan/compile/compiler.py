@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from ..check.facts import Checked
+from .compilation import Compilation
 from .program import Program
-from .statements import Statements
+from .statements import statement
 
 
 def compile_plan(checked: Checked, traced: bool) -> Program:
     """Only `traced` code reports its steps and loops, so a run with no listener pays nothing for events."""
-    statements = Statements(checked, traced)
-    main, _ = statements.blocks.unit(lambda: statements.blocks.block(checked.tree.body, checked.tree))
-    return Program(main, statements.w.constants, statements.w.places)
+    compilation = Compilation(checked, traced, statement)
+    blocks = compilation.blocks
+    main, _ = blocks.unit(lambda: blocks.block(checked.tree.body, None))
+    return Program(main, compilation.w.constants, compilation.w.locations)

@@ -5,8 +5,6 @@ An exit that passes through a loop or function leaves its number in the local `g
 
 from __future__ import annotations
 
-import ast
-
 from .writer import Code, Writer
 
 
@@ -15,6 +13,7 @@ class Frame:
 
     def __init__(self, is_function: bool = False) -> None:
         self.is_function = is_function
+        #: Whether any exit leaves it, or goes round it.
         self.is_left = False
         #: The exits that pass through it, by number.
         self.passing: dict[int, tuple[Frame, str]] = {}
@@ -35,16 +34,16 @@ class Exits:
         frame = self._frames[-1]
         frame.is_left = True
         if frame is target:
-            return [self.w.node(ast.Break if word == "break" else ast.Continue)]
+            return self.w.code("break" if word == "break" else "continue")
         number = self._numbers.setdefault((target, word), len(self._numbers) + 1)
         frame.passing[number] = (target, word)
         return self.w.code("return N" if frame.is_function else "go = N; break", N=number)
 
     def close(self) -> Code:
-        """What follows the innermost frame."""
+        """Close the innermost frame, and give the code that takes up the exits that pass through it."""
         code = []
-        for number, way in self._frames.pop().passing.items():
-            code += self.w.code("if go == N:\n go = 0\n LEAVE", N=number, LEAVE=self.leave(*way))
+        for number, (target, word) in self._frames.pop().passing.items():
+            code += self.w.code("if go == N:\n go = 0\n LEAVE", N=number, LEAVE=self.leave(target, word))
         return code
 
     def close_region(self, body: Code) -> Code:

@@ -3,238 +3,282 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
-from typing import Any
+from typing import assert_never
 
 from ..check import slots
-from ..check.expressions import constant_key, is_entries, spelled
-from ..check.facts import Facts
+from ..check.facts import Checked
 from ..syntax import nodes as n
+from ..syntax.written import constant_key, is_over_entries, spelled
 from ..values import shapes as s
 from ..values.operators import LEFT_FIELD, RIGHT_FIELD, RIGHT_LITERAL
 from ..values.paths import LENIENT, NOT_NULL, PRESENT
 from . import operators as ops
+from .builtins import builtin_call
 from .metering import tick
 from .operators import Term, Typed
 from .paths import path
+from .program import UNSET
 from .writer import Code, Writer
 
-#: A fourth way to read, under `??` and `EXISTS`: an unset name is null too.
+#: A mode of reading that is milder than those of `values.paths`, for `??` and `EXISTS`: an unset name is null too.
 GUARDED = -1
 
+#: A longer choice is written flat, since CPython's compiler recurses on a nested one.
 _LONGEST_NESTED_CHOICE = 8
-#: The functions that take long on a large first argument, each with a test that it is small.
-_MAY_TAKE_LONG = {
-    **dict.fromkeys(
-        ("sum", "avg", "min", "max", "sorted", "unique", "join", "zip"), "type(X) is list and len(X) < 100"
-    ),
-    **dict.fromkeys(("lower", "upper", "split"), "type(X) is str and len(X) < 10000"),
-    "entries": "type(X) is dict and len(X) < 100",
-}
-#: Where the first argument is proved to be of these kinds, Python's own function gives the same.
-_NATIVE = {
-    "len": (s.LIST | s.TEXT | s.OBJECT, "len(X)"),
-    "str": (s.INT | s.TEXT, "f'{X}'"),
-    "abs": (s.NUMBER, "abs(X)"),
-    "floor": (s.NUMBER, "floor(X)"),
-    "ceil": (s.NUMBER, "ceil(X)"),
-}
 
 
-class Expressions:
-    def __init__(self, w: Writer, facts: Facts) -> None:
-        self.w, self.facts = w, facts
-        self._locals: set[str] = set()
+class ExpressionCompiler:
+    def __init__(self, w: Writer, checked: Checked) -> None:
+        self.w = w
+        self.facts = checked.facts
+        self.symbols = checked.resolved.symbols
+        self.functions = checked.resolved.functions
 
     def value(self, node: n.Expr, mode: int = LENIENT) -> ast.expr:
         """`mode` says what a path that leads to nothing gives, as in `values.paths.read`."""
-        return _RULES[type(node)](self, node, mode)
+        match node:  # The most frequent come first.
+            case n.Name():
+                return self._name(node, mode)
+            case n.Const():
+                return self.w.literal(node.value)
+            case n.Path():
+                return self._path(node, mode)
+            case n.Compare():
+                return self._compare(node)
+            case n.Arithmetic():
+                return ops.chain(self.w, self.typed(node.operands[0], NOT_NULL), self.terms(node))
+            case n.Logic():
+                return self._fallback(node, mode) if node.operator == "??" else self._logic(node, mode)
+            case n.FunctionCall():
+                return self._function_call(node)
+            case n.ListOf():
+                return self.w.expr("[*ITEMS]", ITEMS=[self.value(item, _for_parts(mode)) for item in node.items])
+            case n.ObjectOf():
+                keys = [self._key(key) for key in node.keys]
+                return self.w.node(ast.Dict, keys, [self.value(each, _for_parts(mode)) for each in node.values])
+            case n.Template():
+                return self.text(node.parts)
+            case n.Group():
+                return self.value(node.inner, mode)
+            case n.Comprehension():
+                return self._comprehension(node, mode)
+            case n.Unary():
+                return self._unary(node)
+            case n.Choice():
+                return self._choice(node, mode)
+            case n.Slice():
+                return self._slice(node, mode)
+            case _:
+                assert_never(node)
 
     def typed(self, node: n.Expr, mode: int = LENIENT) -> Typed:
-        shape = self.facts.shapes[id(node)]
-        not_null = mode == NOT_NULL and type(n.ungrouped(node)) is n.Path
-        return Typed(self.value(node, mode), s.without(shape, s.NULL) if not_null else shape)
+        shape = self.facts.shapes[node]
+        if mode == NOT_NULL and type(n.ungrouped(node)) is n.Path:
+            shape = s.without(shape, s.NULL)
+        return Typed(self.value(node, mode), shape)
 
-    def const(self, node: n.Const, _: int) -> ast.expr:
-        return self.w.node(ast.Constant, node.value)  # type: ignore[no-any-return]
+    # Names and their parts
 
-    def group(self, node: n.Group, mode: int) -> ast.expr:
-        return self.value(node.inner, mode)
-
-    def name(self, node: n.Name, mode: int, key: Any = None) -> ast.expr:
+    def _name(self, node: n.Name, mode: int, first_key: str | int | None = None) -> ast.expr:
         w = self.w
-        slot, step, may_be_unset = self.facts.reads[id(node)]
-        if slot in self._locals:
-            return w.name(slot)
-        if step is None or (slot is None and key != "error"):
-            found = first = w.slot(slot or slots.result(step or ""))
+        symbol = self.symbols[node]
+        if symbol.is_local:
+            return w.name(symbol.slot)
+        read = self.facts.reads[node]
+        if read.step is None or (read.slot is None and first_key != "error"):
+            found = w.slot(symbol.slot if read.step is None else slots.result(read.step))
+            if not read.may_be_unset:
+                return found
+            first_use: ast.expr = found
+        else:  # Only the run can tell the variable, the step's result and its error apart.
+            variable = w.slot(read.slot) if read.slot else UNSET
+            result = w.slot(slots.result(read.step))
+            error = w.slot(slots.error(read.step))
+            found = w.temporary()
+            first_use = w.expr("(T := resolve(V, R, E, K))", T=found, V=variable, R=result, E=error, K=first_key)
+        otherwise = None
+        if mode != GUARDED:
+            otherwise = w.expr("unset(NAME, IS_STEP)", NAME=node.name, IS_STEP=read.slot is None)
+        return w.expr("X if FIRST is not ... else OTHERWISE", X=found, FIRST=first_use, OTHERWISE=otherwise)
+
+    def _path(self, node: n.Path, mode: int) -> ast.expr:
+        root = node.root
+        root_mode = GUARDED if mode == GUARDED else LENIENT
+        if type(root) is n.Name:
+            start = self._name(root, root_mode, constant_key(node.keys[0]))
         else:
-            variable = w.slot(slot) if slot else ...
-            result, error = w.slot(slots.result(step)), w.slot(slots.error(step))
-            found, may_be_unset = w.temporary(), True
-            first = w.expr("(T := resolve(V, R, E, K))", T=found, V=variable, R=result, E=error, K=key)  # type: ignore[assignment]
-        if not may_be_unset:
-            return found
-        otherwise = None if mode == GUARDED else w.expr("unset(NAME, IS_STEP)", NAME=node.name, IS_STEP=slot is None)
-        return w.expr("X if FIRST is not ... else OTHERWISE", X=found, FIRST=first, OTHERWISE=otherwise)
-
-    def path(self, node: n.Path, mode: int) -> ast.expr:
-        root, guard = node.root, min(mode, LENIENT)
-        start = self.name(root, guard, constant_key(node.keys[0])) if type(root) is n.Name else self.value(root, guard)
+            start = self.value(root, root_mode)
         keys = [self.typed(key) for key in node.keys]
-        return path(self.w, Typed(start, self.facts.shapes[id(root)]), keys, max(mode, LENIENT), spelled(root))
+        return path(self.w, Typed(start, self.facts.shapes[root]), keys, _unguarded(mode), spelled(root))
 
-    def slice_of(self, node: n.Slice, mode: int) -> ast.expr:
+    def _slice(self, node: n.Slice, mode: int) -> ast.expr:
         value = self.value(node.value, mode)
-        start, stop = (bound and self.value(bound, PRESENT) for bound in (node.start, node.stop))
-        return self.w.expr("cut(X, START, STOP)", X=value, START=start, STOP=stop)
+        lower = self.value(node.lower, PRESENT) if node.lower else None
+        upper = self.value(node.upper, PRESENT) if node.upper else None
+        return self.w.expr("slice_of(X, LOWER, UPPER)", X=value, LOWER=lower, UPPER=upper)
 
-    def template(self, node: n.Template, _: int) -> ast.expr:
-        parts = [part for part in node.parts if part[1:] != ("",)] or node.parts[:1]
-        pieces = [
-            ops.as_text(self.w, self.typed(part, NOT_NULL), "insert(X, NAME)", NAME=spelled(part)) for part in parts
-        ]
-        return ops.joined(self.w, pieces)
+    # Values that are built
 
-    def list_of(self, node: n.ListOf, mode: int) -> ast.expr:
-        return self.w.expr("[*ITEMS]", ITEMS=[self.value(item, _within(mode)) for item in node.items])
+    def text(self, parts: tuple[n.Expr, ...]) -> ast.expr:
+        """The parts of a template, put together."""
+        filled = [part for part in parts if not is_empty_text(part)] or [parts[0]]
+        return ops.joined(self.w, [ops.inserted(self.w, self.typed(part, NOT_NULL), spelled(part)) for part in filled])
 
-    def object_of(self, node: n.ObjectOf, mode: int) -> ast.expr:
-        keys, values = [self.key(key) for key in node.keys], [self.value(each, _within(mode)) for each in node.values]
-        return self.w.node(ast.Dict, keys, values)  # type: ignore[no-any-return]
-
-    def key(self, node: n.Expr) -> ast.expr:
+    def _key(self, node: n.Expr) -> ast.expr:
         return ops.as_text(self.w, self.typed(node, NOT_NULL), "to_key(X)")
 
-    def items(self, names: tuple[n.Name, ...], source: n.Expr) -> ast.expr:
+    def items(self, names: tuple[n.Target, ...], source: n.Expr) -> ast.expr:
         """What a loop goes over. `range(…)` and `entries(…)` are not built."""
         w = self.w
-        if type(source) is n.Call and (is_entries(source, names) or (source.function, len(names)) == ("range", 1)):
-            arguments = [self.value(argument, NOT_NULL) for argument in source.arguments]
-            return w.expr("span(*X)" if len(names) == 1 else "entries_of(*X)", X=arguments)
+        if type(source) is n.FunctionCall:
+            is_over_range = source.function == "range" and len(names) == 1
+            if is_over_range or is_over_entries(names, source):
+                arguments = [self.value(argument, NOT_NULL) for argument in source.arguments]
+                return w.expr("lazy_range(*X)" if is_over_range else "entries_of(*X)", X=arguments)
         items = self.typed(source, NOT_NULL)
-        if len(names) == 1 and items.shape.only(s.LIST | s.TEXT):
-            return items.code
-        return w.expr("items_of(X)" if len(names) == 1 else "pairs_of(X)", X=items.code)
+        if len(names) > 1:
+            return w.expr("pairs_of(X)", X=items.code)
+        return items.code if items.shape.only(s.LIST | s.TEXT) else w.expr("items_of(X)", X=items.code)
 
     def loop(self, targets: list[ast.Name], items: ast.expr, body: Code) -> Code:
         if len(targets) == 1:
             return self.w.code("for A in ITEMS: BODY", A=targets[0], ITEMS=items, BODY=body)
         return self.w.code("for A, B in ITEMS: BODY", A=targets[0], B=targets[1], ITEMS=items, BODY=body)
 
-    def comprehension(self, node: n.Comprehension, mode: int) -> ast.expr:
+    def _comprehension(self, node: n.Comprehension, mode: int) -> ast.expr:
         """A function of plain loops: Python's own comprehension could neither be metered nor hold temporaries."""
-        w, hot = self.w, self.w.hot
-
-        def loops(clauses: tuple[n.Clause, ...]) -> Code:
-            if not clauses:
-                if node.key is None:
-                    return w.code("built.append(V)", V=self.value(node.value, _within(mode)))
-                return w.code("key = K; built[key] = V", K=self.key(node.key), V=self.value(node.value, _within(mode)))
-            _, names, source, conditions = clauses[0]
-            items, w.hot = self.items(names, source), True
-            targets = [w.name(slots.local(*name)) for name in names]
-            self._locals.update(target.id for target in targets)
-            tests = [self.value(condition) for condition in conditions]
-            body = loops(clauses[1:])
-            body = w.code("if TEST: BODY", TEST=w.all_of(tests), BODY=body) if tests else body
-            return self.loop(targets, items, tick(w) + body)
-
-        body = w.inside(lambda: w.with_hoisted(loops(node.clauses)))
-        snippet = (
-            "async def build(built):\n nonlocal fuel\n BODY\n return built if len(built) <= small else sized(built)"
-        )
-        function: Any = w.code(snippet, BODY=body)[0]
-        function.name, w.hot = f"build{node.at}", hot
+        w = self.w
+        was_hot = w.hot
+        body = w.inside(lambda: w.with_hoisted(self._clauses(node, node.clauses, mode)))
+        w.hot = was_hot
+        snippet = """
+            async def build(built):
+                nonlocal fuel
+                BODY
+                return built if len(built) <= small else sized(built)
+        """
+        (function,) = w.code(snippet, BODY=body)
+        assert isinstance(function, ast.AsyncFunctionDef)
+        function.name = f"build{node.start}"
         w.function.hoisted.append(function)
         return w.expr("await F({})" if node.key else "await F([])", F=w.name(function.name))
 
-    def call(self, node: n.Call, _: int) -> ast.expr:
-        w, name = self.w, node.function
-        first, *rest = [self.typed(argument, LENIENT if name == "str" else NOT_NULL) for argument in node.arguments]
-        if name == "floor" and (whole := self.whole_division(n.ungrouped(node.arguments[0]), first.code)):
-            return whole
-        if name in _NATIVE and first.shape.only(_NATIVE[name][0]):
-            return w.expr(_NATIVE[name][1], X=first.code)
-        function = w.name(f"{name}()")
-        may_be_long = name == "str" and first.may_be(s.LIST | s.OBJECT)
-        if name in _MAY_TAKE_LONG and not (rest and name in ("min", "max")):
-            return self.long_call(name, [each.code for each in (first, *rest)])
-        if may_be_long and not w.hot:
-            return ops.computed(w, "str()", first.code)
-        if not (w.hot and name in _NATIVE):
-            return w.expr("F(*X)", F=function, X=[each.code for each in (first, *rest)])
-        kinds, native = _NATIVE[name]
-        tests, (x,) = w.held([first.code])
-        types = frozenset(kind for kind, bit in s.KIND_OF.items() if bit & kinds)
-        tests.append(w.expr("type(X) in TYPES", X=x, TYPES=w.constant(types)))
-        slow = ops.computed(w, "str()", x) if may_be_long else w.expr("F(X)", F=function, X=x)
-        return w.either(tests, w.expr(native, X=x), slow)
-
-    def long_call(self, name: str, arguments: list[ast.expr]) -> ast.expr:
+    def _clauses(self, node: n.Comprehension, clauses: tuple[n.Clause, ...], mode: int) -> Code:
+        """The loops of these clauses, each inside the one before, around the code that adds one item."""
         w = self.w
-        if not w.hot:
-            return ops.computed(w, f"{name}()", *arguments)
-        tests, arguments = w.held(arguments)
-        tests.append(w.expr(_MAY_TAKE_LONG[name], X=arguments[0]))
-        direct = w.expr("F(*X)", F=w.name(f"{name}()"), X=arguments)
-        return w.either(tests, direct, ops.computed(w, f"{name}()", *arguments))
+        if not clauses:
+            if node.key is None:
+                return w.code("built.append(V)", V=self.value(node.value, _for_parts(mode)))
+            return w.code("key = K; built[key] = V", K=self._key(node.key), V=self.value(node.value, _for_parts(mode)))
+        clause = clauses[0]
+        items = self.items(clause.names, clause.source)
+        w.hot = True
+        targets = [w.name(self.symbols[name].slot) for name in clause.names]
+        tests = [self.value(condition) for condition in clause.conditions]
+        body = self._clauses(node, clauses[1:], mode)
+        if tests:
+            body = w.code("if TEST: BODY", TEST=w.all_of(tests), BODY=body)
+        return self.loop(targets, items, tick(w) + body)
 
-    def whole_division(self, node: n.Expr, code: ast.expr) -> ast.expr | None:
+    # Functions and operators
+
+    def _function_call(self, node: n.FunctionCall) -> ast.expr:
+        builtin = self.functions[node]
+        mode = LENIENT if builtin.takes & s.NULL else NOT_NULL
+        arguments = [self.typed(argument, mode) for argument in node.arguments]
+        if builtin.name == "floor" and (whole := self._whole_division(node.arguments[0], arguments[0].code)):
+            return whole
+        return builtin_call(self.w, builtin, arguments)
+
+    def _whole_division(self, argument: n.Expr, code: ast.expr) -> ast.expr | None:
         """`floor(a / b)` as Python's `//`, which gives the same for integers that a double holds exactly."""
+        node = n.ungrouped(argument)
         if type(node) is not n.Arithmetic or node.operators[-1] != "/" or "/" in node.operators[:-1]:
             return None
-        if not all(self.facts.shapes[id(operand)].only(s.INT) for operand in node.operands):
+        if not all(self.facts.shapes[operand].only(s.INT) for operand in node.operands):
             return None
-        if isinstance(code, ast.BinOp):
+        if isinstance(code, ast.BinOp):  # The division needed no guard, so its left side is small enough.
             return self.w.expr("A // B", A=code.left, B=code.right)
         if len(node.operands) > 2 or not all(type(operand) in (n.Name, n.Const) for operand in node.operands):
             return None
         a, b = map(self.value, node.operands)
         return self.w.expr("A // B if A.bit_length() <= 53 else floor(X)", A=a, B=b, X=code)
 
-    def unary(self, node: n.Unary, _: int) -> ast.expr:
+    def _unary(self, node: n.Unary) -> ast.expr:
         w = self.w
-        if node.operator == "not":
-            return w.expr("not X", X=self.value(node.operand))
-        if node.operator == "-":
-            zero = Typed(w.node(ast.Constant, 0), s.scalar_shape(0))
-            return ops.chain(w, zero, [Term("-", self.typed(node.operand, NOT_NULL), 0)])
-        return w.expr(
-            "exists(X)" if node.operator == "exists" else "not exists(X)", X=self.value(node.operand, GUARDED)
-        )
+        match node.operator:
+            case "not":
+                return w.expr("not X", X=self.value(node.operand))
+            case "-":
+                zero = Typed(w.literal(0), s.scalar_shape(0))
+                return ops.chain(w, zero, [Term("-", self.typed(node.operand, NOT_NULL), 0)])
+            case "exists":
+                return w.expr("exists(X)", X=self.value(node.operand, GUARDED))
+            case "not_exists":
+                return w.expr("not exists(X)", X=self.value(node.operand, GUARDED))
+            case _:
+                assert_never(node.operator)
 
-    def compare(self, node: n.Compare, _: int) -> ast.expr:
-        w, operator = self.w, node.operator
-        if operator in ("==", "!="):
-            test = ops.equality(w, self.typed(node.left), self.typed(node.right))
-        elif operator.endswith("in"):
-            test = ops.membership(w, self.typed(node.left), self.typed(node.right, NOT_NULL))
-        else:
-            return ops.order(w, operator, self.typed(node.left, NOT_NULL), self.typed(node.right, NOT_NULL))
-        return test if operator in ("==", "in") else w.expr("not X", X=test)
-
-    def arithmetic(self, node: n.Arithmetic, _: int) -> ast.expr:
-        return ops.chain(self.w, self.typed(node.operands[0], NOT_NULL), self.terms(node))
+    def _compare(self, node: n.Compare) -> ast.expr:
+        w = self.w
+        match node.operator:
+            case "<" | ">" | "<=" | ">=":
+                return ops.order(w, node.operator, self.typed(node.left, NOT_NULL), self.typed(node.right, NOT_NULL))
+            case "==" | "!=":
+                test = ops.equality(w, self.typed(node.left), self.typed(node.right))
+            case "in" | "not in":
+                test = ops.membership(w, self.typed(node.left), self.typed(node.right, NOT_NULL))
+            case _:
+                assert_never(node.operator)
+        return test if node.operator in ("==", "in") else w.expr("not X", X=test)
 
     def terms(self, node: n.Arithmetic) -> list[Term]:
-        origins = [_origin(operand) for operand in node.operands[1:]]
-        origins[0] |= LEFT_FIELD * (_origin(node.operands[0]) == RIGHT_FIELD)
-        return list(map(Term, node.operators, [self.typed(each, NOT_NULL) for each in node.operands[1:]], origins))
+        """Each operator with its right side. Only the first has an operand on its left; the others have a result."""
+        first, *others = node.operands
+        left_origin = LEFT_FIELD if self._origin(first) == RIGHT_FIELD else 0
+        terms = []
+        for operator, operand in zip(node.operators, others):
+            terms.append(Term(operator, self.typed(operand, NOT_NULL), left_origin | self._origin(operand)))
+            left_origin = 0
+        return terms
 
-    def logic(self, node: n.Logic, mode: int) -> ast.expr:
-        w, (*leading, last) = self.w, node.operands
-        if node.operator != "??":
-            values = [*map(self.value, leading), self.value(last, max(mode, LENIENT))]
-            return w.node(ast.BoolOp, ast.And() if node.operator == "and" else ast.Or(), values)  # type: ignore[no-any-return]
+    def _origin(self, operand: n.Expr) -> int:
+        """Where a value comes from, as the origin of the right side of a `+`."""
+        node = n.ungrouped(operand)
+        if type(node) is n.Path:
+            return RIGHT_FIELD
+        if type(node) in (n.Const, n.Template):
+            return RIGHT_LITERAL
+        if type(node) is n.FunctionCall:
+            return RIGHT_LITERAL if self.functions[node].makes_text else 0
+        if type(node) is n.Logic:
+            return self._common_origin(node.operands)
+        return self._common_origin(node.values) if type(node) is n.Choice else 0
+
+    def _common_origin(self, alternatives: tuple[n.Expr, ...]) -> int:
+        origins = set(map(self._origin, alternatives))
+        if RIGHT_FIELD in origins:
+            return RIGHT_FIELD
+        return RIGHT_LITERAL if origins == {RIGHT_LITERAL} else 0
+
+    def _logic(self, node: n.Logic, mode: int) -> ast.expr:
+        *leading, last = node.operands
+        values = [*map(self.value, leading), self.value(last, _unguarded(mode))]
+        return self.w.node(ast.BoolOp, ast.And() if node.operator == "and" else ast.Or(), values)
+
+    def _fallback(self, node: n.Logic, mode: int) -> ast.expr:
+        w = self.w
+        *leading, last = node.operands
         found = w.temporary()
-        tests = [w.expr("(T := V) is None", T=found, V=self.value(each, GUARDED)) for each in leading]
-        return w.either(tests, self.value(last, mode), found)
+        are_null = [w.expr("(T := V) is None", T=found, V=self.value(each, GUARDED)) for each in leading]
+        return w.either(are_null, self.value(last, mode), found)
 
-    def choice(self, node: n.Choice, mode: int) -> ast.expr:
-        w, tests = self.w, [self.value(condition) for condition in node.conditions]
-        *values, result = [self.value(value, max(mode, LENIENT)) for value in node.values]
+    def _choice(self, node: n.Choice, mode: int) -> ast.expr:
+        w = self.w
+        tests = [self.value(condition) for condition in node.conditions]
+        *values, result = [self.value(value, _unguarded(mode)) for value in node.values]
         if len(tests) > _LONGEST_NESTED_CHOICE:
+            # A list of one value is true whatever the value, so `or` stops at the first test that holds.
             arms = [w.expr("TEST and [V]", TEST=test, V=value) for test, value in zip(tests, values)]
             return w.expr("ARMS[0]", ARMS=w.node(ast.BoolOp, ast.Or(), [*arms, w.expr("[V]", V=result)]))
         for test, value in zip(reversed(tests), reversed(values)):
@@ -242,38 +286,14 @@ class Expressions:
         return result
 
 
-def _within(mode: int) -> int:
+def is_empty_text(node: n.Expr) -> bool:
+    return type(node) is n.Const and node.value == ""
+
+
+def _unguarded(mode: int) -> int:
+    return LENIENT if mode == GUARDED else mode
+
+
+def _for_parts(mode: int) -> int:
     """How the parts of a list or object are read: a misspelling must not travel into an action in one."""
     return PRESENT if mode == PRESENT else LENIENT
-
-
-def _origin(node: n.Expr) -> int:
-    """Where the right side of a `+` comes from."""
-    node = n.ungrouped(node)
-    picks = node.operands if type(node) is n.Logic else node.values if type(node) is n.Choice else ()
-    if picks:
-        origins = set(map(_origin, picks))
-        return RIGHT_FIELD if RIGHT_FIELD in origins else min(origins)
-    if type(node) is n.Path:
-        return RIGHT_FIELD
-    is_text = type(node) in (n.Const, n.Template) or (type(node) is n.Call and node.function in ("str", "fixed"))
-    return RIGHT_LITERAL if is_text else 0
-
-
-_RULES: dict[type, Callable[[Expressions, Any, int], ast.expr]] = {
-    n.Const: Expressions.const,
-    n.Name: Expressions.name,
-    n.Group: Expressions.group,
-    n.Template: Expressions.template,
-    n.ListOf: Expressions.list_of,
-    n.ObjectOf: Expressions.object_of,
-    n.Comprehension: Expressions.comprehension,
-    n.Path: Expressions.path,
-    n.Slice: Expressions.slice_of,
-    n.Call: Expressions.call,
-    n.Unary: Expressions.unary,
-    n.Compare: Expressions.compare,
-    n.Arithmetic: Expressions.arithmetic,
-    n.Logic: Expressions.logic,
-    n.Choice: Expressions.choice,
-}

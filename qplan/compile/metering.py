@@ -1,17 +1,17 @@
-"""Counting the turns of a loop. One whose turns are sure to be quick is counted a batch at a time."""
+"""Counting the turns of a loop. One whose turns are sure to be quick is counted a batch at a time.
+
+`fuel` is the number of turns that are left before the meter must look at the run's limits.
+"""
 
 from __future__ import annotations
 
 import ast
-from typing import Any
+from collections.abc import Iterable
 
-from ..check.facts import Facts
+from ..check.facts import Checked
 from ..syntax import nodes as n
 from ..values import shapes as s
 from .writer import Code, Writer
-
-_QUICK_FUNCTIONS = {"len", "abs", "floor", "ceil", "round", "number"}
-_ALWAYS_QUICK = (n.Const, n.Name, n.Group, n.Path, n.Unary, n.Logic, n.Choice, n.If, n.Arm)
 
 
 def tick(w: Writer) -> Code:
@@ -19,32 +19,34 @@ def tick(w: Writer) -> Code:
     return w.code("if (fuel := fuel - 1) < 0: await scope.meter.refuel()")
 
 
-def is_quick(parts: tuple[Any, ...], facts: Facts, exits: tuple[str, ...]) -> bool:
+def is_quick(nodes: Iterable[n.Node], checked: Checked, exits: tuple[str, ...]) -> bool:
     """Whether these nodes take a time that no value's size can change, and are left early only by these words."""
+    shapes = checked.facts.shapes
 
-    def quick(node: Any) -> bool:
+    def quick(node: n.Node) -> bool:
         match node:
+            case n.Name() | n.Const() | n.Group() | n.Path() | n.Unary() | n.Logic() | n.Choice() | n.If() | n.Arm():
+                return True
             case n.Arithmetic():
-                return "+" not in node.operators or facts.shapes[id(node)].only(s.NUMBER)
+                return "+" not in node.operators or shapes[node].only(s.NUMBER)
             case n.Compare(operator="==" | "!="):
-                return any(facts.shapes[id(side)].only(s.NUMBER | s.BOOL | s.NULL) for side in (node.left, node.right))
+                return any(shapes[side].only(s.NUMBER | s.BOOL | s.NULL) for side in (node.left, node.right))
             case n.Compare():
-                return not node.operator.endswith("in")
-            case n.Call():
-                return node.function in _QUICK_FUNCTIONS or (
-                    node.function in ("min", "max") and len(node.arguments) > 1
-                )
+                return node.operator not in ("in", "not in")
+            case n.FunctionCall():
+                return checked.resolved.functions[node].is_quick
             case n.Assign():
                 return not node.keys
             case n.Exit():
                 return node.word in exits
-        return isinstance(node, _ALWAYS_QUICK)
+            case _:
+                return False  # which is always safe, for a new kind of node too
 
-    return all(map(quick, n.walk(parts)))
+    return all(map(quick, n.walk(nodes)))
 
 
 def quick_while(w: Writer, test: ast.expr, body: Code) -> Code:
-    """Python's own `for` counts the fuel down."""
+    """Python's own `for` counts the fuel down, which is faster than a subtraction in each turn."""
     snippet = """
         while True:
             for fuel in countdowns[fuel]:

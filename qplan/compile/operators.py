@@ -6,13 +6,13 @@ import ast
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..check import rules
-from ..values import shapes as s
+from ..values import shape_rules as rules, shapes as s
 from ..values.kinds import EXACT, parse_number
 from ..values.operators import LEFT_FIELD, RIGHT_FIELD
 from ..values.shapes import Shape
 from .writer import Writer
 
+#: Python's own operator, and the helper that defines the language's.
 _ARITHMETIC = {
     "+": ("A + B", "add(A, B, ORIGIN)"),
     "-": ("A - B", "subtract(A, B)"),
@@ -20,7 +20,12 @@ _ARITHMETIC = {
     "/": ("A / B", "divide(A, B)"),
     "%": ("A % B", "modulo(A, B)"),
 }
-_ORDER = {"<": ast.Lt, "<=": ast.LtE, ">": ast.Gt, ">=": ast.GtE}
+_ORDER = {
+    "<": ("A < B", "compare(A, B) < 0"),
+    "<=": ("A <= B", "compare(A, B) <= 0"),
+    ">": ("A > B", "compare(A, B) > 0"),
+    ">=": ("A >= B", "compare(A, B) >= 0"),
+}
 _TYPE_TESTS = {
     s.NUMBER: "type(X) is int or type(X) is float",
     s.INT: "type(X) is int",
@@ -34,9 +39,12 @@ _NEGLIGIBLE_BITS = 900
 _MODEST = "type(X) is int and X.bit_length() < 64 or type(X) is float and -1e270 < X < 1e270"
 #: A longer chain is written flat, since CPython's compiler recurses on a nested one.
 _LONGEST_NESTED = 6
+_MOST_UNMEASURED_PIECES = 4
 
 
 class Typed(NamedTuple):
+    """Code, with what is known of its value."""
+
     code: ast.expr
     shape: Shape
 
@@ -44,10 +52,15 @@ class Typed(NamedTuple):
         return bool(self.shape.kinds & kinds)
 
     @property
+    def constant(self) -> object:
+        """Its value if it is a constant, else None."""
+        return self.code.value if type(self.code) is ast.Constant else None
+
+    @property
     def is_word(self) -> bool:
         """Whether it is constant text that is not numeric, and so equals and orders as Python's text does."""
-        value = self.code.value if isinstance(self.code, ast.Constant) else None
-        return type(value) is str and parse_number(value) is None
+        code = self.code
+        return type(code) is ast.Constant and type(code.value) is str and parse_number(code.value) is None
 
 
 class Term(NamedTuple):
@@ -64,50 +77,73 @@ def is_a(w: Writer, value: Typed, kinds: int) -> list[ast.expr]:
 
 
 def held(w: Writer, *values: Typed) -> tuple[list[ast.expr], list[Typed]]:
+    """`Writer.held` for values with shapes."""
     tests, again = w.held([value.code for value in values])
     return tests, [Typed(code, value.shape) for code, value in zip(again, values)]
 
 
+def computed(w: Writer, function: str, *arguments: ast.expr) -> ast.expr:
+    """A call of a helper whose work on a large value goes to a thread."""
+    snippet = "await T if type(T := scope.run.meter.compute(F, *X)) is coroutine else T"
+    return w.expr(snippet, T=w.temporary(), F=w.name(function), X=arguments)
+
+
+# Arithmetic
+
+
 def chain(w: Writer, left: Typed, terms: Sequence[Term]) -> ast.expr:
+    """A flat chain of arithmetic. Once the value so far is text and only `+` is left, the rest is joined at once."""
     earlier = []
     total = w.temporary() if len(terms) > _LONGEST_NESTED else None
-    joins_from = 1 + max((index for index, term in enumerate(terms) if term.operator != "+"), default=-1)
-    for index, (operator, right, origin) in enumerate(terms):
-        if index >= joins_from and left.shape.only(s.TEXT) and not origin & LEFT_FIELD:
-            left = Typed(joined(w, [left.code, *(addend(w, term.right) for term in terms[index:])]), s.A_TEXT)
+    only_plus_from = 1 + max([index for index, term in enumerate(terms) if term.operator != "+"], default=-1)
+    for index, term in enumerate(terms):
+        if index >= only_plus_from and left.shape.only(s.TEXT) and not term.origin & LEFT_FIELD:
+            left = Typed(joined(w, [left.code, *(addend(w, later.right) for later in terms[index:])]), s.A_TEXT)
             break
-        left = Typed(_operate(w, operator, left, right, origin), rules.operate(operator, left.shape, right.shape))
+        left = Typed(_operate(w, left, term), rules.operate(term.operator, left.shape, term.right.shape))
         if total:
             earlier.append(w.expr("(T := V)", T=total, V=left.code))
             left = Typed(total, left.shape)
     return w.expr("(*EARLIER, V)[-1]", EARLIER=earlier, V=left.code) if earlier else left.code
 
 
-def _operate(w: Writer, operator: str, a: Typed, b: Typed, origin: int) -> ast.expr:
+def _operate(w: Writer, a: Typed, term: Term) -> ast.expr:
+    operator = term.operator
+    b = term.right
     native, helper = _ARITHMETIC[operator]
-    in_range = _stays_in_range(operator, a.shape, b.shape)
-    if in_range and a.shape.only(s.NUMBER) and b.shape.only(s.NUMBER):
+    if a.shape.only(s.NUMBER) and b.shape.only(s.NUMBER) and _stays_in_range(operator, a.shape, b.shape):
         return w.expr(native, A=a.code, B=b.code)
-    joins = operator == "+" and b.shape.only(s.TEXT) and not (origin & LEFT_FIELD and origin & RIGHT_FIELD)
-    guards = w.hot and (joins or (a.may_be(s.NUMBER) and b.may_be(s.NUMBER)))
-    tests, (a, b) = held(w, a, b) if guards else ([], [a, b])
-    slow = w.expr(helper, A=a.code, B=b.code, **({"ORIGIN": origin} if operator == "+" else {}))
-    if not guards:
-        return slow
+    origin = {"ORIGIN": term.origin} if operator == "+" else {}
+    are_fields = term.origin & LEFT_FIELD and term.origin & RIGHT_FIELD
+    joins = operator == "+" and b.shape.only(s.TEXT) and not are_fields
+    if not (w.hot and (joins or (a.may_be(s.NUMBER) and b.may_be(s.NUMBER)))):
+        return w.expr(helper, A=a.code, B=b.code, **origin)
+    tests, (a, b) = held(w, a, b)
+    slow = w.expr(helper, A=a.code, B=b.code, **origin)
     if joins:
         return w.either(tests + is_a(w, a, s.TEXT), joined(w, [a.code, b.code]), slow)
+    guards, result = _guarded_native(w, operator, a, b)
+    return w.either(tests + guards, result, slow)
+
+
+def _guarded_native(w: Writer, operator: str, a: Typed, b: Typed) -> tuple[list[ast.expr], ast.expr]:
+    """Tests that Python's own operator gives the language's result, and that result."""
+    native, _ = _ARITHMETIC[operator]
     result = w.expr(native, A=a.code, B=b.code)
-    if operator in "+-" and not in_range:
-        return w.either([*tests, w.expr(_MODEST, X=b.code), *is_a(w, a, s.NUMBER)], result, slow)
-    tests += is_a(w, b, s.NUMBER) + is_a(w, a, s.NUMBER)
+    in_range = _stays_in_range(operator, a.shape, b.shape)
+    if operator in ("+", "-") and not in_range:
+        return [w.expr(_MODEST, X=b.code), *is_a(w, a, s.NUMBER)], result
+    tests = is_a(w, b, s.NUMBER) + is_a(w, a, s.NUMBER)
     if in_range:
-        return w.either(tests, result, slow)
+        return tests, result
     kept = w.temporary()
     if operator == "*" and a.shape.only(s.INT) and b.shape.only(s.INT):
-        return w.either([*tests, w.expr("(T := V).bit_length() < 1024", T=kept, V=result)], kept, slow)
-    if operator == "/":
-        return w.either([*tests, w.expr("L < (T := V) < H", L=-EXACT, T=kept, V=result, H=EXACT)], kept, slow)
-    return w.either([*tests, w.expr("(T := V) is not ...", T=kept, V=result), w.expr(_MODEST, X=kept)], kept, slow)
+        tests.append(w.expr("(T := V).bit_length() < 1024", T=kept, V=result))
+    elif operator == "/":
+        tests.append(w.expr("L < (T := V) < H", L=-EXACT, T=kept, V=result, H=EXACT))
+    else:
+        tests += [w.expr("(T := V) is not ...", T=kept, V=result), w.expr(_MODEST, X=kept)]
+    return tests, kept
 
 
 def _stays_in_range(operator: str, a: Shape, b: Shape) -> bool:
@@ -119,10 +155,7 @@ def _stays_in_range(operator: str, a: Shape, b: Shape) -> bool:
     return operator == "%" or min(rules.bits(a), rules.bits(b)) <= _NEGLIGIBLE_BITS
 
 
-def computed(w: Writer, function: str, *arguments: ast.expr) -> ast.expr:
-    """A call of a helper whose work on a large value goes to a thread."""
-    snippet = "await T if type(T := scope.run.meter.compute(F, *X)) is coroutine else T"
-    return w.expr(snippet, T=w.temporary(), F=w.name(function), X=arguments)
+# Text
 
 
 def addend(w: Writer, value: Typed) -> ast.expr:
@@ -131,63 +164,78 @@ def addend(w: Writer, value: Typed) -> ast.expr:
 
 
 def as_text(w: Writer, value: Typed, helper: str, **holes: object) -> ast.expr:
+    """Text and integers need no helper. For any other value it is `helper`, a snippet with the hole `X`."""
     if value.shape.only(s.TEXT):
         return value.code
     if value.shape.only(s.INT):
         return w.expr("f'{X}'", X=value.code)
-    if helper.startswith("insert") and value.may_be(s.LIST | s.OBJECT):
-        tests, (x,) = w.held([value.code])
-        long = computed(w, "insert", x, w.node(ast.Constant, holes["NAME"]))
-        slow = w.either([w.expr("type(X) in scalars", X=x)], w.expr(helper, X=x, **holes), long)
-        return w.either([*tests, w.expr("type(X) in plain_text", X=x)], w.expr("f'{X}'", X=x), slow)
     if not w.hot:
         return w.expr(helper, X=value.code, **holes)
     tests, (x,) = w.held([value.code])
-    return w.either([*tests, w.expr("type(X) in plain_text", X=x)], w.expr("f'{X}'", X=x), w.expr(helper, X=x, **holes))
+    return _plain_text_or(w, tests, x, w.expr(helper, X=x, **holes))
+
+
+def inserted(w: Writer, value: Typed, name: str) -> ast.expr:
+    """The text for `${name}`. That of a list or object may take long to write."""
+    if not value.may_be(s.LIST | s.OBJECT):
+        return as_text(w, value, "insert(X, NAME)", NAME=name)
+    tests, (x,) = w.held([value.code])
+    long = computed(w, "insert", x, w.literal(name))
+    other = w.either([w.expr("type(X) in scalars", X=x)], w.expr("insert(X, NAME)", X=x, NAME=name), long)
+    return _plain_text_or(w, tests, x, other)
+
+
+def _plain_text_or(w: Writer, tests: list[ast.expr], x: ast.expr, other: ast.expr) -> ast.expr:
+    return w.either([*tests, w.expr("type(X) in plain_text", X=x)], w.expr("f'{X}'", X=x), other)
 
 
 def joined(w: Writer, pieces: Sequence[ast.expr]) -> ast.expr:
     """Texts put together. A few are measured afterwards, which is quicker and cannot overshoot the limit by much."""
-    if not w.hot or sum(not isinstance(piece, ast.Constant) for piece in pieces) > 4:
+    if not w.hot or sum(not isinstance(piece, ast.Constant) for piece in pieces) > _MOST_UNMEASURED_PIECES:
         return w.expr("concat(*PIECES)", PIECES=pieces)
     parts = [piece if isinstance(piece, ast.Constant) else w.node(ast.FormattedValue, piece, -1) for piece in pieces]
     return w.expr("T if len(T := V) <= small else sized(T)", T=w.temporary(), V=w.node(ast.JoinedStr, parts))
 
 
+# Comparisons
+
+
 def equality(w: Writer, a: Typed, b: Typed) -> ast.expr:
-    alike = any(a.shape.only(kinds | s.NULL) and b.shape.only(kinds | s.NULL) for kinds in (s.NUMBER, s.TEXT, s.BOOL))
-    if alike or a.is_word or b.is_word or a.shape.only(s.NULL) or b.shape.only(s.NULL):
+    scalar_kinds = (s.NUMBER | s.NULL, s.TEXT | s.NULL, s.BOOL | s.NULL)
+    are_alike = any(a.shape.only(kinds) and b.shape.only(kinds) for kinds in scalar_kinds)
+    if are_alike or a.is_word or b.is_word or a.shape.only(s.NULL) or b.shape.only(s.NULL):
         return w.expr("A == B", A=a.code, B=b.code)
-    may_be_long = a.may_be(s.LIST | s.OBJECT) and b.may_be(s.LIST | s.OBJECT)
-
-    def slow() -> ast.expr:
-        return computed(w, "equal", a.code, b.code) if may_be_long else w.expr("equal(A, B)", A=a.code, B=b.code)
-
     if not w.hot:
-        return slow()
+        return _equal_by_helper(w, a, b)
     tests, (a, b) = held(w, a, b)
     if a.shape.only(s.NUMBER) or b.shape.only(s.NUMBER):
         tests += is_a(w, a, s.NUMBER) + is_a(w, b, s.NUMBER)
     else:
         tests.append(w.expr("type(A) is type(B) in scalars", A=a.code, B=b.code))
-    return w.either(tests, w.expr("A == B", A=a.code, B=b.code), slow())
+    return w.either(tests, w.expr("A == B", A=a.code, B=b.code), _equal_by_helper(w, a, b))
+
+
+def _equal_by_helper(w: Writer, a: Typed, b: Typed) -> ast.expr:
+    if a.may_be(s.LIST | s.OBJECT) and b.may_be(s.LIST | s.OBJECT):
+        return computed(w, "equal", a.code, b.code)
+    return w.expr("equal(A, B)", A=a.code, B=b.code)
 
 
 def order(w: Writer, operator: str, a: Typed, b: Typed) -> ast.expr:
-    def compared(left: ast.expr, right: ast.expr) -> ast.expr:
-        return w.node(ast.Compare, left, [_ORDER[operator]()], [right])  # type: ignore[no-any-return]
-
+    native, by_helper = _ORDER[operator]
     kinds = s.TEXT if a.is_word or b.is_word else s.NUMBER
     if a.shape.only(kinds) and b.shape.only(kinds):
-        return compared(a.code, b.code)
-    tests, (a, b) = held(w, a, b) if w.hot else ([], [a, b])
-    slow = compared(w.expr("compare(A, B)", A=a.code, B=b.code), w.node(ast.Constant, 0))
-    return w.either(tests + is_a(w, a, kinds) + is_a(w, b, kinds), compared(a.code, b.code), slow) if w.hot else slow
+        return w.expr(native, A=a.code, B=b.code)
+    if not w.hot:
+        return w.expr(by_helper, A=a.code, B=b.code)
+    tests, (a, b) = held(w, a, b)
+    tests += is_a(w, a, kinds) + is_a(w, b, kinds)
+    return w.either(tests, w.expr(native, A=a.code, B=b.code), w.expr(by_helper, A=a.code, B=b.code))
 
 
 def membership(w: Writer, item: Typed, where: Typed) -> ast.expr:
-    listed = where.code.elts if isinstance(where.code, ast.List) else None
-    if listed and len(listed) < 100 and all(Typed(each, s.ANY).is_word for each in listed):
+    listed = where.code.elts if isinstance(where.code, ast.List) else []
+    if 0 < len(listed) < 100 and all(Typed(each, s.ANY).is_word for each in listed):
         return w.expr("A in B", A=item.code, B=where.code)
     if not w.hot:
         return computed(w, "contains", item.code, where.code)

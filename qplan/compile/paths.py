@@ -6,8 +6,7 @@ import ast
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..check import rules
-from ..values import shapes as s
+from ..values import shape_rules as rules, shapes as s
 from ..values.paths import LENIENT
 from .operators import Typed, held, is_a
 from .writer import Writer
@@ -30,10 +29,11 @@ class Access(NamedTuple):
 
 def access(w: Writer, holder: Typed, key: Typed) -> Access:
     """The likeliest reading of a key, by the shapes. Both values must be cheap to read."""
-    constant = key.code.value if isinstance(key.code, ast.Constant) else None
-    known = type(constant) in (str, int)
-    shape = rules.member(holder.shape, constant) if known else rules.any_member(holder.shape, key.shape)
-    if holder.may_be(s.LIST) and key.may_be(s.INT) and not (holder.may_be(s.OBJECT) and key.may_be(s.TEXT)):
+    constant = key.constant
+    is_written = type(constant) in (str, int)
+    shape = rules.member(holder.shape, constant) if is_written else rules.any_member(holder.shape, key.shape)
+    may_be_field = holder.may_be(s.OBJECT) and key.may_be(s.TEXT)
+    if holder.may_be(s.LIST) and key.may_be(s.INT) and not may_be_field:
         bounds = "-len(H) <= K" if type(constant) is int and constant < 0 else "0 <= K < len(H)"
         tests = [*is_a(w, holder, s.LIST), *is_a(w, key, s.INT), w.expr(bounds, H=holder.code, K=key.code)]
         return Access(tests, holder.code, key.code, False, shape)
@@ -43,27 +43,32 @@ def access(w: Writer, holder: Typed, key: Typed) -> Access:
 
 
 def can_inline(w: Writer, root: Typed, keys: Sequence[Typed]) -> bool:
-    odd = (each for each in keys if not each.may_be(s.INT | s.TEXT))
-    return w.hot and len(keys) <= _MOST_INLINE_KEYS and not isinstance(root.code, ast.Constant) and not any(odd)
+    if not w.hot or len(keys) > _MOST_INLINE_KEYS or isinstance(root.code, ast.Constant):
+        return False
+    return all(key.may_be(s.INT | s.TEXT) for key in keys)
 
 
 def path(w: Writer, root: Typed, keys: Sequence[Typed], mode: int, name: str) -> ast.expr:
-    is_size = isinstance(keys[-1].code, ast.Constant) and keys[-1].code.value in ("length", "count")
-    if is_size and len(keys) == 1 and root.shape.only(s.LIST | s.TEXT):
+    """`mode` and `name` are those of `read`."""
+    if len(keys) == 1 and keys[0].constant in rules.SIZE_FIELDS and root.shape.only(s.LIST | s.TEXT):
         return w.expr("len(X)", X=root.code)
-    inline = can_inline(w, root, keys)
-    tests, (root, *keys) = held(w, root, *keys) if inline else ([], [root, *keys])
-    slow = w.expr("read(X, (*KEYS,), MODE, NAME)", X=root.code, KEYS=[key.code for key in keys], MODE=mode, NAME=name)
-    if not inline:
-        return slow
-    holder, part = root, w.temporary()
+    if not can_inline(w, root, keys):
+        return _read(w, root, keys, mode, name)
+    tests, (holder, *keys) = held(w, root, *keys)
+    slow = _read(w, holder, keys, mode, name)
+    part = w.temporary()
     for depth, key in enumerate(keys, 1):
-        if depth == len(keys) and is_size and holder.may_be(s.LIST) and key.code.value == "length":  # type: ignore[attr-defined]
+        is_last = depth == len(keys)
+        if is_last and key.constant == "length" and holder.may_be(s.LIST):
             return w.either(tests + is_a(w, holder, s.LIST), w.expr("len(X)", X=holder.code), slow)
         step = access(w, holder, key)
         tests += step.tests
-        if depth == len(keys) and mode == LENIENT:
+        if is_last and mode == LENIENT:
             return w.either(tests, step.part(w), slow)
         tests.append(w.expr("(T := V) is not None", T=part, V=step.part(w)))
         holder = Typed(part, s.without(step.shape, s.NULL))
     return w.either(tests, part, slow)
+
+
+def _read(w: Writer, root: Typed, keys: Sequence[Typed], mode: int, name: str) -> ast.expr:
+    return w.expr("read(X, (*KEYS,), MODE, NAME)", X=root.code, KEYS=[key.code for key in keys], MODE=mode, NAME=name)

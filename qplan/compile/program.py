@@ -29,7 +29,9 @@ class Unit:
     """The code of one `async def unit(scope)`, whose free variables are slots. It is compiled on first use."""
 
     def __init__(self, build: Callable[[], CodeType], writes: tuple[str, ...]) -> None:
-        self._build, self.writes = build, writes
+        self._build = build
+        #: The slots that it may set.
+        self.writes = writes
 
     @cached_property
     def code(self) -> CodeType:
@@ -66,7 +68,7 @@ class Policy(NamedTuple):
 
 
 class EarlyStatement(NamedTuple):
-    """One statement of a straight run that holds read-only calls."""
+    """One statement of a stretch in which read-only calls may start early."""
 
     #: None if it may not, or need not, run ahead of its turn.
     unit: Unit | None

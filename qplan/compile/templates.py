@@ -12,13 +12,14 @@ from functools import cache
 from textwrap import dedent
 from typing import Any
 
-_PARTS: dict[str, Any] = {
+#: What the source that `_construction` writes may name.
+_NAMES: dict[str, Any] = {
     **vars(ast),
     "PASS": ast.Pass(lineno=1, col_offset=0),
     "LOAD": ast.Load(),
     "STORE": ast.Store(),
 }
-_AT = "lineno=line, col_offset=0"
+_POSITION = "lineno=line, col_offset=0"
 
 
 @cache
@@ -31,31 +32,33 @@ def builder(snippet: str, mode: str) -> Callable[..., Any]:
     "f('text') + 1"
     """
     tree: Any = ast.parse(dedent(snippet).strip(), mode=mode)
-    holes = {node.id for node in ast.walk(tree) if _is_hole(node)}  # type: ignore[attr-defined]
-    built: Callable[..., Any] = eval(f"lambda line, {', '.join(holes)}: {_construction(tree.body)}", _PARTS)
+    holes = {hole for node in ast.walk(tree) if (hole := _hole(node))}
+    built: Callable[..., Any] = eval(f"lambda line, {', '.join(holes)}: {_construction(tree.body)}", _NAMES)
     return built
 
 
-def _is_hole(node: Any) -> bool:
-    return isinstance(node, ast.Name) and node.id.isupper()
+def _hole(node: object) -> str | None:
+    return node.id if isinstance(node, ast.Name) and node.id.isupper() else None
 
 
 def _construction(node: Any) -> str:
     """Python source that builds a copy of the node."""
     if isinstance(node, list):
         return f"[{', '.join(map(_construction, node))}]"
-    if isinstance(node, ast.Expr | ast.Starred) and _is_hole(node.value):
-        return f"*{node.value.id}"  # type: ignore[attr-defined]
-    if _is_hole(node):
+    if isinstance(node, ast.Expr | ast.Starred) and (hole := _hole(node.value)):
+        return f"*{hole}"
+    if hole := _hole(node):
         if isinstance(node.ctx, ast.Store):
-            return f"Name({node.id}.id, STORE, {_AT})"
-        return f"({node.id} if isinstance({node.id}, AST) else Constant({node.id}, {_AT}))"
+            return f"Name({hole}.id, STORE, {_POSITION})"
+        return f"({hole} if isinstance({hole}, AST) else Constant({hole}, {_POSITION}))"
     if isinstance(node, ast.Load | ast.Store):
         return type(node).__name__.upper()
     if not isinstance(node, ast.AST):
         return "..." if node is ... else repr(node)
-    fields = [
-        _construction(value) + (" or [PASS]" if name == "body" and isinstance(value, list) else "")
-        for name, value in ast.iter_fields(node)
-    ]
-    return f"{type(node).__name__}({', '.join(fields + [_AT] * ('lineno' in node._attributes))})"
+    fields = []
+    for name, value in ast.iter_fields(node):
+        is_block = name == "body" and isinstance(value, list)
+        fields.append(f"{_construction(value)} or [PASS]" if is_block else _construction(value))
+    if "lineno" in node._attributes:
+        fields.append(_POSITION)
+    return f"{type(node).__name__}({', '.join(fields)})"

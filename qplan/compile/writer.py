@@ -5,25 +5,32 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Sequence
 from types import CodeType
-from typing import Any
+from typing import Any, TypeVar
 
 from .program import Location, Unit
 from .templates import builder
 
 Code = list[ast.stmt]
 
-_LOAD, _STORE = ast.Load(), ast.Store()
-#: The cells that every run provides: the turns left before the meter is due, and two sizes from the limits.
+_Node = TypeVar("_Node", bound=ast.AST)
+
+_LOAD = ast.Load()
+_STORE = ast.Store()
+#: The cells that every run provides: the turns left before the meter is due, the largest size of a value, and a size
+#: up to which a new value need not be reported to the meter.
 _METERED = ("fuel", "most", "small")
 
 
-class Function:
+class FunctionState:
     """What is counted for each Python function."""
 
     def __init__(self) -> None:
         #: The loops, `try`s and `with`s around the present point. CPython allows 20.
         self.depth = 0
-        self.temporaries = self.most_temporaries = 0
+        #: Those of the present statement, and the most that any has had.
+        self.temporaries = 0
+        self.most_temporaries = 0
+        #: Each statement that empties the temporaries, with those that it keeps. It gets its targets at the end.
         self.sweeps: list[tuple[ast.Assign, set[str]]] = []
         #: The comprehensions of the present statement, as functions to define before it.
         self.hoisted: Code = []
@@ -31,9 +38,10 @@ class Function:
 
 class Writer:
     def __init__(self) -> None:
-        self.function = Function()
+        self.function = FunctionState()
         self.constants: dict[str, Any] = {}
-        self.places = [Location(1, ())] * 2
+        #: The line number of Python code is an index into these. There is no line 0.
+        self.locations = [Location(1, ())] * 2
         self.line = 1
         #: Whether the present code can run many times, so that guards in front of the helpers pay.
         self.hot = False
@@ -41,22 +49,35 @@ class Writer:
         self.used: list[str] = []
         self.written: list[str] = []
 
-    def move_to(self, place: Location) -> None:
+    @property
+    def location(self) -> Location:
+        return self.locations[self.line]
+
+    def move_to(self, location: Location) -> None:
         """Start a statement."""
-        self.places.append(place)
-        self.line, self.function.temporaries = len(self.places) - 1, 0
+        self.line = len(self.locations)
+        self.locations.append(location)
+        self.function.temporaries = 0
 
     def expr(self, snippet: str, **holes: Any) -> ast.expr:
-        return builder(snippet, "eval")(self.line, **holes)  # type: ignore[no-any-return]
+        expr: ast.expr = builder(snippet, "eval")(self.line, **holes)
+        return expr
 
     def code(self, snippet: str, **holes: Any) -> Code:
-        return builder(snippet, "exec")(self.line, **holes)  # type: ignore[no-any-return]
+        code: Code = builder(snippet, "exec")(self.line, **holes)
+        return code
 
-    def node(self, kind: Callable[..., Any], *fields: Any) -> Any:
+    def node(self, kind: Callable[..., _Node], *fields: Any) -> _Node:
         return kind(*fields, lineno=self.line, col_offset=0)
 
     def name(self, name: str) -> ast.Name:
         return ast.Name(name, _LOAD, lineno=self.line, col_offset=0)
+
+    def literal(self, value: Any) -> ast.expr:
+        return ast.Constant(value, lineno=self.line, col_offset=0)
+
+    def object(self, fields: dict[str, ast.expr]) -> ast.expr:
+        return self.node(ast.Dict, [*map(self.literal, fields)], [*fields.values()])
 
     def constant(self, value: Any) -> ast.Name:
         """A name for an object that is no literal."""
@@ -87,8 +108,9 @@ class Writer:
         tests: list[ast.expr] = []
         again: list[ast.expr] = []
         for value in values:
-            if not isinstance(value, ast.Name | ast.Constant):
-                tests.append(self.expr("(T := V) is not ...", T=(temporary := self.temporary()), V=value))
+            if not isinstance(value, (ast.Name, ast.Constant)):
+                temporary = self.temporary()
+                tests.append(self.expr("(T := V) is not ...", T=temporary, V=value))
                 value = temporary
             again.append(value)
         return tests, again
@@ -96,27 +118,30 @@ class Writer:
     def all_of(self, tests: Sequence[ast.expr]) -> ast.expr:
         kept: list[ast.expr] = []
         for test in tests:
-            if kept and _takes_over(test, kept[-1]):
+            if kept and _merged_into(test, kept[-1]):
                 kept.pop()
             kept.append(test)
-        return self.node(ast.BoolOp, ast.And(), kept) if kept[1:] else kept[0]
+        return self.node(ast.BoolOp, ast.And(), kept) if len(kept) > 1 else kept[0]
 
     def either(self, tests: Sequence[ast.expr], fast: ast.expr, slow: ast.expr) -> ast.expr:
+        """`fast` if all the tests hold, else `slow`."""
         return self.node(ast.IfExp, self.all_of(tests), fast, slow) if tests else fast
 
-    def sweep(self, keep: Iterable[ast.expr] = ()) -> Code:
+    def sweep(self, keep: Iterable[ast.AST] = ()) -> Code:
         """Empty the function's temporaries, any of which would make a value look shared."""
-        statement = self.node(ast.Assign, [], self.node(ast.Constant, None))
+        statement = self.node(ast.Assign, [], self.literal(None))
         self.function.sweeps.append((statement, {each.id for each in keep if isinstance(each, ast.Name)}))
         return [statement]
 
     def with_hoisted(self, code: Code) -> Code:
-        hoisted, self.function.hoisted = self.function.hoisted, []
+        hoisted = self.function.hoisted
+        self.function.hoisted = []
         return hoisted + code
 
     def inside(self, write: Callable[[], Code]) -> Code:
         """The body of a new Python function."""
-        outer, self.function = self.function, Function()
+        outer = self.function
+        self.function = FunctionState()
         body = write()
         for statement, keep in self.function.sweeps:
             names = [f"t{number}" for number in range(self.function.most_temporaries + 1)]
@@ -125,7 +150,8 @@ class Writer:
         return body
 
     def unit(self, write: Callable[[], Code]) -> Unit:
-        used, written = len(self.used), len(self.written)
+        used = len(self.used)
+        written = len(self.written)
         unit = unit_of(self.inside(write), self.used[used:], self.written[written:])
         del self.used[used:]
         unit.code  # noqa: B018 - compiled now, so that its nodes are freed
@@ -133,7 +159,7 @@ class Writer:
 
 
 def unit_of(body: Code, used: Iterable[str], written: Iterable[str]) -> Unit:
-    slots, writes = [*dict.fromkeys(used), *_METERED], tuple(dict.fromkeys(written))
+    slots = [*dict.fromkeys(used), *_METERED]
 
     def build() -> CodeType:
         # Only a function inside another has free variables, so the unit is written inside one that never runs.
@@ -141,16 +167,18 @@ def unit_of(body: Code, used: Iterable[str], written: Iterable[str]) -> Unit:
         snippet = "def outer():\n async def unit(scope):\n  SHARED\n  go = 0\n  BODY"
         (outer,) = builder(snippet, "exec")(1, SHARED=shared, BODY=body)
         outer.args.args = [ast.arg(slot, lineno=1, col_offset=0) for slot in slots]
-        code = compile(ast.Module([outer], []), "<plan>", "exec", dont_inherit=True)
-        for _ in range(2):
-            code = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
-        return code
+        module = compile(ast.Module([outer], []), "<plan>", "exec", dont_inherit=True)
+        return _function_in(_function_in(module))
 
-    return Unit(build, writes)
+    return Unit(build, tuple(dict.fromkeys(written)))
 
 
-def _takes_over(test: Any, earlier: Any) -> bool:
-    """Make `(t := v) is not … and type(t) is …` one test, if these two are such."""
+def _function_in(code: CodeType) -> CodeType:
+    return next(constant for constant in code.co_consts if isinstance(constant, CodeType))
+
+
+def _merged_into(test: ast.expr, earlier: ast.expr) -> bool:
+    """If `earlier` is `(t := v) is not ...` and `test` starts with `type(t)`, make that `type(t := v)` and say so."""
     first = test
     while type(first) is ast.BoolOp:
         first = first.values[0]

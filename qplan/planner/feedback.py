@@ -8,6 +8,8 @@ from itertools import islice
 from typing import Any
 
 from ..errors import Diagnostic, PlanFailed, QPlanError
+from ..syntax.carets import underlined
+from ..syntax.source import normalised
 from ..values import to_json, visible
 from .chat import excerpt
 from .signatures import spell_name
@@ -27,8 +29,15 @@ def repair_request(source: str, diagnostics: Sequence[Diagnostic]) -> str:
 
 
 def findings(source: str, diagnostics: Sequence[Diagnostic]) -> str:
-    """Each diagnostic over its line, since a model cannot count lines."""
-    return visible("\n".join(f"{each.severity}, {each}{_line(source, each.line)}" for each in diagnostics))
+    """Each diagnostic over its line with carets under the mistake, since a model cannot count lines or columns."""
+    lines = normalised(source).split("\n")
+    parts = []
+    for each in diagnostics:
+        parts.append(f"{each.severity}, {each}")
+        if each.end_line is not None and each.line <= len(lines):
+            shown, carets = underlined(lines[each.line - 1], each, 200)
+            parts += [f"    {shown}", f"    {carets}"]
+    return visible("\n".join(parts))
 
 
 def replan_request(source: str, error: PlanFailed, changes: Sequence[str], show_values: bool = False) -> str:

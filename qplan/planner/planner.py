@@ -215,7 +215,7 @@ class Planner:
 def _is_final(plan: Plan, error: PlanFailed) -> bool:
     """A limit, a denial, a person's no and the plan's own `fail` are not things to plan a way around."""
     tree = parse(plan.source, plan.limits)
-    fails = {tree.source.line(node.at) for node in nodes.walk(tree.body) if type(node) is nodes.Fail}
+    fails = {tree.source.line(node.start) for node in nodes.walk(tree.body) if type(node) is nodes.Fail}
     module = plan.registry.describe(error.module or "")
     is_refusal = module is not None and any(each.traits.asks_person for each in module.operations.values())
     return not error.recoverable or is_refusal or (error.module is None and error.line in fails)

@@ -11,7 +11,8 @@ from ..compile.program import Program
 from ..errors import PlanFailed
 from ..values import changes, operators, paths
 from ..values.budget import reserve
-from ..values.functions import FUNCTIONS, entries_of, span
+from ..values.builtins import FUNCTIONS
+from ..values.functions import entries_of, lazy_range
 from ..values.kinds import seconds
 from ..values.plain import measure
 from ..values.text import concat, to_text
@@ -41,8 +42,8 @@ _BY_OWN_NAME: list[Any] = [
     *(abs, dict, float, int, len, list, str, type, math.ceil, math.floor),
     *(operators.add, operators.subtract, operators.multiply, operators.divide, operators.modulo, operators.addend),
     *(operators.compare, operators.contains, operators.equal, operators.exists, operators.to_key),
-    *(paths.cut, paths.items_of, paths.pairs_of, paths.read, changes.extend, changes.put),
-    *(concat, entries_of, insert, measure, sized, span, names.bound_only, names.resolve, names.unset),
+    *(paths.slice_of, paths.items_of, paths.pairs_of, paths.read, changes.extend, changes.put),
+    *(concat, entries_of, insert, measure, sized, lazy_range, names.bound_only, names.resolve, names.unset),
     *(policies.handle, policies.jump, policies.retry, seconds, policies.within),
     *(dispatch, start, fail, Ending, Fan, Tries, turns),
 ]

@@ -1,1 +1,1 @@
-"""Text to a tree of frozen nodes with positions, and syntax errors with hints."""
+"""Text to a tree of nodes with spans, and syntax errors with hints."""

@@ -1,4 +1,4 @@
-"""One function for each rule of the grammar, which makes that rule's node from its children."""
+"""One method for each rule of the grammar, which makes that rule's node from its parts."""
 
 from __future__ import annotations
 
@@ -7,221 +7,339 @@ from typing import Any
 from . import nodes as n
 from .tokens import Token
 
-Children = list[Any]
+#: What a rule matched: every token, punctuation included, and what the methods of the inner rules gave.
+Parts = list[Any]
 
 
-def _node(child: Any) -> Any:
-    return child.value if type(child) is Token else child
+class _OpenPath:
+    """A path that may get more keys. They gather in a list, so that a long path is not copied once a key."""
 
+    def __init__(self, root: n.Expr) -> None:
+        self.root = root
+        self.keys: list[n.Expr] = []
+        self.end = root.end
 
-def _nodes(children: Children) -> tuple[Any, ...]:
-    return tuple([child.value if type(child) is Token else child for child in children])
-
-
-def _arguments(children: Children) -> tuple[n.Argument, ...]:
-    return tuple([child for child in children if type(child) is n.Argument])
-
-
-def _target(child: Any) -> n.Name | None:
-    return child if type(child) is n.Name else None
-
-
-def _object(at: int, pairs: list[tuple[n.Expr, n.Expr]]) -> n.ObjectOf:
-    return n.ObjectOf(at, tuple([key for key, _ in pairs]), tuple([value for _, value in pairs]))
-
-
-def _path(child: Any) -> Any:
-    """A path gathers its keys in a list, so that a long one is not copied once a key."""
-    return n.Path(child[0].at, child[0], tuple(child[1:])) if type(child) is list else _node(child)
+    def closed(self) -> n.Path:
+        return n.Path(self.root.start, self.end, self.root, tuple(self.keys))
 
 
 class Builder:
-    """Lark calls these as it reduces. Every token is kept, so children are picked by position."""
+    """Lark calls these as it reduces."""
 
-    def start(self, c: Children) -> tuple[n.Statement, ...]:
-        return _nodes(c[::2])
+    def __getattr__(self, rule: str) -> Any:
+        """The method of a rule that is named like one of Python's own words has a `_` at its end."""
+        return object.__getattribute__(self, f"{rule}_")
 
-    def block(self, c: Children) -> n.Block:
-        return n.Block(c[0].at, _nodes(c[1:-1:2]))
+    # Blocks
 
-    def plan(self, c: Children) -> n.Wrapper:
-        return n.Wrapper(c[0].at, c[1].body)
+    def start(self, parts: Parts) -> n.Body:
+        return tuple(parts[::2])
 
-    def broken(self, c: Children) -> n.Broken:
-        return n.Broken(c[0].at, c[0].value)
+    def block(self, parts: Parts) -> n.Block:
+        opening, *inner, closing = parts
+        return n.Block(opening.start, closing.end, tuple(inner[::2]))
 
-    def action(self, c: Children) -> n.Action:
-        module, *words = [child.value for child in c if type(child) is Token and child.type in ("MODULE", "WORD")]
-        return n.Action(c[0].at, module.name, tuple(words), _arguments(c), _target(c[-1]), c[0].type == "ASYNC")
+    def statement(self, parts: Parts) -> Any:
+        return parts[0]
 
-    def prompt(self, c: Children) -> n.Argument:
-        return n.Argument(c[0].at, "prompt", _node(c[0]))
+    def header_line(self, parts: Parts) -> n.HeaderLine:
+        (token,) = parts
+        name, value = token.value
+        return n.HeaderLine(token.start, token.end, name, value)
 
-    def argument(self, c: Children) -> n.Argument:
-        return n.Argument(c[0].at, c[0].value, c[1])
+    def plan(self, parts: Parts) -> n.Wrapper:
+        keyword, block = parts
+        return n.Wrapper(keyword.start, block.end, block.body)
 
-    def using(self, c: Children) -> n.Argument:
-        pairs = []
-        for value in map(_path, c[1::2]):
-            parts = [part for part in n.walk(value) if type(part) in (n.Name, n.Const)]
-            pairs.append((n.Const(value.at, ".".join(str(part[1]) for part in parts)), value))
-        return n.Argument(c[0].at, "context", _object(c[0].at, pairs))  # type: ignore[arg-type]
+    def broken(self, parts: Parts) -> n.Broken:
+        first = parts[0]
+        return n.Broken(first.start, parts[-1].end, first.value)
 
-    def target(self, c: Children) -> Any:
-        return c[1].value
+    # Statements
 
-    def var(self, c: Children) -> n.Assign:
-        return n.Assign(c[0].at, c[2], (), c[1], True)
+    def action(self, parts: Parts) -> n.Action:
+        tokens = [part for part in parts if type(part) is Token]
+        module, *words = [_word(token) for token in tokens if token.type in ("MODULE", "WORD")]
+        first, last = parts[0], parts[-1]
+        is_async = first.type == "ASYNC"
+        return n.Action(first.start, last.end, module, tuple(words), _arguments(parts), _if_target(last), is_async)
 
-    def set(self, c: Children) -> n.Assign:
-        place, value = _path(c[1]), c[3]
-        if c[2].value != "=":
-            value = n.Arithmetic(place.at, (place, value), (c[2].value[0],))
-        root: Any = place.root if type(place) is n.Path else place
-        keys = place.keys if type(place) is n.Path else ()
-        return n.Assign(c[0].at, root, keys, value, False)
+    def prompt(self, parts: Parts) -> n.Argument:
+        return _implied("prompt", self.atom(parts))
 
-    def print(self, c: Children) -> n.Print:
-        items = [
-            _object(item.at, [(n.Const(item.at, item.name), item.value)]) if type(item) is n.Argument else item
-            for item in (c[1] if len(c) > 1 and type(c[1]) is tuple else ())
+    def argument(self, parts: Parts) -> n.Argument:
+        name, value = parts
+        return n.Argument(name.start, value.end, name.value, name.end, value)
+
+    def using(self, parts: Parts) -> n.Argument:
+        """`using a, b.c` is `context={"a": a, "b.c": b.c}`."""
+        values = [self.atom([part]) if type(part) is Token else part.closed() for part in parts[1::2]]
+        keys = [n.Const(value.start, value.end, _dotted(value)) for value in values]
+        return _implied("context", n.ObjectOf(parts[0].start, values[-1].end, tuple(keys), tuple(values)))
+
+    def target(self, parts: Parts) -> n.Target:
+        _, name = parts
+        return _target(name)
+
+    def var(self, parts: Parts) -> n.Assign:
+        keyword, value, target = parts
+        return n.Assign(keyword.start, target.end, target, (), value, binds=True)
+
+    def set(self, parts: Parts) -> n.Assign:
+        keyword, name, *key_parts, operator, value = parts
+        keys = tuple([_field(part) if type(part) is Token else part for part in key_parts if _is_key(part)])
+        if operator.value != "=":
+            present: n.Expr = n.Name(name.start, name.end, name.value)
+            if keys:
+                present = n.Path(name.start, key_parts[-1].end, present, keys)
+            value = n.Arithmetic(name.start, value.end, (present, value), (operator.value.removesuffix("="),))
+        return n.Assign(keyword.start, value.end, _target(name), keys, value, binds=False)
+
+    def print(self, parts: Parts) -> n.Print:
+        keyword, *rest = parts
+        written = rest[0] if rest and type(rest[0]) is tuple else ()
+        items = tuple([_as_object(item) if type(item) is n.Argument else item for item in written])
+        target = _if_target(parts[-1])
+        last = target or (items[-1] if items else keyword)
+        return n.Print(keyword.start, last.end, items, target)
+
+    def return_(self, parts: Parts) -> n.Return:
+        if len(parts) == 1:
+            return n.Return(parts[0].start, parts[0].end, ())
+        keyword, items = parts
+        return n.Return(keyword.start, items[-1].end, items)
+
+    def items(self, parts: Parts) -> tuple[n.Expr | n.Argument, ...]:
+        return tuple(parts[::2])
+
+    def if_(self, parts: Parts) -> n.If:
+        # The parts go `if condition block else if condition block … else block`.
+        arms = [
+            n.Arm(keyword.start, block.end, condition, block.body)
+            for keyword, condition, block in zip(parts[::4], parts[1::4], parts[2::4])
         ]
-        return n.Print(c[0].at, tuple(items), _target(c[-1]))
+        if len(parts) % 4 == 1:
+            keyword, block = parts[-2:]
+            arms.append(n.Arm(keyword.start, block.end, None, block.body))
+        return n.If(parts[0].start, parts[-1].end, tuple(arms))
 
-    def return_(self, c: Children) -> n.Return:
-        return n.Return(c[0].at, c[1] if len(c) > 1 else ())
+    def while_(self, parts: Parts) -> n.While:
+        keyword, condition, block = parts
+        return n.While(keyword.start, block.end, condition, block.body)
 
-    def items(self, c: Children) -> tuple[Any, ...]:
-        return tuple(c[::2])
+    def each(self, parts: Parts) -> n.Each:
+        first, block = parts[0], parts[-1]
+        is_parallel = first.type == "PARALLEL"
+        _, names, _, source, options, *_ = parts[1:] if is_parallel else parts
+        return n.Each(first.start, block.end, is_parallel, names, source, options, block.body, _if_target(parts[-2]))
 
-    def if_(self, c: Children) -> n.If:
-        arms = [n.Arm(c[at].at, c[at + 1], c[at + 2].body) for at in range(0, len(c) - 2, 4)]
-        if len(c) % 4 == 1:
-            arms.append(n.Arm(c[-2].at, None, c[-1].body))
-        return n.If(c[0].at, tuple(arms))
+    def names(self, parts: Parts) -> tuple[n.Target, ...]:
+        return tuple([_target(token) for token in parts if token.type == "NAME"])
 
-    def while_(self, c: Children) -> n.While:
-        return n.While(c[0].at, c[1], c[2].body)
+    def parallel(self, parts: Parts) -> n.Parallel:
+        keyword, options_before, block, options_after = parts
+        branches = tuple([n.Block(branch.start, branch.end, (branch,)) for branch in block.body])
+        last = options_after[-1] if options_after else block
+        return n.Parallel(keyword.start, last.end, options_before + options_after, branches)
 
-    def each(self, c: Children) -> n.Each:
-        parallel = c[0].type == "PARALLEL"
-        _, names, _, source, options, *_ = c[parallel:]
-        return n.Each(c[0].at, names, source, parallel, options, _target(c[-2]), c[-1].body)
+    def options(self, parts: Parts) -> tuple[n.Argument, ...]:
+        return _arguments(parts)
 
-    def names(self, c: Children) -> tuple[n.Name, ...]:
-        return tuple([token.value for token in c if token.type == "NAME"])
+    def step(self, parts: Parts) -> n.Step:
+        keyword, *header, block = parts
+        description = (_implied("desc", _const(header.pop(0))),) if type(header[0]) is Token else ()
+        options, *targets = header
+        alias = n.Word(targets[0].start, targets[0].end, targets[0].name) if targets else None
+        return n.Step(keyword.start, block.end, description + options, alias, block.body)
 
-    def parallel(self, c: Children) -> n.Parallel:
-        return n.Parallel(c[0].at, c[1] + c[3], tuple([n.Block(branch.at, (branch,)) for branch in c[2].body]))
+    def jump(self, parts: Parts) -> n.Jump:
+        keyword, to = parts
+        return n.Jump(keyword.start, to.end, to)
 
-    def options(self, c: Children) -> tuple[n.Argument, ...]:
-        return _arguments(c)
+    def exit(self, parts: Parts) -> n.Exit:
+        (keyword,) = parts
+        return n.Exit(keyword.start, keyword.end, keyword.value)
 
-    def step(self, c: Children) -> n.Step:
-        options = (n.Argument(c[1].at, "desc", c[1].value), *c[2]) if type(c[1]) is Token else c[1]
-        return n.Step(c[0].at, options, _target(c[-2]), c[-1].body)
+    def fail(self, parts: Parts) -> n.Fail:
+        keyword, message = parts
+        return n.Fail(keyword.start, message.end, message)
 
-    def jump(self, c: Children) -> n.Jump:
-        return n.Jump(c[0].at, c[1])
+    def yield_(self, parts: Parts) -> n.Yield:
+        keyword, value = parts
+        return n.Yield(keyword.start, value.end, value)
 
-    def fail(self, c: Children) -> n.Fail:
-        return n.Fail(c[0].at, c[1])
+    # Operators
 
-    def yield_(self, c: Children) -> n.Yield:
-        return n.Yield(c[0].at, c[1])
+    def expr(self, parts: Parts) -> Any:
+        (inner,) = parts
+        return inner.closed() if type(inner) is _OpenPath else inner
 
-    def expr(self, c: Children) -> Any:
-        child = c[0]
-        if type(child) is Token:
-            return child.value
-        return _path(child) if type(child) is list else child
+    in_choice = in_or = in_and = in_compare = in_fallback = in_sum = in_product = expr
 
-    in_choice = in_or = in_and = in_compare = in_fallback = in_sum = in_product = atom = expr
+    def choice(self, parts: Parts) -> n.Choice:
+        *arms, otherwise = parts
+        conditions, values = zip(*arms)
+        start = min(conditions[0].start, values[0].start)
+        return n.Choice(start, otherwise.end, conditions, (*values, otherwise))
 
-    def choice(self, c: Children) -> n.Choice:
-        conditions, values = zip(*c[:-1])
-        return n.Choice(min(conditions[0].at, values[0].at), conditions, (*values, c[-1]))
+    def arm(self, parts: Parts) -> tuple[n.Expr, n.Expr]:
+        """The condition and the value of `value if condition else`, or of `condition ? value :`."""
+        first, operator, second, _ = parts
+        return (second, first) if operator.type == "IF" else (first, second)
 
-    def arm(self, c: Children) -> tuple[n.Expr, n.Expr]:
-        return (c[2], c[0]) if c[1].type == "IF" else (c[0], c[2])
+    def or_(self, parts: Parts) -> n.Logic:
+        return n.Logic(parts[0].start, parts[-1].end, "or", tuple(parts[::2]))
 
-    def or_(self, c: Children) -> n.Logic:
-        return n.Logic(c[0].at, "or", tuple(c[::2]))
+    def and_(self, parts: Parts) -> n.Logic:
+        return n.Logic(parts[0].start, parts[-1].end, "and", tuple(parts[::2]))
 
-    def and_(self, c: Children) -> n.Logic:
-        return n.Logic(c[0].at, "and", tuple(c[::2]))
+    def fallback(self, parts: Parts) -> n.Logic:
+        return n.Logic(parts[0].start, parts[-1].end, "??", tuple(parts[::2]))
 
-    def fallback(self, c: Children) -> n.Logic:
-        return n.Logic(c[0].at, "??", tuple(c[::2]))
+    def not_(self, parts: Parts) -> n.Unary:
+        operator, operand = parts
+        return n.Unary(operator.start, operand.end, "not", operand)
 
-    def not_(self, c: Children) -> n.Unary:
-        return n.Unary(c[0].at, "not", c[1])
+    def compare(self, parts: Parts) -> n.Compare:
+        left, operator, right = parts
+        return n.Compare(left.start, right.end, operator.value, left, right)
 
-    def compare(self, c: Children) -> n.Compare | n.Unary:
-        return n.Compare(c[0].at, c[1].value, c[0], c[2]) if len(c) == 3 else n.Unary(c[0].at, c[1].value, c[0])
+    def exists(self, parts: Parts) -> n.Unary:
+        operand, operator = parts
+        return n.Unary(operand.start, operator.end, operator.value, operand)
 
-    def sum(self, c: Children) -> n.Arithmetic:
-        return n.Arithmetic(c[0].at, tuple(c[::2]), _nodes(c[1::2]))
+    def sum(self, parts: Parts) -> n.Arithmetic:
+        operators = tuple([token.value for token in parts[1::2]])
+        return n.Arithmetic(parts[0].start, parts[-1].end, tuple(parts[::2]), operators)
 
     product = sum
 
-    def negate(self, c: Children) -> n.Const | n.Unary:
-        if type(c[1]) is n.Const and type(c[1].value) in (int, float):
-            return n.Const(c[0].at, 0 - c[1].value)
-        return n.Unary(c[0].at, "-", c[1])
+    def negate(self, parts: Parts) -> n.Const | n.Unary:
+        sign, operand = parts
+        if type(operand) is n.Const and type(operand.value) in (int, float):
+            return n.Const(sign.start, operand.end, 0 - operand.value)  # not `-value`, which would make -0.0
+        return n.Unary(sign.start, operand.end, "-", operand)
 
-    def slice(self, c: Children) -> n.Slice:
-        value = _path(c[0])
-        start, stop = (None if type(bound) is Token else bound for bound in (c[2], c[-2]))
-        return n.Slice(value.at, value, start, stop)
+    def slice(self, parts: Parts) -> n.Slice:
+        value = self.expr(parts[:1])
+        lower, upper = (None if type(bound) is Token else bound for bound in (parts[2], parts[-2]))
+        return n.Slice(value.start, parts[-1].end, value, lower, upper)
 
-    def path(self, c: Children) -> Children:
-        if type(c[0]) is not list:
-            return c
-        c[0].append(c[1])
-        return c[0]
+    def path(self, parts: Parts) -> _OpenPath:
+        holder, last = parts[0], parts[-1]
+        path = holder if type(holder) is _OpenPath else _OpenPath(holder)
+        path.keys.append(_field(last) if last.type == "FIELD" else parts[-2])
+        path.end = last.end
+        return path
 
-    def key(self, c: Children) -> Any:
-        return c[0].value if len(c) == 1 else c[1]
+    # Values
 
-    def template(self, c: Children) -> n.Template:
-        return n.Template(c[0].at, _nodes(c))
+    def atom(self, parts: Parts) -> Any:
+        (inner,) = parts
+        if type(inner) is not Token:
+            return inner
+        kind = n.Name if inner.type == "NAME" else n.Const
+        return kind(inner.start, inner.end, inner.value)
 
-    def group(self, c: Children) -> n.Group:
-        return n.Group(c[0].at, c[1])
+    def template(self, parts: Parts) -> n.Template:
+        pieces = tuple([_const(part) if type(part) is Token else part for part in parts])
+        return n.Template(parts[0].start, parts[-1].end, pieces)
 
-    def call(self, c: Children) -> n.Call:
-        return n.Call(c[0].at, c[0].value, tuple(c[1:-1:2]))
+    def group(self, parts: Parts) -> n.Group:
+        opening, inner, closing = parts
+        return n.Group(opening.start, closing.end, inner)
 
-    def call_over(self, c: Children) -> n.Call:
-        return n.Call(c[0].at, c[0].value, (self.comprehension(c),))
+    def call(self, parts: Parts) -> n.FunctionCall:
+        name, *inner, closing = parts
+        return n.FunctionCall(name.start, closing.end, name.value, tuple(inner[::2]))
 
-    def list_(self, c: Children) -> n.ListOf:
-        return n.ListOf(c[0].at, tuple(c[1:-1:2]))
+    def call_over(self, parts: Parts) -> n.FunctionCall:
+        name, value, *clauses, closing = parts
+        items = n.Comprehension(name.start, closing.end, None, value, tuple(clauses))
+        return n.FunctionCall(name.start, closing.end, name.value, (items,))
 
-    def object_(self, c: Children) -> n.ObjectOf:
-        return _object(c[0].at, [(_literal_key(key), value) for key, value in c[1:-1:2]])
+    def list_(self, parts: Parts) -> n.ListOf:
+        opening, *inner, closing = parts
+        return n.ListOf(opening.start, closing.end, tuple(inner[::2]))
 
-    def entry(self, c: Children) -> tuple[n.Expr, n.Expr]:
-        key = _node(c[0])
-        return key, c[2] if len(c) == 3 else key
+    def object_(self, parts: Parts) -> n.ObjectOf:
+        opening, *inner, closing = parts
+        entries = inner[::2]
+        keys = tuple([_literal_key(key) for key, _ in entries])
+        return n.ObjectOf(opening.start, closing.end, keys, tuple([value for _, value in entries]))
 
-    def comprehension(self, c: Children) -> n.Comprehension:
-        key, value = c[1] if c[0].type == "LBRACE" else (None, c[1])
-        return n.Comprehension(c[0].at, _computed(key), value, tuple(c[2:-1]))
+    def entry(self, parts: Parts) -> tuple[n.Expr, n.Expr]:
+        """The key and the value. A lone name is both."""
+        if len(parts) == 1:
+            return self.atom(parts), self.atom(parts)
+        key, _, value = parts
+        return key, value
 
-    def clause(self, c: Children) -> n.Clause:
-        return n.Clause(c[0].at, c[1], c[3], tuple(c[5::2]))
+    def comprehension(self, parts: Parts) -> n.Comprehension:
+        opening, item, *clauses, closing = parts
+        if opening.type == "LSQB":
+            return n.Comprehension(opening.start, closing.end, None, item, tuple(clauses))
+        key, value = item
+        return n.Comprehension(opening.start, closing.end, _computed_key(key), value, tuple(clauses))
 
-    def __getattr__(self, rule: str) -> Any:
-        """The rules that are named like Python's own words."""
-        return object.__getattribute__(self, f"{rule}_")
+    def clause(self, parts: Parts) -> n.Clause:
+        keyword, names, _, source, *filters = parts
+        return n.Clause(keyword.start, parts[-1].end, names, source, tuple(filters[1::2]))
 
 
-def _literal_key(key: n.Expr) -> Any:
-    return n.Const(key.at, key.name) if type(key) is n.Name else _computed(key)
+def _const(token: Token) -> n.Const:
+    return n.Const(token.start, token.end, token.value)
 
 
-def _computed(key: Any) -> Any:
+def _word(token: Token) -> n.Word:
+    return n.Word(token.start, token.end, token.value)
+
+
+def _target(token: Token) -> n.Target:
+    return n.Target(token.start, token.end, token.value)
+
+
+def _if_target(part: Any) -> n.Target | None:
+    return part if type(part) is n.Target else None
+
+
+def _is_key(part: Any) -> bool:
+    """Whether a part of `.field[index]` is more than a bracket."""
+    return type(part) is not Token or part.type == "FIELD"
+
+
+def _field(token: Token) -> n.Const:
+    key, start = token.value
+    return n.Const(start, token.end, key)
+
+
+def _arguments(parts: Parts) -> tuple[n.Argument, ...]:
+    return tuple([part for part in parts if type(part) is n.Argument])
+
+
+def _implied(name: str, value: n.Expr) -> n.Argument:
+    """An argument whose name the plan does not write."""
+    return n.Argument(value.start, value.end, name, value.start, value)
+
+
+def _as_object(argument: n.Argument) -> n.ObjectOf:
+    key = n.Const(argument.start, argument.name_end, argument.name)
+    return n.ObjectOf(argument.start, argument.end, (key,), (argument.value,))
+
+
+def _dotted(path: n.Expr) -> str:
+    """The names and constants in a path, with dots between them."""
+    parts = [part for part in n.walk([path]) if isinstance(part, n.Name | n.Const)]
+    return ".".join(part.name if isinstance(part, n.Name) else str(part.value) for part in parts)
+
+
+def _literal_key(key: n.Expr) -> n.Expr:
+    """In `{a: 1}` the key is the text "a"."""
+    return n.Const(key.start, key.end, key.name) if type(key) is n.Name else _computed_key(key)
+
+
+def _computed_key(key: n.Expr) -> n.Expr:
     """JavaScript writes a computed key as `[key]`."""
-    return n.Group(key.at, key.items[0]) if type(key) is n.ListOf and len(key.items) == 1 else key
+    if type(key) is n.ListOf and len(key.items) == 1:
+        return n.Group(key.start, key.end, key.items[0])
+    return key

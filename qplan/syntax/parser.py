@@ -2,115 +2,148 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from lark import Tree as LarkTree, UnexpectedToken
 
-from ..errors import Diagnostic
+from ..diagnostics import Diagnostic
 from ..policy.limits import Limits
 from ..values.budget import checkpoint
 from . import nodes as n
-from .hints import explain
-from .lexer import Lexer
+from .explain import explain
+from .known_modules import NO_MODULES, KnownModules
+from .lexer import tokenize
 from .source import MOST_DIAGNOSTICS, Source
 from .tables import new_parser
-from .tokens import Token
+from .tokens import Comment, Token
 
+_DEFAULT_LIMITS = Limits()
+#: The terminals between which a statement, or the header of one, stands.
 _BOUNDS = ("END", "OPEN", "CLOSE")
+_TOKENS_BETWEEN_CHECKPOINTS = 256
 
 
 class Tree(NamedTuple):
     source: Source
-    meta: tuple[n.Meta, ...]
-    body: tuple[n.Statement, ...]
-    comments: list[tuple[int, str, bool]]
+    header: tuple[n.HeaderLine, ...]
+    body: n.Body
+    comments: list[Comment]
     errors: list[Diagnostic]
 
 
-def parse(text: str, limits: Limits = Limits()) -> Tree:  # noqa: B008
-    if (
-        len(text) * 4 > limits.source_bytes
-        and len(text[: limits.source_bytes + 1].encode(errors="replace")) > limits.source_bytes
-    ):
+def parse(text: str, limits: Limits = _DEFAULT_LIMITS, modules: KnownModules = NO_MODULES) -> Tree:
+    """`modules` serve the hints, and tell a call of the host's own `print` from the statement."""
+    if _is_larger(text, limits.source_bytes):
         message = f"the plan is larger than {limits.source_bytes:,} bytes, which is past the source_bytes limit"
         hint = "pass data as params or read it from a file, or raise the limit with --limit source_bytes=N"
         return Tree(Source(""), (), (), [], [Diagnostic("error", "limit", message, 1, 1, hint)])
     source = Source(text)
-    lexer = Lexer(source.text, limits.depth).run()
-    body, errors = _feed(source, lexer.tokens)
-    meta = _leading_meta(body)
-    body = body[len(meta) :]
-    if body and type(body[0]) is n.Wrapper:
-        if len(body) > 1 and type(body[1]) is not n.Broken:
-            errors.append(
-                source.diagnostic(body[1].at, "syntax", "this stands after the plan's closing }", "move it inside")
-            )
-        inner = _leading_meta(body[0].body)
-        meta, body = meta + inner, body[0].body[len(inner) :]
-    return Tree(source, meta, body, lexer.comments, errors)
+    tokens, comments = tokenize(source.text, limits.depth, modules)
+    statements, errors = _parse_tokens(source, tokens, modules)
+    header, body = _split_header(statements)
+    if body and isinstance(body[0], n.Wrapper):
+        if len(body) > 1 and not isinstance(body[1], n.Broken):
+            message = "this stands after the plan's closing }"
+            errors.append(source.diagnostic(body[1], "syntax", message, "move it inside"))
+        inner_header, body = _split_header(body[0].body)
+        header += inner_header
+    return Tree(source, header, body, comments, errors)
 
 
-def _leading_meta(body: tuple[Any, ...]) -> tuple[n.Meta, ...]:
-    return tuple(takewhile(lambda statement: type(statement) is n.Meta, body))
+def _is_larger(text: str, most_bytes: int) -> bool:
+    """A character has at most four bytes, so most texts need not be encoded to tell."""
+    return len(text) * 4 > most_bytes and len(text[: most_bytes + 1].encode(errors="replace")) > most_bytes
 
 
-def _feed(source: Source, tokens: list[Token]) -> tuple[tuple[n.Statement, ...], list[Diagnostic]]:
-    """Parse the tokens. Each header that does not parse is replaced by BROKEN, and parsing starts again there."""
-    state = new_parser()
-    feed, index = state.feed_token, 0
+def _split_header(statements: n.Body) -> tuple[tuple[n.HeaderLine, ...], n.Body]:
+    header = []
+    for statement in statements:
+        if not isinstance(statement, n.HeaderLine):
+            break
+        header.append(statement)
+    return tuple(header), statements[len(header) :]
+
+
+def _parse_tokens(source: Source, tokens: list[Token], modules: KnownModules) -> tuple[n.Body, list[Diagnostic]]:
+    """A statement, or the header of one, that does not parse is replaced by BROKEN, and parsing goes on after it."""
+    parser = new_parser()
     errors: list[Diagnostic] = []
+    index = 0
     while len(errors) <= MOST_DIAGNOSTICS:
-        try:
-            for index in range(index, len(tokens)):  # noqa: B020
-                if not index % 256:
-                    checkpoint()
-                feed(tokens[index])
-            return feed(Token("$END", None, 0), True), errors
-        except UnexpectedToken:
-            start, first, last = _extent(tokens, index)
+        index = _feed(parser, tokens, index)
+        if index == len(tokens):
+            return parser.feed_token(Token(0, 0, "$END", None), True), errors
+        first, last = _header_around(tokens, index)
+        start = _edge(tokens, first - 1, -1) + 1
         # What follows the block of a statement that is already broken, such as its else, is no new error.
         if tokens[start].type != "BROKEN":
-            first += tokens[first].type == "ELSE" and start < first < index
-            errors.append(source.diagnostic(*explain(source.text, tokens[first : last + 1], index - first)))
-            whole = tokens[start : _edge(tokens, last, 1)]
-            words = {token.value[1] for token in whole if token.type in ("NAME", "STRING", "MODULE", "WORD")}
-            tokens[start] = Token("BROKEN", frozenset(words), tokens[start].at)
-            _drop_statement(state)
-        feed(tokens[start])
+            if tokens[first].type == "ELSE" and start < first < index:
+                first += 1  # An `else if` is explained as an `if`.
+            span, problem = explain(source.text, tokens[first : last + 1], index - first, modules)
+            errors.append(source.diagnostic(span, problem.code, problem.message, problem.hint))
+            tokens[start] = _broken(tokens[start], tokens[start : _edge(tokens, last, 1)])
+            _drop_statement(parser)
+        parser.feed_token(tokens[start])
         index = last
     return (), errors
 
 
-def _drop_statement(state: Any) -> None:
+def _feed(parser: Any, tokens: list[Token], start: int) -> int:
+    """Feed the tokens from `start` on. Gives the index of the first that does not fit, or else their number."""
+    feed = parser.feed_token
+    for index in range(start, len(tokens)):
+        if index % _TOKENS_BETWEEN_CHECKPOINTS == 0:
+            checkpoint()
+        try:
+            feed(tokens[index])
+        except UnexpectedToken:
+            return index
+    return len(tokens)
+
+
+def _broken(first: Token, statement: list[Token]) -> Token:
+    words = frozenset(token.value for token in statement if token.type in ("NAME", "STRING", "MODULE", "WORD"))
+    return Token(first.start, first.end, "BROKEN", words)
+
+
+def _drop_statement(parser: Any) -> None:
     """Take the present statement off Lark's stack, with any block of its own that is closed but not yet reduced."""
     in_own_block = False
-    while state.value_stack:
-        top = state.value_stack[-1]
-        top = top.children[-1] if isinstance(top, LarkTree) else top
+    while parser.value_stack:
+        top = parser.value_stack[-1]
+        if isinstance(top, LarkTree):  # the matches so far of a `*` in the grammar
+            top = top.children[-1]
         kind = top.type if type(top) is Token else None
         if kind in ("END", "OPEN") and not in_own_block:
             return
         if kind in ("OPEN", "CLOSE"):
             in_own_block = kind == "CLOSE"
-        del state.state_stack[-1], state.value_stack[-1]
+        parser.state_stack.pop()
+        parser.value_stack.pop()
 
 
-def _extent(tokens: list[Token], index: int) -> tuple[int, int, int]:
-    """Where the statement around a token starts, where its present header starts, and the END or OPEN after that."""
-    first = last = index
+def _header_around(tokens: list[Token], index: int) -> tuple[int, int]:
+    """The first token of the statement or header that holds a token, and the END or OPEN after it."""
+    first = index
     while first and tokens[first - 1].type not in _BOUNDS:
         first -= 1
+    last = index
     while tokens[last].type not in _BOUNDS:
         last += 1
-    return _edge(tokens, first - 1, -1) + 1, first, last
+    return first, last
 
 
-def _edge(tokens: list[Token], index: int, step: int) -> int:
-    """The first token in one direction that is no part of the statement, whose own blocks are passed over."""
-    enter, depth = "OPEN" if step > 0 else "CLOSE", 0
-    while 0 <= index < len(tokens) and (depth or tokens[index].type not in _BOUNDS or tokens[index].type == enter):
-        if tokens[index].type in ("OPEN", "CLOSE"):
-            depth += 1 if tokens[index].type == enter else -1
-        index += step
+def _edge(tokens: list[Token], index: int, direction: int) -> int:
+    """The first token in one direction that is no part of the statement. Its own blocks are passed over."""
+    entering = "OPEN" if direction > 0 else "CLOSE"
+    depth = 0
+    while 0 <= index < len(tokens):
+        kind = tokens[index].type
+        if kind == entering:
+            depth += 1
+        elif kind in _BOUNDS and depth == 0:
+            break
+        elif kind in ("OPEN", "CLOSE"):
+            depth -= 1
+        index += direction
     return index

@@ -1,15 +1,19 @@
 """Lark's parser for the grammar. Its tables are slow to build, so they are kept in the user's cache folder.
 
-Lark's own `cache=` rebuilds every rule and state from plain data, which takes several times as long as this.
+This reaches into Lark, because its public way (`cache=` and `parse_interactive`) costs too much. With Lark 1.3, that
+takes 16 ms to load where this takes 3, in every command, and then a quarter longer to parse. `pyproject.toml` keeps
+to one major version of Lark, and the cache is made again whenever its version changes.
 """
 
 from __future__ import annotations
 
+import io
 import os
 import pickle
 import sys
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import lark
@@ -17,19 +21,22 @@ from lark.grammar import NonTerminal
 from lark.parsers.lalr_analysis import Reduce, Shift
 from lark.parsers.lalr_parser_state import ParserState
 
-from .. import grammar  # type: ignore[attr-defined]  # a checkout holds it beside the package
+from ..files import replace_file
 from ..folders import cache_folder
 from . import builder
 
 
 def new_parser() -> Any:
     """Lark's parser at its start, to be fed tokens. It calls the builder as it reduces."""
-    return ParserState(_tables(), None)  # type: ignore[arg-type]
+    no_lexer: Any = None
+    return ParserState(_tables(), no_lexer)
 
 
 @cache
 def _tables() -> Any:
-    rules = _read(os.path.join(os.path.dirname(grammar.__file__), "qplan.lark"))
+    # A checkout holds the grammar beside the package, and a wheel inside it.
+    (folder,) = import_module("qplan.grammar").__path__
+    rules = _read(os.path.join(folder, "qplan.lark"))
     made_from = lark.__version__.encode() + rules + _read(builder.__file__) + _read(__file__)
     path = _cache_file()
     if path:
@@ -43,16 +50,10 @@ def _tables() -> Any:
 
 
 def _store(path: str, made_from: bytes, tables: Any) -> None:
-    """In one step, since other processes may be starting too. A cache that cannot be written is no error."""
-    temporary = f"{path}.{os.urandom(8).hex()}"
-    try:
-        with open(temporary, "wb") as file:
-            file.write(made_from)
-            _Writer(file).dump(tables)
-        os.replace(temporary, path)
-    except OSError:
-        with suppress(OSError):
-            os.remove(temporary)
+    pickled = io.BytesIO()
+    _Writer(pickled).dump(tables)
+    with suppress(OSError):  # A cache that cannot be written is no error.
+        replace_file(path, made_from + pickled.getvalue())
 
 
 def _read(path: str) -> bytes:
@@ -61,14 +62,14 @@ def _read(path: str) -> bytes:
 
 
 def _build(rules: str) -> Any:
-    options = {"parser": "lalr", "lexer": _FedByHand, "keep_all_tokens": True, "maybe_placeholders": False}
+    options = {"parser": "lalr", "lexer": _NoLexer, "keep_all_tokens": True, "maybe_placeholders": False}
     parser = lark.Lark(rules, transformer=builder.Builder(), **options)
     tables: Any = parser.parse_interactive("").parser_state.parse_conf
-    light = {rule: _Rule(rule) for rule in tables.callbacks}
-    tables.callbacks = {light[rule]: callback for rule, callback in tables.callbacks.items()}
+    slim_rules = {rule: _Rule(rule) for rule in tables.callbacks}
+    tables.callbacks = {slim_rules[rule]: callback for rule, callback in tables.callbacks.items()}
     # Few of the entries differ, and a pickle holds an object once however often it is used.
     entries = {entry for state in tables.states.values() for entry in state.values()}
-    shared = {(action, to): (action, light.get(to, to)) for action, to in entries}
+    shared = {(action, to): (action, slim_rules.get(to, to)) for action, to in entries}
     for number, state in tables.states.items():
         tables.states[number] = {str(symbol): shared[entry] for symbol, entry in state.items()}
     return tables
@@ -80,10 +81,11 @@ class _Rule:
     __slots__ = ("expansion", "origin")
 
     def __init__(self, rule: Any) -> None:
-        self.expansion, self.origin = rule.expansion, NonTerminal(str(rule.origin.name))
+        self.expansion = rule.expansion
+        self.origin = NonTerminal(str(rule.origin.name))
 
 
-class _FedByHand(lark.lexer.Lexer):
+class _NoLexer(lark.lexer.Lexer):
     """Keeps Lark from building a lexer of its own."""
 
     def __init__(self, _: Any) -> None:

@@ -1,28 +1,46 @@
-"""The pieces that a plan's text is made of: the patterns of its tokens, its keywords, and its strings."""
+"""The pieces that a plan's text is made of: tokens, comments, and the patterns that match them."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from .nodes import Name
-
-
-class Token:
-    """A terminal of the grammar. For names and constants, `value` is the finished node."""
-
-    __slots__ = ("at", "type", "value")
-
-    def __init__(self, type: str, value: Any, at: int) -> None:
-        self.type, self.value, self.at = type, value, at
+from .nodes import Span
 
 
-# Any character outside ASCII counts here, because \w leaves out combining marks. `identifier` then has the last word.
+@dataclass(slots=True, eq=False)
+class Token(Span):
+    """A terminal of the grammar. One that the lexer adds, such as an END at a line break, is empty.
+
+    The `value` is the name, constant or symbol. For a FIELD it is the key and the key's offset, for a HEADER_LINE
+    the name and the text, and for a BAD token a `Problem`. An ARGUMENT and a FUNCTION end where their name does.
+    """
+
+    type: str
+    value: Any
+
+
+class Problem(NamedTuple):
+    """What is wrong with some text."""
+
+    code: str
+    message: str
+    hint: str | None
+
+
+class Comment(NamedTuple):
+    start: int
+    text: str
+    #: Whether it stands straight after a value, where `//` may have been meant as a division.
+    follows_value: bool
+
+
+# Any character outside ASCII counts here, because \w leaves out combining marks. `stray_character` checks those.
 _LETTER = r"[^\s\x00-/:-@\[-^`{-\x7f]"
 WORD = rf"(?!\d){_LETTER}++"
-_JOINED = rf"{WORD}(?:[-.]{_LETTER}++)*+"
-_QUOTED = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
+QUOTED = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
 COMMENT = r"(?:#|//)[^\n]*+|/\*(?s:.*?)\*/"
 
 TOKEN = re.compile(
@@ -37,11 +55,13 @@ TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-JOINED = re.compile(_JOINED)
+#: Words joined by `-` or `.`, as in a module's id.
+JOINED = re.compile(rf"{WORD}(?:[-.]{_LETTER}++)*+")
 BLANK = re.compile(rf"(?:\s++|{COMMENT})*+")
 EQUALS = re.compile(r"[ \t]*+=(?![=>])")
-NAMED = re.compile(rf"[ \t]*+(?:{WORD}|{_QUOTED})([ \t]*+)=(?![=>])")
-META = re.compile(rf"@({WORD})?[ \t]*+[:=]?[ \t]*+(?:((?:{_QUOTED})(?:[ \t]*+,[ \t]*+(?:{_QUOTED}))*+)|([^\n]*+))")
+#: The start of a named argument. The group is the space before its `=`.
+NAMED = re.compile(rf"[ \t]*+(?:{WORD}|{QUOTED})([ \t]*+)=(?![=>])")
+QUOTES = ('"', "'")
 
 SYMBOLS = {
     "->": "ARROW",
@@ -61,21 +81,16 @@ SYMBOLS = {
 #: A value can end with one of these terminals.
 VALUE_ENDS = {"NAME", "CONSTANT", "STRING", "TEXT_TAIL", "FIELD", "RPAR", "RSQB", "RBRACE", "EXISTS"}
 
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'", "${": "${"}
-_ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|([ntr\\"']|\$\{))""")
-#: Text up to its closing quote or its next hole, by the kind of quote.
-TEXT = {quote: re.compile(rf"((?:[^{quote}\\$]++|\\.|\$(?!\{{))*+)({quote}|\$\{{)", re.DOTALL) for quote in "\"'"}
 
-
-def unescape(text: str) -> str:
-    """Raises `UnicodeError` for half of a surrogate pair."""
-    if "\\" not in text:
-        return text
-    text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else _ESCAPES[found[2]], text)
-    return text.encode("utf-16", "surrogatepass").decode("utf-16")
+def matched(pattern: re.Pattern[str], text: str, start: int) -> re.Match[str]:
+    """The match of a pattern that cannot fail at this offset."""
+    found = pattern.match(text, start)
+    assert found
+    return found
 
 
 def identifier(word: str) -> str:
+    """A name in the form in which names are compared."""
     return word if word.isascii() else unicodedata.normalize("NFC", word)
 
 
@@ -84,7 +99,3 @@ def stray_character(word: str) -> str | None:
     if word.isascii():
         return None
     return next((each for each in word if each not in "-." and not f"a{each}".isidentifier()), None)
-
-
-def name_token(kind: str, word: str, at: int) -> Token:
-    return Token(kind, Name(at, identifier(word)), at)

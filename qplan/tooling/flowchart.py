@@ -3,32 +3,41 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
-from ..check.outline import Outline, Step
+from ..check.outline import Outline
 from ..check.report import Report
+from ..check.step_options import StepOutline
 from ..errors import PlanInvalid
 from ..syntax import nodes as n
 from ..syntax.parser import parse
 from .pieces import pieces
 
 _WIDTH = 60
-_PLAIN = (n.Action, n.Assign, n.Print, n.Yield)
-_SHAPES = {"box": "[{}]", "round": "([{}])", "choice": "{{{}}}", "loop": "{{{{{}}}}}", "step": "[[{}]]"}
-_SHAPES |= {"fork": "[/{}\\]", "join": "[\\{}/]"}
+#: What Mermaid wants before and after the label of each kind of node.
+_SHAPES = {
+    "box": ("[", "]"),
+    "round": ("([", "])"),
+    "choice": ("{", "}"),
+    "loop": ("{{", "}}"),
+    "step": ("[[", "]]"),
+    "fork": ("[/", "\\]"),
+    "join": ("[\\", "/]"),
+}
 #: What Mermaid could take for its own syntax, for Markdown or for HTML, even inside quotes.
 _SPECIAL = re.compile(r"[^\w .,=+\-/?!(){}']|(?<![^\W_])_|_(?![^\W_])|(?<=direction) |(?<=www)\.")
 #: Mermaid finds formulas, icons and `\n` even after decoding, so these places get a space of no width.
 _MARKUP = re.compile(r"(?<=\$)(?=\$)|(?<=:)(?=fa-)|(?<=\\)(?=n)")
 
 
-class _Way(NamedTuple):
+class _Arrow(NamedTuple):
     """An arrow that has left a node and has no head yet."""
 
     node: str
     label: str = ""
-    arrow: str = "-->"
+    style: str = "-->"
 
 
 def flowchart(text: str) -> str:
@@ -44,14 +53,14 @@ def flowchart(text: str) -> str:
     """
     tree = parse(text)
     outline = Outline(Report(tree.source))
-    outline.read(tree)
+    outline.read(tree.body)
     if errors := [found for found in outline.report.diagnostics(tree.errors) if found.severity == "error"]:
         raise PlanInvalid(errors)
     chart = _Chart(outline)
-    title = next((meta.value for meta in tree.meta if meta.name == "title" and meta.value.strip()), None)
+    title = next((line.value for line in tree.header if line.name == "title" and line.value.strip()), None)
     start = chart.node("round", [], f"start: {title}" if title else "start")
-    ways = chart.block(tree.body, [_Way(start)])
-    chart.node("round", ways + chart.stops + chart.step_ends[0], "end")
+    arrows = chart.block(tree.body, [_Arrow(start)])
+    chart.node("round", arrows + chart.stops + chart.step_ends[0], "end")
     return "\n".join(["flowchart TD", *chart.nodes, *chart.edges, ""])
 
 
@@ -65,8 +74,8 @@ def _label(*lines: str) -> str:
     return '"' + "<br>".join(shown) + '"'
 
 
-def _named(ways: list[_Way], word: str) -> list[_Way]:
-    return [way._replace(label=f"{way.label}, {word}" if way.label else word) for way in ways]
+def _named(arrows: list[_Arrow], word: str) -> list[_Arrow]:
+    return [arrow._replace(label=f"{arrow.label}, {word}" if arrow.label else word) for arrow in arrows]
 
 
 class _Chart:
@@ -75,20 +84,21 @@ class _Chart:
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
         self.pieces = pieces(outline.report.source)
-        self.index = {piece.at: index for index, piece in enumerate(self.pieces) if piece.kind != "END"}
+        self.index = {piece.start: index for index, piece in enumerate(self.pieces) if piece.kind != "END"}
         # Mermaid puts a node in the frame that first names it, so every edge comes after every node.
         self.nodes: list[str] = []
         self.edges: list[str] = []
         self.count = 0
-        self.stops: list[_Way] = []
+        self.stops: list[_Arrow] = []
         #: The arrows that leave the plan, and each step around the present statement, early.
-        self.step_ends: list[list[_Way]] = [[]]
+        self.step_ends: list[list[_Arrow]] = [[]]
         #: The `break` and the `continue` arrows of each loop around it.
-        self.loops: list[dict[str, list[_Way]]] = []
+        self.loops: list[dict[str, list[_Arrow]]] = []
 
-    def text(self, at: int) -> str:
-        """What stands from an offset to the end of its statement or header, without comments."""
-        words, index = [], self.index[at]
+    def text(self, node: n.Node) -> str:
+        """What stands from the start of a node to the end of its statement or header, without comments."""
+        words = []
+        index = self.index[node.start]
         while (piece := self.pieces[index]).kind not in ("END", "OPEN"):
             if piece.kind != "COMMENT":
                 words.append(f" {piece.text}" if piece.gap or piece.kind in ("AND", "OR") else piece.text)
@@ -100,104 +110,119 @@ class _Chart:
     def declare(self, line: str) -> None:
         self.nodes.append("  " * len(self.step_ends) + line)
 
-    def node(self, shape: str, ways: list[_Way], *lines: str, name: str = "") -> str:
+    def node(self, shape: str, arrows: list[_Arrow], *lines: str, name: str = "") -> str:
         if not name:
-            name, self.count = f"n{self.count}", self.count + 1
-        self.declare(name + _SHAPES[shape].format(_label(*lines)))
-        self.connect(ways, name)
+            name = f"n{self.count}"
+            self.count += 1
+        before, after = _SHAPES[shape]
+        self.declare(f"{name}{before}{_label(*lines)}{after}")
+        self.connect(arrows, name)
         return name
 
-    def connect(self, ways: list[_Way], head: str) -> None:
-        for node, label, arrow in ways:
-            self.edges.append(f"  {node} {arrow}|{_label(label)}| {head}" if label else f"  {node} {arrow} {head}")
+    def connect(self, arrows: list[_Arrow], head: str) -> None:
+        for arrow in arrows:
+            label = f"|{_label(arrow.label)}|" if arrow.label else ""
+            self.edges.append(f"  {arrow.node} {arrow.style}{label} {head}")
 
-    def block(self, body: tuple[n.Statement, ...], ways: list[_Way]) -> list[_Way]:
-        for plain, statements in groupby(body, lambda statement: type(statement) in _PLAIN):
-            if plain:
-                ways = [_Way(self.node("box", ways, *(self.text(statement.at) for statement in statements)))]
+    def block(self, body: n.Body, arrows: list[_Arrow]) -> list[_Arrow]:
+        """Simple statements in a row share one box."""
+        for are_simple, statements in groupby(body, lambda statement: isinstance(statement, n.Simple)):
+            if are_simple:
+                arrows = self.box(statements, arrows)
             else:
                 for statement in statements:
-                    ways = self.statement(statement, ways)
-        return ways
+                    arrows = self.statement(statement, arrows)
+        return arrows
 
-    def statement(self, node: n.Statement, ways: list[_Way]) -> list[_Way]:
+    def box(self, statements: Iterable[n.Node], arrows: list[_Arrow]) -> list[_Arrow]:
+        return [_Arrow(self.node("box", arrows, *map(self.text, statements)))]
+
+    def statement(self, node: n.Statement, arrows: list[_Arrow]) -> list[_Arrow]:
         match node:
+            case n.Simple():
+                return self.box([node], arrows)
             case n.Block():
-                return self.block(node.body, ways)
+                return self.block(node.body, arrows)
             case n.Step():
-                return self.step(self.outline.steps[id(node)], ways)
+                return self.step(self.outline.steps[node], arrows)
             case n.If():
-                return self.choice(node, ways)
+                return self.choice(node, arrows)
             case n.While():
-                return self.loop(node, ways)
-            case n.Each() if not node.parallel:
-                return self.loop(node, ways)
+                return self.loop(node, arrows)
+            case n.Each() if not node.is_parallel:
+                return self.loop(node, arrows)
             case n.Each() | n.Parallel():
-                return self.parallel(node, ways)
+                return self.parallel(node, arrows)
             case n.Jump():
-                self.connect([way._replace(arrow="==>") for way in _named(ways, "jump")], self.target(node))
+                self.connect([arrow._replace(style="==>") for arrow in _named(arrows, "jump")], self.target(node))
             case n.Return():
-                self.step_ends[-1].append(_Way(self.node("box", ways, self.text(node.at))))
+                self.step_ends[-1] += self.box([node], arrows)
             case n.Fail():
-                self.node("round", ways, self.text(node.at))
-            case n.Exit(word="stop"):
-                self.stops += _named(ways, "stop")
-            case n.Exit(word="skip"):
-                self.step_ends[-1] += _named(ways, "skip")
+                self.node("round", arrows, self.text(node))
             case n.Exit():
-                self.loops[-1][node.word] += _named(ways, node.word)
+                self.leaving(node.word).extend(_named(arrows, node.word))
+            case n.Invalid():
+                raise AssertionError("a plan with errors cannot be drawn")
+            case _:
+                assert_never(node)
         return []
 
-    def target(self, node: n.Jump | n.Step) -> str:
-        return f"step{self.outline.routes[id(node)].target.number}"
+    def leaving(self, word: str) -> list[_Arrow]:
+        """The arrows that leave by this word, from the present statement."""
+        if word == "stop":
+            return self.stops
+        return self.step_ends[-1] if word == "skip" else self.loops[-1][word]
 
-    def step(self, step: Step, ways: list[_Way]) -> list[_Way]:
+    def target(self, node: n.Jump | n.Step) -> str:
+        return f"step{self.outline.routes[node].target.number}"
+
+    def step(self, step: StepOutline, arrows: list[_Arrow]) -> list[_Arrow]:
         name = f"step{step.number}"
         self.declare(f'subgraph frame{step.number} [" "]')
         self.step_ends.append([])
-        self.node("step", ways, f"step {step.id}", *filter(str.strip, [step.desc]), name=name)
-        ways = self.block(step.node.body, [_Way(name)]) + self.step_ends.pop()
+        self.node("step", arrows, f"step {step.id}", *filter(str.strip, [step.desc]), name=name)
+        arrows = self.block(step.node.body, [_Arrow(name)]) + self.step_ends.pop()
         self.declare("end")
         if step.retries:
-            self.connect([_Way(name, f"on error, retry={step.retries}", "-.->")], name)
-        handled = _Way(name, f"{'then' if step.retries else 'on error,'} {step.then}", "-.->")
+            self.connect([_Arrow(name, f"on error, retry={step.retries}", "-.->")], name)
+        handled = _Arrow(name, f"{'then' if step.retries else 'on error,'} {step.then}", "-.->")
         if step.then == "jump":
             self.connect([handled], self.target(step.node))
-        return [*ways, handled] if step.then == "continue" else ways
+        return [*arrows, handled] if step.then == "continue" else arrows
 
-    def choice(self, node: n.If, ways: list[_Way]) -> list[_Way]:
-        out: list[_Way] = []
+    def choice(self, node: n.If, arrows: list[_Arrow]) -> list[_Arrow]:
+        out: list[_Arrow] = []
         for arm in node.arms:
             if arm.condition is None:
-                return out + self.block(arm.body, ways)
-            test = self.node("choice", ways, self.text(arm.at))
-            out += self.block(arm.body, [_Way(test, "yes")])
-            ways = [_Way(test, "no")]
-        return out + ways
+                return out + self.block(arm.body, arrows)
+            test = self.node("choice", arrows, self.text(arm))
+            out += self.block(arm.body, [_Arrow(test, "yes")])
+            arrows = [_Arrow(test, "no")]
+        return out + arrows
 
-    def loop(self, node: n.While | n.Each, ways: list[_Way]) -> list[_Way]:
-        head = self.node("loop", ways, self.text(node.at))
-        again, breaks = self.turn(node.body, _Way(head, "next"))
+    def loop(self, node: n.While | n.Each, arrows: list[_Arrow]) -> list[_Arrow]:
+        head = self.node("loop", arrows, self.text(node))
+        again, breaks = self.turn(node.body, _Arrow(head, "next"))
         self.connect(again, head)
-        return [_Way(head, "done"), *breaks]
+        return [_Arrow(head, "done"), *breaks]
 
-    def turn(self, body: tuple[n.Statement, ...], way: _Way) -> tuple[list[_Way], list[_Way]]:
+    def turn(self, body: n.Body, arrow: _Arrow) -> tuple[list[_Arrow], list[_Arrow]]:
         """The arrows that end one turn of a loop, and those that end the loop."""
         self.loops.append({"break": [], "continue": []})
-        ways = self.block(body, [way])
+        arrows = self.block(body, [arrow])
         exits = self.loops.pop()
-        return ways + exits["continue"], exits["break"]
+        return arrows + exits["continue"], exits["break"]
 
-    def parallel(self, node: n.Parallel | n.Each, ways: list[_Way]) -> list[_Way]:
-        header = self.text(node.at)
+    def parallel(self, node: n.Parallel | n.Each, arrows: list[_Arrow]) -> list[_Arrow]:
+        header = self.text(node)
         if isinstance(node, n.Each):
-            fork = self.node("fork", ways, header)
-            ends, _ = self.turn(node.body, _Way(fork, "each at once"))
+            fork = self.node("fork", arrows, header)
+            ends, _ = self.turn(node.body, _Arrow(fork, "each at once"))
         else:
-            last = node.branches[-1].at if node.branches else len(self.outline.report.source.text)
-            after_block = [self.text(option.at) for option in node.options if option.at > last][:1]
-            fork = self.node("fork", ways, " ".join([header, *after_block]))
-            ends = [
-                way for branch in node.branches or [n.Block(0, ())] for way in self.block(branch.body, [_Way(fork)])
-            ]
-        return [_Way(self.node("join", ends, "all done"))]
+            after_block = [each for each in node.options if node.branches and each.start > node.branches[-1].start]
+            if after_block:
+                header += " " + self.text(after_block[0])
+            fork = self.node("fork", arrows, header)
+            bodies = [branch.body for branch in node.branches] or [()]
+            ends = [arrow for body in bodies for arrow in self.block(body, [_Arrow(fork)])]
+        return [_Arrow(self.node("join", ends, "all done"))]

@@ -1,10 +1,15 @@
-"""The canonical layout of a plan."""
+"""The canonical layout of a plan.
+
+It is made from the tokens and not from the tree, so a new kind of statement needs nothing here. The result is parsed
+again and compared with the first tree, so no layout can change what a plan means.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..errors import Diagnostic, PlanInvalid
+from ..diagnostics import Diagnostic
+from ..errors import PlanInvalid
 from ..syntax.nodes import alike
 from ..syntax.parser import Tree, parse
 from ..syntax.tokens import VALUE_ENDS
@@ -29,12 +34,13 @@ def format_plan(text: str) -> str:
     tree = parse(text)
     if tree.errors:
         raise PlanInvalid(tree.errors)
-    writer = _Writer()
+    formatter = _Formatter()
     for piece in pieces(tree.source):
-        writer.write(piece)
-    lines = ["".join(line) for line in writer.lines]
+        formatter.write(piece)
+    lines = ["".join(line) for line in formatter.lines]
     if fence := tree.source.fence:
-        lines = [fence[0], *lines, fence[1]]
+        opening, closing = fence
+        lines = [opening, *lines, closing]
     formatted = "".join(f"{line}\n" for line in lines)
     _require_same(tree, parse(formatted))
     return formatted
@@ -44,17 +50,18 @@ def _require_same(before: Tree, after: Tree) -> None:
     if after.errors and after.errors[0].code == "limit":
         message = "with its indentation the plan would be past the source_bytes limit"
         raise PlanInvalid([Diagnostic("error", "limit", message, 1, 1, "move its data to a file")])
-    old, new = (*before.meta, *before.body), (*after.meta, *after.body)
+    old = (*before.header, *before.body)
+    new = (*after.header, *after.body)
     if after.errors or not alike(old, new) or _comments(before) != _comments(after):
-        at = next((a.at for a, b in zip(old, new) if not alike(a, b)), 0)
+        changed = next((a for a, b in zip(old, new) if not alike(a, b)), None)
         message = "the canonical layout would change what this means"
         hint = "remove stray commas, and quote keys that are keywords"
-        raise PlanInvalid([before.source.diagnostic(at, "layout", message, hint)])
+        raise PlanInvalid([before.source.diagnostic(changed, "layout", message, hint)])
 
 
 def _comments(tree: Tree) -> list[tuple[str, bool]]:
     """Whether `//` follows a value is part of the meaning: the checker may take it for a division."""
-    return [(text.rstrip(), after_value and text.startswith("//")) for _, text, after_value in tree.comments]
+    return [(each.text.rstrip(), each.follows_value and each.text.startswith("//")) for each in tree.comments]
 
 
 @dataclass
@@ -66,18 +73,23 @@ class _Bracket:
     choices: int = 0
 
 
-class _Writer:
+class _Formatter:
     """Puts each statement on a line of its own. Inside a statement, lines break where their author broke them."""
 
     def __init__(self) -> None:
         self.lines: list[list[str]] = []
-        self.depth = self.indent = 0
+        #: The blocks around the present point, and the indentation of the present line.
+        self.depth = 0
+        self.indent = 0
         #: The first stands for the statement itself.
         self.brackets = [_Bracket("", 0)]
         self.in_statement = False
-        #: The kinds of the latest piece and of the latest token, and whether the next token touches that one.
-        self.last_piece = self.last_token = ""
+        #: The kinds of the latest piece, and of the latest one that is no comment.
+        self.last_piece = ""
+        self.last_token = ""
+        #: Whether the next token follows the latest one with no space.
         self.touches = False
+        #: Whether the latest statement ended in a `;` that has been left out.
         self.semicolon = False
 
     def write(self, piece: Piece) -> None:
@@ -89,10 +101,12 @@ class _Writer:
         else:
             self.token(piece)
         self.lines[-1].append(piece.text)
-        self.last_piece, self.semicolon = piece.kind, False
+        self.last_piece = piece.kind
+        self.semicolon = False
 
     def end(self, piece: Piece) -> None:
-        self.in_statement, self.semicolon = False, bool(piece.text)
+        self.in_statement = False
+        self.semicolon = bool(piece.text)
         if self.semicolon and self.last_piece == "COMMA":  # a line break would not end the statement
             self.lines[-1].append(";")
             self.semicolon = False
@@ -143,7 +157,8 @@ class _Writer:
         is_sign = kind == "MINUS" and self.last_token not in VALUE_ENDS
         is_slice = kind == "COLON" and bracket.kind == "INDEX" and not bracket.choices
         self.touches = kind in _OPENERS or kind == "ARGUMENT" or is_sign or is_slice
-        self.in_statement, self.last_token = kind != "OPEN", kind
+        self.in_statement = kind != "OPEN"
+        self.last_token = kind
         if kind in _OPENERS:
             self.brackets.append(_Bracket(kind, self.indent))
         elif kind == "OPEN":
@@ -154,7 +169,9 @@ class _Writer:
             bracket.choices -= 1
 
     def continuation(self) -> int:
-        return (self.brackets[-1].indent if self.brackets[1:] else self.depth) + 1
+        """The indentation of a further line of the present statement."""
+        is_in_brackets = len(self.brackets) > 1
+        return (self.brackets[-1].indent if is_in_brackets else self.depth) + 1
 
     def new_line(self, piece: Piece, indent: int) -> None:
         at_edge = self.last_piece in ("", "OPEN", *_OPENERS) or piece.kind in ("CLOSE", *_CLOSERS)

@@ -5,7 +5,7 @@ Values are JSON's: None, bool, int, float, str, list and dict with str keys. A r
 """
 
 from .budget import checkpoint, paced, reserve, spend
-from .functions import FUNCTIONS
+from .builtins import FUNCTIONS
 from .kinds import Future, describe, parse_number, to_integer, to_number
 from .operators import equal
 from .paths import MISSING, lookup, split_path

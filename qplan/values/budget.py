@@ -76,7 +76,7 @@ def checkpoint(effort: int = 0) -> None:
 def paced(items: Collection[T], effort_each: int) -> Iterable[T]:
     """The items, for one pass that takes this effort for each. A long pass has a checkpoint after every batch.
 
-    That also lets other threads run during a pass that is one call of C, such as `list(map(…))`.
+    That also lets other threads run during a pass that never returns to Python, such as `list(map(…))`.
     """
     if len(items) < 100:
         return items

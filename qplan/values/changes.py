@@ -18,9 +18,28 @@ from .kinds import describe, to_integer
 from .operators import add, addend, to_key
 from .paths import spell
 
-#: `getrefcount(holder[key])` or of a cell's value, when nothing else holds it: the holder, and the argument.
-SOLE = 2
 
+def _counts_when_unshared() -> tuple[int, int]:
+    """What `getrefcount` gives for a value with one holder, which is for each version of CPython to decide.
+
+    A value is read out of a list, an object, a cell or a variable. If those differ, the least count is safe.
+    """
+    items: list[Any] = [[]]
+    fields: dict[str, Any] = {"key": []}
+    cell = CellType([])
+    variable: list[Any] = []
+
+    def count_variable() -> int:
+        return getrefcount(variable)  # a free variable, as a plan's are in compiled code
+
+    plain = min(getrefcount(items[0]), getrefcount(fields["key"]), getrefcount(cell.cell_contents), count_variable())
+    return plain, getrefcount(_temporary := items[0])
+
+
+#: The count of a value that nothing else holds, and that of one which a temporary has just been set to as well.
+SOLE, SOLE_WITH_TEMPORARY = _counts_when_unshared()
+
+#: The right sides of one or more `+`, each with its origin.
 Addends = Sequence[tuple[Any, int]]
 
 
@@ -35,12 +54,13 @@ def put(cell: CellType, keys: Sequence[Any], value: Any, name: str) -> None:
 def extend(cell: CellType, keys: Sequence[Any], addends: Addends, name: str) -> None:
     """`set name.keys = name.keys + …`, where that part is a list, text or an object.
 
-    Each addend comes with the origin of its `+`. An error leaves the value as it was.
+    An error leaves the value as it was.
     """
     if keys:
         _grow(*_locate(_owned(cell), keys, name), addends)
         return
-    box, cell.cell_contents = [cell.cell_contents], None
+    box = [cell.cell_contents]
+    cell.cell_contents = None
     try:
         _grow(box, 0, addends)
     finally:
@@ -48,6 +68,7 @@ def extend(cell: CellType, keys: Sequence[Any], addends: Addends, name: str) -> 
 
 
 def _owned(cell: CellType) -> Any:
+    """The variable's value, copied first if anything else holds it."""
     if getrefcount(cell.cell_contents) > SOLE:
         cell.cell_contents = _unshared(cell.cell_contents)
     return cell.cell_contents
@@ -66,16 +87,19 @@ def _grow(holder: Any, key: Any, addends: Addends) -> None:
     value = holder[key]
     kind = type(value)
     if sole and kind is str:
-        pieces = [addend(holder[key], other, origin) for other, origin in addends]  # `value` must not be a cell
+        # CPython appends in place only to text that one plain local holds. A comprehension that named `value` would
+        # turn it into a cell.
+        pieces = [addend(holder[key], other, origin) for other, origin in addends]
         more = sum(map(len, pieces))
         _grew(len(value) + more, more)
-        holder[key] = None  # CPython appends in place to text that only a local holds
+        holder[key] = None
         value += "".join(pieces)
     elif sole and all(type(other) is kind for other, _ in addends):
         more = sum(len(other) for other, _ in addends)
         _grew(len(value) + more, more)
+        add_all = value.extend if kind is list else value.update
         for other, _ in addends:
-            (value.extend if kind is list else value.update)(other)
+            add_all(other)
     else:
         for other, origin in addends:
             value = add(value, other, origin)

@@ -1,4 +1,7 @@
-"""The built-in functions. The standard modules of the same meaning call these too."""
+"""What the built-in functions do; `builtins.py` lists them. The standard modules of the same meaning call these too.
+
+A `label` names the function in an error.
+"""
 
 from __future__ import annotations
 
@@ -6,33 +9,22 @@ import math
 import operator
 from collections.abc import Callable, Collection, Hashable
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import PlanFailed
 from .budget import checkpoint, paced, reserve, spend
-from .kinds import Number, describe, in_range, to_integer, to_number
-from .operators import divide, equal, fingerprint, sort_key, tidy
+from .kinds import Number, describe, in_range, to_integer, to_number, whole
+from .operators import divide, equal, fingerprint, sort_key
 from .plain import measure
 from .text import text_of, to_text
 
-#: Long text is worked on in sections of about this length, since no other thread can run during one call of C.
+#: Long text is worked on in sections of about this length, since no other thread can run during one `str` method.
 _SECTION = 200_000
 
 
-class Function(NamedTuple):
-    run: Callable[..., Any]
-    #: The parameters as a plan's author sees them: `?` marks an optional one, `…` any number more.
-    parameters: str
-
-    @property
-    def arity(self) -> tuple[int, float]:
-        names = self.parameters.split(", ")
-        return sum(name[-1] not in "?…" for name in names), math.inf if names[-1] == "…" else len(names)
-
-
-def list_of(value: Any, user: str) -> list[Any]:
+def list_of(value: Any, label: str) -> list[Any]:
     if type(value) is not list:
-        raise PlanFailed(f"{user} needs a list, but got {describe(value)}")
+        raise PlanFailed(f"{label} needs a list, but got {describe(value)}")
     spend(len(value))
     return value
 
@@ -43,12 +35,12 @@ def length(value: Any) -> int:
     return len(value)
 
 
-def total(items: Any, user: str = "sum()") -> Number:
-    kinds = set(map(type, paced(list_of(items, user), 1)))
+def total(items: Any, label: str = "sum()") -> Number:
+    kinds = set(map(type, paced(list_of(items, label), 1)))
     if kinds <= {int}:
         return in_range(sum(items))
     if not kinds <= {int, float}:
-        items = [to_number(item, user) for item in paced(items, 8)]
+        items = [to_number(item, label) for item in paced(items, 8)]
     try:
         return in_range(reduce(operator.add, items))  # sum() rounds differently from one Python to the next
     except OverflowError:
@@ -56,34 +48,40 @@ def total(items: Any, user: str = "sum()") -> Number:
 
 
 def average(items: Any) -> Number:
-    return divide(total(_filled(items, "avg()"), "avg()"), len(items))
+    return divide(total(_not_empty(items, "avg()"), "avg()"), len(items))
 
 
 def smallest(*values: Any) -> Any:
-    items = _filled(values[0], "min()") if len(values) == 1 else list(values)
+    items = _not_empty(values[0], "min()") if len(values) == 1 else list(values)
     return min(items, key=sort_key(items, "min()"))
 
 
 def largest(*values: Any) -> Any:
-    items = _filled(values[0], "max()") if len(values) == 1 else list(values)
+    items = _not_empty(values[0], "max()") if len(values) == 1 else list(values)
     return max(items, key=sort_key(items, "max()"))
 
 
-def _filled(items: Any, user: str) -> list[Any]:
-    if not list_of(items, user):
-        raise PlanFailed(f"{user} of an empty list has no value; test `if list` first")
-    return items  # type: ignore[no-any-return]
+def _not_empty(items: Any, label: str) -> list[Any]:
+    filled = list_of(items, label)
+    if not filled:
+        raise PlanFailed(f"{label} of an empty list has no value; test `if list` first")
+    return filled
+
+
+def as_number(value: Any) -> Number:
+    return to_number(value, "number()")
 
 
 def rounded(value: Any, digits: Any = 0) -> Number:
     """Half away from zero, on the decimal value: 2.675 to two digits is 2.68."""
-    number, places = to_number(value, "round()"), to_integer(digits, "round()")
+    number = to_number(value, "round()")
+    places = to_integer(digits, "round()")
     if type(number) is int and places >= 0:
         return number
     if _is_far_from_a_tie(number, places):
         return round(number) if places == 0 else round(number, places)
     result = _quantize(number, places)
-    return in_range(int(result) if places <= 0 else tidy(float(result)))
+    return in_range(int(result) if places <= 0 else whole(float(result)))
 
 
 def fixed(value: Any, digits: Any) -> str:
@@ -97,7 +95,10 @@ def fixed(value: Any, digits: Any) -> str:
 
 def _is_far_from_a_tie(number: Number, places: int) -> bool:
     """Then Python's own rounding, of the binary value and to even, gives the same."""
-    return 0 <= places <= 8 and abs(scaled := number * 10**places) < 1e10 and abs(abs(scaled) % 1 - 0.5) > 1e-4
+    if not 0 <= places <= 8:
+        return False
+    scaled: float = abs(number * 10**places)
+    return scaled < 1e10 and abs(scaled % 1 - 0.5) > 1e-4
 
 
 def _quantize(number: Number, places: int) -> Any:
@@ -107,27 +108,28 @@ def _quantize(number: Number, places: int) -> Any:
     return Decimal(repr(number)).quantize(unit, context=Context(prec=800, rounding=ROUND_HALF_UP))
 
 
-def span(*bounds: Any) -> range:
+def lazy_range(*bounds: Any) -> range:
     """`range(…)`, not built: a loop can go over it as it is."""
     for bound in bounds:
         if type(bound) is not int:
-            return span(*[to_integer(each, "range()") for each in bounds])
+            return lazy_range(*[to_integer(each, "range()") for each in bounds])
     if bounds[2:] == (0,):
         raise PlanFailed("range() cannot take a step of 0")
-    return range(*bounds)[: 2**62]  # no run gets further, and len() could not tell
+    return range(*bounds)[: 2**62]  # No run gets further, and len() fails on a longer range.
 
 
-def count_off(*bounds: Any) -> list[int]:
-    numbers = span(*bounds)
-    reserve(max(0, -((numbers.start - numbers.stop) // numbers.step)), 40 + abs(numbers.stop).bit_length() // 8)
+def range_list(*bounds: Any) -> list[int]:
+    numbers = lazy_range(*bounds)
+    bytes_each = 40 + abs(numbers.stop).bit_length() // 8
+    reserve(len(numbers), bytes_each)
     return list(numbers)
 
 
-def entries_of(value: Any, user: str = "entries()") -> Collection[tuple[str, Any]]:
+def entries_of(value: Any, label: str = "entries()") -> Collection[tuple[str, Any]]:
     """An object's keys and values, not built: a loop can go over them as they are."""
     if type(value) is not dict:
         hint = "; `each (item, index) in list` numbers a list" if type(value) is list else ""
-        raise PlanFailed(f"{user} needs an object, but got {describe(value)}{hint}")
+        raise PlanFailed(f"{label} needs an object, but got {describe(value)}{hint}")
     return value.items()
 
 
@@ -164,7 +166,8 @@ def _recased(text: str, change: Callable[[str], str]) -> str:
     sections = []
     start = 0
     while start < len(text):
-        end = text.find(" ", start + _SECTION) + 1 or len(text)  # not inside a word: a final Σ has a letter of its own
+        # A section ends between words, since the lower case of Σ depends on whether it ends its word.
+        end = text.find(" ", start + _SECTION) + 1 or len(text)
         sections.append(change(text[start:end]))
         start = end
     return _sized("".join(sections))
@@ -180,7 +183,8 @@ def _sized(text: str) -> str:
 
 
 def split(text: Any, separator: Any) -> list[str]:
-    source, mark = text_of(text, "split()"), text_of(separator, "split()")
+    source = text_of(text, "split()")
+    mark = text_of(separator, "split()")
     spend(len(source))
     reserve(source.count(mark), 64)
     if not mark:
@@ -193,7 +197,7 @@ def split(text: Any, separator: Any) -> list[str]:
     while (found := source.find(mark, start + _SECTION)) >= 0:
         end = found + len(mark)
         pieces += source[start:end].split(mark)
-        start = end - len(pieces.pop())
+        start = end - len(pieces.pop())  # The last piece may go on in the next section.
     pieces += source[start:].split(mark)
     return pieces
 
@@ -208,11 +212,13 @@ def join(items: Any, separator: Any) -> str:
 
 
 def replace(text: Any, old: Any, new: Any) -> str:
-    source, search, put = (text_of(part, "replace()") for part in (text, old, new))
+    source = text_of(text, "replace()")
+    search = text_of(old, "replace()")
+    replacement = text_of(new, "replace()")
     if not search:
         return source
-    reserve(len(source) + source.count(search) * (len(put) - len(search)), 1)
-    return source.replace(search, put)
+    reserve(len(source) + source.count(search) * (len(replacement) - len(search)), 1)
+    return source.replace(search, replacement)
 
 
 def starts_with(text: Any, start: Any) -> bool:
@@ -223,7 +229,7 @@ def ends_with(text: Any, end: Any) -> bool:
     return text_of(text, "endsWith()").endswith(text_of(end, "endsWith()"))
 
 
-def in_order(items: Any) -> list[Any]:
+def sorted_list(items: Any) -> list[Any]:
     reserve(len(list_of(items, "sorted()")))
     checkpoint(len(items) * 3)
     return sorted(items, key=sort_key(items, "sorted()"))
@@ -247,39 +253,14 @@ def unique(items: Any, marks: list[Any] | None = None) -> list[Any]:
     return kept
 
 
+def any_true(items: Any) -> bool:
+    return any(list_of(items, "any()"))
+
+
+def all_true(items: Any) -> bool:
+    return all(list_of(items, "all()"))
+
+
 def zipped(*lists: Any) -> list[list[Any]]:
     reserve(min(len(list_of(items, "zip()")) for items in lists), 64 + 8 * len(lists))
     return list(map(list, zip(paced(lists[0], 4), *lists[1:])))
-
-
-FUNCTIONS = {
-    "len": Function(length, "x"),
-    "sum": Function(total, "list"),
-    "avg": Function(average, "list"),
-    "min": Function(smallest, "x, …"),
-    "max": Function(largest, "x, …"),
-    "abs": Function(lambda x: abs(to_number(x, "abs()")), "x"),
-    "floor": Function(lambda x: math.floor(to_number(x, "floor()")), "x"),
-    "ceil": Function(lambda x: math.ceil(to_number(x, "ceil()")), "x"),
-    "round": Function(rounded, "x, digits?"),
-    "range": Function(count_off, "start?, stop, step?"),
-    "str": Function(to_text, "x"),
-    "number": Function(lambda x: to_number(x, "number()"), "x"),
-    "fixed": Function(fixed, "x, digits"),
-    "keys": Function(keys, "object"),
-    "values": Function(values, "object"),
-    "entries": Function(entries, "object"),
-    "lower": Function(lower, "text"),
-    "upper": Function(upper, "text"),
-    "trim": Function(trim, "text"),
-    "split": Function(split, "text, sep"),
-    "join": Function(join, "list, sep"),
-    "replace": Function(replace, "text, old, new"),
-    "startsWith": Function(starts_with, "text, start"),
-    "endsWith": Function(ends_with, "text, end"),
-    "sorted": Function(in_order, "list"),
-    "unique": Function(lambda items: unique(items), "list"),
-    "any": Function(lambda items: any(list_of(items, "any()")), "list"),
-    "all": Function(lambda items: all(list_of(items, "all()")), "list"),
-    "zip": Function(zipped, "list, list, …"),
-}

@@ -71,29 +71,29 @@ def parse_number(text: str) -> Number | None:
     if found is None:
         return None
     text = text.strip()
-    if found.lastindex is None and len(text) < 309:
+    has_only_digits = found.lastindex is None
+    if has_only_digits and len(text) <= sys.float_info.max_10_exp:
         return int(text)
     number = float(text)
     return number if -LARGEST <= number <= LARGEST else None
 
 
-def to_number(value: Any, user: str = "arithmetic") -> Number:
-    """A number, or the number in numeric text. `user` names what needs it, for the error."""
-    kind = type(value)
-    if kind is int or kind is float:
-        return value  # type: ignore[no-any-return]
-    if kind is str and (number := parse_number(value)) is not None:
+def to_number(value: Any, label: str = "arithmetic") -> Number:
+    """A number, or the number in numeric text. `label` names what needs it, for the error."""
+    if type(value) is int or type(value) is float:
+        return value
+    if type(value) is str and (number := parse_number(value)) is not None:
         return number
-    raise PlanFailed(f"{user} needs a number, but got {describe(value)}")
+    raise PlanFailed(f"{label} needs a number, but got {describe(value)}")
 
 
-def to_integer(value: Any, user: str) -> int:
+def to_integer(value: Any, label: str) -> int:
     """Like `to_number`, for a whole number."""
     if type(value) is int:
         return value
-    number = to_number(value, user)
+    number = to_number(value, label)
     if number % 1:
-        raise PlanFailed(f"{user} needs a whole number, but got {describe(value)}; use floor() or round()")
+        raise PlanFailed(f"{label} needs a whole number, but got {describe(value)}; use floor() or round()")
     return int(number)
 
 
@@ -112,6 +112,6 @@ def in_range(number: Number) -> Number:
     raise PlanFailed("the result is beyond the range of a number (about 1.8e308)")
 
 
-def whole(number: float) -> Number:
-    """A whole double as the integer that it stands for."""
-    return int(number) if number.is_integer() and -EXACT <= number <= EXACT else number
+def whole(number: Number) -> Number:
+    """A whole double as the integer that it stands for, and any other number as it is."""
+    return int(number) if type(number) is float and number.is_integer() and -EXACT <= number <= EXACT else number

@@ -7,12 +7,16 @@ from typing import Any
 
 from ..errors import PlanFailed
 from .budget import paced, reserve, spend
-from .kinds import EXACT, Future, Number, describe, in_range, parse_number, to_number, whole
+from .kinds import EXACT, Future, Number, describe, in_range, parse_number, to_number
 from .plain import measure
 from .text import text_of, to_text
 
-#: Where the operands of a `+` come from. It refuses to guess at numeric text from data.
-LEFT_FIELD, RIGHT_FIELD, RIGHT_LITERAL = 1, 2, 4
+# The flags of an `origin`, which says where the operands of a `+` come from. Numeric text from data could be meant
+# as a number or as text, and `+` refuses to guess.
+LEFT_FIELD = 1
+RIGHT_FIELD = 2
+#: The right side is text that the plan itself wrote.
+RIGHT_LITERAL = 4
 
 _NUMBERS = (int, float)
 _JOINABLE = (str, int, float, bool)
@@ -37,23 +41,31 @@ def addend(a: Any, b: Any, origin: int) -> str:
     """The text that `a + b` puts after `a`, where the result is text."""
     left, right = type(a), type(b)
     if left not in _JOINABLE or right not in _JOINABLE or (left is not str and right is not str):
-        hint = "; to append an item, write `list + [item]`" if left is list else ""
-        if left is str and right in (list, dict):
-            hint = "; use str() to make it text"
-        elif a is None or b is None:
-            hint = "; `?? default` gives null a value"
-        raise PlanFailed(f"cannot add {'text' if left is str else describe(a)} and {describe(b)}{hint}")
+        raise _cannot_add(a, b)
     if left in _NUMBERS:
         unclear = not origin & RIGHT_LITERAL and _numeric_text(b)
+    elif origin & LEFT_FIELD:
+        may_be_number = right in _NUMBERS or (bool(origin & RIGHT_FIELD) and _numeric_text(b))
+        unclear = may_be_number and _numeric_text(a)
     else:
-        unclear = bool(origin & LEFT_FIELD) and (right in _NUMBERS or (bool(origin & RIGHT_FIELD) and _numeric_text(b)))
-        unclear = unclear and _numeric_text(a)
+        unclear = False
     if unclear:
         raise PlanFailed(
             f"{describe(a)} + {describe(b)} could add or join: put number() around the text to add, "
             "or str() around both sides to join"
         )
     return b if right is str else to_text(b)
+
+
+def _cannot_add(a: Any, b: Any) -> PlanFailed:
+    hint = ""
+    if type(a) is str and type(b) in (list, dict):
+        hint = "; use str() to make it text"
+    elif a is None or b is None:
+        hint = "; `?? default` gives null a value"
+    elif type(a) is list:
+        hint = "; to append an item, write `list + [item]`"
+    return PlanFailed(f"cannot add {'text' if type(a) is str else describe(a)} and {describe(b)}{hint}")
 
 
 def _numeric_text(value: Any) -> bool:
@@ -69,7 +81,8 @@ def multiply(a: Any, b: Any) -> Number:
 
 
 def divide(a: Any, b: Any) -> Number:
-    a, b = to_number(a, "'/'"), _divisor(to_number(b, "'/'"))
+    a = to_number(a, "'/'")
+    b = _divisor(to_number(b, "'/'"))
     result: Number = a / b
     if -EXACT < result < EXACT:
         return result
@@ -102,12 +115,15 @@ def _equal(a: Any, b: Any) -> bool:
         if left is dict:
             return len(a) == len(b) and a.keys() == b.keys() and all(map(_equal, a.values(), map(b.__getitem__, a)))
     elif left is bool or right is bool:
-        return a == b and False  # the comparison refuses a future
+        if left is Future or right is Future:
+            (a if left is Future else b).refuse()
+        return False
     elif left is str and right in _NUMBERS:
         a = parse_number(a)
     elif right is str and left in _NUMBERS:
         b = parse_number(b)
-    return a == b  # type: ignore[no-any-return]
+    is_equal: bool = a == b
+    return is_equal
 
 
 def fingerprint(value: Any) -> Hashable:
@@ -121,7 +137,7 @@ def fingerprint(value: Any) -> Hashable:
         value.refuse()
     if kind is str and (number := parse_number(value)) is not None:
         value = number
-    # Python hashes 2**61 - 1 and all its multiples to 0; text has no such collisions to aim at.
+    # Python gives all multiples of 2**61 - 1 one hash, so data full of them would make a lookup slow. Text is safe.
     return hex(int(value)) if type(value) in _NUMBERS and abs(value) >= EXACT else value
 
 
@@ -140,7 +156,7 @@ def contains(item: Any, where: Any) -> bool:
         return item in where
     if type(item) is str:
         return item in where or (not _only(where, {str}) and _is_among(item, where))
-    if type(item) in _NUMBERS and item not in (0, 1):
+    if type(item) in _NUMBERS and item not in (0, 1):  # Python would find 1 in [True].
         return item in where or (not _only(where, {int, float}) and _is_among(item, where))
     spend(measure(item) * len(where) >> 4)
     return _is_among(item, where)
@@ -161,37 +177,32 @@ def to_key(value: Any) -> str:
 
 def compare(a: Any, b: Any) -> int:
     """Below, at or above 0 as `a` orders before, with or after `b`."""
-    x: Any = parse_number(a) if type(a) is str else a
-    if type(x) in _NUMBERS:
-        y: Any = parse_number(b) if type(b) is str else b
-        if type(y) in _NUMBERS:
-            return (x > y) - (x < y)  # type: ignore[no-any-return]
+    x = parse_number(a) if type(a) is str else a
+    if type(x) is int or type(x) is float:
+        y = parse_number(b) if type(b) is str else b
+        if type(y) is int or type(y) is float:
+            return (x > y) - (x < y)
     if type(a) is str and type(b) is str:
         return (a > b) - (a < b)
     raise PlanFailed(f"cannot order {describe(a)} and {describe(b)}")
 
 
-def sort_key(items: list[Any], user: str) -> Callable[[Any], Any] | None:
+def sort_key(items: list[Any], label: str) -> Callable[[Any], Any] | None:
     """The key that orders `items`: as numbers if every one is numeric, else as text. None for their own order."""
     spend(len(items) * 4)
     kinds = set(map(type, paced(items, 1)))
     if kinds <= {int, float}:
         return None
-    if kinds <= {int, float, str} and all(
-        type(item) is not str or parse_number(item) is not None for item in paced(items, 15)
-    ):
-        return to_number
+    if kinds <= {int, float, str}:
+        texts = (item for item in paced(items, 15) if type(item) is str)
+        if None not in map(parse_number, texts):
+            return to_number
     if kinds == {str}:
         return None
     odd = next((item for item in items if type(item) not in (int, float, str)), None)
     found = "numbers mixed with text" if kinds <= {int, float, str} else describe(odd)
-    raise PlanFailed(f"{user} orders numbers or text, but got {found}")
+    raise PlanFailed(f"{label} orders numbers or text, but got {found}")
 
 
 def exists(value: Any) -> bool:
     return value is not None and (type(value) is not str or value != "")
-
-
-def tidy(number: Number) -> Number:
-    """A whole double as an integer."""
-    return whole(number) if type(number) is float else number

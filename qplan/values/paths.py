@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..errors import PlanFailed
-from ..spelling import closest, listed
+from ..spelling import closest, counted, listed
 from .budget import reserve
 from .kinds import Future, describe, parse_number, to_integer
 from .operators import to_key
@@ -15,8 +15,13 @@ from .operators import to_key
 #: What a field or index that is not there reads as, before it becomes null or an error.
 MISSING: Any = object()
 
-#: How `read` treats a path that leads to nothing: as null; a missing field as an error; null as an error too.
-LENIENT, PRESENT, NOT_NULL = 0, 1, 2
+# The modes of `read`, from the mildest to the strictest.
+#: A path that leads to nothing is null.
+LENIENT = 0
+#: A missing field or index is an error.
+PRESENT = 1
+#: So is null.
+NOT_NULL = 2
 
 _PART = re.compile(r"""\[\s*+(?:"([^"]*+)"|'([^']*+)'|((?:\s*+[^\]\s]++)*+))\s*+\]|([^.\[]++)""")
 
@@ -47,7 +52,7 @@ def read(value: Any, keys: Sequence[Any], mode: int = LENIENT, root: str = "") -
             break
         inner = child(value, key)
         if inner is MISSING:
-            if mode:
+            if mode != LENIENT:
                 raise missing(value, keys[: depth + 1], root)
             return None
         value = inner
@@ -58,13 +63,14 @@ def read(value: Any, keys: Sequence[Any], mode: int = LENIENT, root: str = "") -
 
 def missing(holder: Any, keys: Sequence[Any], root: str) -> PlanFailed:
     """The error for a path whose last key `holder` lacks."""
-    key, parent = keys[-1], spell(root, keys[:-1])
+    key = keys[-1]
+    parent = spell(root, keys[:-1])
     if type(holder) is dict:
         found = f"{parent} has the fields {listed(holder)}" if holder else f"{parent} is empty"
         if type(key) is str and (match := closest(key, list(holder)[:1000])):
             found += f"; did you mean '{match}'?"
     elif type(holder) is list:
-        found = f"{parent} is a list of {len(holder)} item{'s' * (len(holder) != 1)}"
+        found = f"{parent} is a list of {counted(len(holder), 'item')}"
     else:
         found = f"{parent} is {describe(holder)}"
     return PlanFailed(f"{spell(root, keys)} is missing: {found} (`?? default` allows a missing part)")
@@ -100,13 +106,14 @@ def lookup(value: Any, keys: Iterable[Any]) -> Any:
     return value
 
 
-def cut(value: Any, start: Any, stop: Any) -> Any:
+def slice_of(value: Any, start: Any, stop: Any) -> Any:
     """`value[start:stop]`."""
     if value is None:
         return None
     if type(value) is not list and type(value) is not str:
         raise PlanFailed(f"a slice needs a list or text, but got {describe(value)}")
-    bounds = slice(*(None if bound is None else to_integer(bound, "a slice") for bound in (start, stop)))
+    lower, upper = (None if bound is None else to_integer(bound, "a slice") for bound in (start, stop))
+    bounds = slice(lower, upper)
     reserve(len(range(len(value))[bounds]), 8 if type(value) is list else 1)
     return value[bounds]
 

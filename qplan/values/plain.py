@@ -13,6 +13,7 @@ from .budget import checkpoint, current, reserve, spend
 from .kinds import LARGEST, Future, whole
 
 MAX_NESTING = 200
+#: A copy that has got to this many items is measured before it goes on.
 _LARGE = 200_000
 #: The items that are copied, and the lists and objects that are measured, between two checkpoints.
 _STRIDE = 8192
@@ -30,7 +31,7 @@ class NotPlain(PlanFailed):
 
 
 class TooDeep(PlanFailed):
-    """Fixed, unlike the other limits: Python's own stack sets it."""
+    """A value nests too deeply. Unlike the other limits this one cannot be raised, since Python's stack sets it."""
 
     recoverable = False
     code = "depth"
@@ -60,8 +61,10 @@ def _measure(container: Any, seen: dict[int, int], depth: int) -> int:
     if depth > MAX_NESTING:
         raise TooDeep
     size = len(container)
-    if size > 100 or len(seen) % _STRIDE == _STRIDE - 1:
-        checkpoint(10 * (size if size > 100 else _STRIDE))
+    if size > 100:
+        checkpoint(10 * size)
+    elif len(seen) % _STRIDE == _STRIDE - 1:
+        checkpoint(10 * _STRIDE)
     if type(container) is dict:
         size += sum(len(key) for key in container if type(key) is str)
         container = container.values()
@@ -90,7 +93,8 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
         return value
     if value is None or type(value) is bool:
         return value
-    items = characters = 0
+    items = 0
+    characters = 0
     next_checkpoint = _STRIDE
     is_measured = False
 
@@ -111,7 +115,7 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
                     reserve(measure(root), 0)
                 if items + characters > current.get().value_size:
                     raise current.get().too_large()
-            # In a thread, the host may change `value` meanwhile.
+            # The loop goes over the copy, since the host may change `value` while this runs in a thread.
             result = value.copy()
             for key, item in result.items() if kind is dict else enumerate(result):
                 if kind is dict and type(key) is not str:
@@ -146,7 +150,7 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
         path = "".join(f"[{key}]" if type(key) is int else f".{key}" for key in reversed(error.path))
         raise PlanFailed(f"{name}{path} is {error.message}, which a plan cannot hold") from None
     finally:
-        root = copy = None  # type: ignore[assignment]  # the closure is a cycle, and would keep `value` looking shared
+        root = None  # `copy` refers to itself, and that cycle would keep `value` alive, and so looking shared.
     reserve(items + characters, 0)
     return result
 
@@ -174,7 +178,10 @@ def adopt(value: Any, name: str) -> Any:
 
 
 def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
-    """Takes a whole level of a value at a time, and a table a column at a time, so that the loops are C's."""
+    """Whether the values are all plain. `room` holds the one number of items that may still be looked at.
+
+    It takes a whole level of a value at a time, and a table a column at a time, so that built-ins do the looping.
+    """
     checkpoint(len(values) * (10 if len(values) > _CACHED else 1))
     if len(values) > _CACHED:
         return all(_are_plain(values[at : at + _CACHED], depth, room) for at in range(0, len(values), _CACHED))
@@ -183,8 +190,9 @@ def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
     if not kinds <= _PLAIN or depth > MAX_NESTING:
         return False
     if kinds & {int, float}:
+        numbers = values if kinds <= {int, float} else [x for x in values if type(x) in (int, float)]
         try:
-            if not isfinite(sum(values if kinds <= {int, float} else [x for x in values if type(x) in (int, float)])):
+            if not isfinite(sum(numbers)):
                 return False
         except OverflowError:
             return False
@@ -196,7 +204,8 @@ def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
         return not count
     # One call gives all the items. CPython lists a dict's keys too, unless they are all text.
     items = values[0] if kinds == {list} and len(values) == 1 else gc.get_referents(*values)
-    width = count // len(values) if len(values) >= 100 and count <= 64 * len(values) and not count % len(values) else 1
+    is_table = len(values) >= 100 and count <= 64 * len(values) and count % len(values) == 0
+    width = count // len(values) if is_table else 1
     return len(items) == count and all(_are_plain(items[at::width], depth + 1, room) for at in range(width))
 
 
@@ -241,13 +250,10 @@ def _converter(kind: Any) -> Callable[[Any], Any]:
         (str, lambda value: "".join(value)),
         (numbers.Integral, int),
         (numbers.Real, float),
-        (
-            decimal.Decimal,
-            lambda value: int(value) if abs(float(value)) < 1e308 and value == int(value) else float(value),
-        ),
+        (decimal.Decimal, _from_decimal),
         (Mapping, dict),
         ((list, tuple, range, abc.MutableSequence, abc.MappingView), _sequence),
-        (abc.Set, lambda value: sorted(value, key=lambda item: (0, item) if type(item) is int else (1, str(item)))),
+        (abc.Set, _from_set),
         ((datetime.date, datetime.time), lambda value: value.isoformat()),
         (datetime.timedelta, lambda value: value.total_seconds()),
         (os.PathLike, os.fspath),
@@ -256,6 +262,16 @@ def _converter(kind: Any) -> Callable[[Any], Any]:
     if kind.__module__.startswith("pydantic") and not issubclass(kind, enum.Enum):
         return str  # URLs, and secrets, which show as stars
     return next((convert for base, convert in rules if issubclass(kind, base)), _refuse)
+
+
+def _from_decimal(value: Any) -> int | float:
+    is_whole = abs(float(value)) < 1e308 and value == int(value)
+    return int(value) if is_whole else float(value)
+
+
+def _from_set(value: Any) -> list[Any]:
+    """In an order that is the same in every process: integers first, then the rest by their text."""
+    return sorted(value, key=lambda item: (0, item) if type(item) is int else (1, str(item)))
 
 
 def _dump_model(model: Any) -> Any:

@@ -10,6 +10,10 @@ from .kinds import Future
 
 NULL, BOOL, INT, FLOAT, TEXT, LIST, OBJECT, FUTURE = (1 << bit for bit in range(8))
 NUMBER = INT | FLOAT
+#: What may serve as a number.
+NUMERIC = NUMBER | TEXT
+#: What may serve as text, or as a key.
+SCALAR = NUMBER | TEXT | BOOL
 DATA = NULL | BOOL | NUMBER | TEXT | LIST | OBJECT
 
 KIND_OF = {type(None): NULL, bool: BOOL, int: INT, float: FLOAT, str: TEXT, list: LIST, dict: OBJECT, Future: FUTURE}
@@ -31,13 +35,14 @@ class Shape(NamedTuple):
     #: An object's known fields, and what its other fields hold: `NOTHING` if there are none.
     fields: Mapping[str, Shape] = {}
     rest: Shape | None = None
-    #: False where this rests on a module's word. The checker goes by it all the same; compiled code must not.
+    #: False where only a module's schema says so. The checker goes by it all the same; compiled code must not.
     sure: bool = True
     #: Grows faster than the shape's size and depth, and is capped, so that every walk over a shape is short.
     weight: int = 1
 
     @property
     def closed(self) -> bool:
+        """Whether an object has no fields but the known ones."""
         return self.rest is not None and not self.rest.kinds
 
     def only(self, kinds: int) -> bool:
@@ -47,8 +52,13 @@ class Shape(NamedTuple):
 
 ANY = Shape(DATA | FUTURE)
 NOTHING = Shape(0, 0)
-A_NULL, A_BOOL, A_TEXT = Shape(NULL, 0), Shape(BOOL, 0), Shape(TEXT, 0)
-AN_INT, A_NUMBER, A_SIZE = Shape(INT), Shape(NUMBER), Shape(INT, 40)
+A_NULL = Shape(NULL, 0)
+A_BOOL = Shape(BOOL, 0)
+A_TEXT = Shape(TEXT, 0)
+AN_INT = Shape(INT)
+A_NUMBER = Shape(NUMBER)
+#: A length or an index.
+A_SIZE = Shape(INT, 40)
 
 
 def list_shape(item: Shape, kinds: int = LIST) -> Shape:
@@ -60,9 +70,10 @@ def object_shape(fields: Mapping[str, Shape], rest: Shape = NOTHING) -> Shape:
 
 
 def _capped(shape: Shape, parts: Iterable[Shape | None]) -> Shape:
+    """The shape with its weight, or without its parts if it would be too heavy."""
     weight = 2 + sum([part.weight for part in parts if part]) * 5 // 4
     if weight <= _HEAVIEST:
-        return Shape(*shape[:-1], weight)
+        return Shape(shape.kinds, shape.bits, shape.item, shape.fields, shape.rest, shape.sure, weight)
     return Shape(shape.kinds, shape.bits, sure=shape.sure)
 
 
@@ -74,7 +85,9 @@ def union(a: Shape, b: Shape) -> Shape:
         return b
     if a is ANY or b is ANY:
         return ANY
-    kinds, bits, sure = a.kinds | b.kinds, max(a.bits, b.bits), a.sure and b.sure
+    kinds = a.kinds | b.kinds
+    bits = max(a.bits, b.bits)
+    sure = a.sure and b.sure
     if not kinds & (LIST | OBJECT | FUTURE):
         return Shape(kinds, bits, sure=sure)
     items = [side.item or ANY for side in (a, b) if side.kinds & (LIST | FUTURE)]
@@ -85,7 +98,9 @@ def union(a: Shape, b: Shape) -> Shape:
     rest = union_of([side.rest or ANY for side in objects]) if objects else None
     both = _capped(Shape(kinds, bits, item, fields, rest, sure), [item, rest, *fields.values()])
     # Giving back the same object lets the next union with it end at once.
-    return a if both == a else b if both == b else both
+    if both == a:
+        return a
+    return b if both == b else both
 
 
 def field(holder: Shape, name: str) -> Shape:
@@ -101,9 +116,9 @@ def without(shape: Shape, kinds: int) -> Shape:
     return shape._replace(kinds=shape.kinds & ~kinds) if shape.kinds & kinds else shape
 
 
-def part(holder: Shape, inner: Shape | None) -> Shape:
+def part(holder: Shape, inner: Shape) -> Shape:
     """A part of `holder`, no surer than the whole."""
-    if inner is None or inner is ANY:
+    if inner is ANY:
         return ANY
     return inner if holder.sure else inner._replace(sure=False)
 

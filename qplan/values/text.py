@@ -12,7 +12,9 @@ from .budget import checkpoint, reserve
 from .kinds import describe, in_range
 from .plain import TooDeep, adopt, plain_copy
 
+#: The items that are written as JSON in one call.
 _BATCH = 2048
+#: How many objects deep a long list or object is looked for.
 _DEEPEST_SPLIT = 3
 #: Characters of JSON that are read in some 20 ms.
 _LONG_TEXT = 1_000_000
@@ -53,7 +55,8 @@ def to_json(value: Any, indent: int = 0) -> str:
         text = _compact(value, _DEEPEST_SPLIT)
         reserve(len(text), 0)
         return text
-    pieces, size = [], 0
+    pieces = []
+    size = 0
     for piece in json.JSONEncoder(ensure_ascii=False, indent=min(indent, 10)).iterencode(value):
         pieces.append(piece)
         size += len(piece)
@@ -125,13 +128,13 @@ def _no_constant(word: str) -> NoReturn:
     raise PlanFailed(f"not valid JSON: {word} is not a number")
 
 
-def text_of(value: Any, user: str) -> str:
-    """Text, or a number or boolean as text. `user` names what needs it, for the error."""
+def text_of(value: Any, label: str) -> str:
+    """Text, or a number or boolean as text. `label` names what needs it, for the error."""
     if type(value) is str:
         return value
     if type(value) in (int, float, bool):
         return to_text(value)
-    raise PlanFailed(f"{user} needs text, but got {describe(value)}")
+    raise PlanFailed(f"{label} needs text, but got {describe(value)}")
 
 
 def concat(*pieces: str) -> str:

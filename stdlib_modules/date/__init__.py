@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from qplan import ModuleError, action
-from qplan.values.operators import tidy
+from qplan.values.kinds import whole
 
 from .clock import DateFormat, clock
 from .moments import read, write
@@ -87,7 +87,7 @@ class Date:
 
             gap = relativedelta(end, start)
             return gap.years if unit == "years" else gap.years * 12 + gap.months
-        return tidy((end - start) / timedelta(**{"milliseconds" if unit == "ms" else unit: 1}))
+        return whole((end - start) / timedelta(**{"milliseconds" if unit == "ms" else unit: 1}))
 
     @action(pure=True)
     def format(self, date: str, format: str, zone: str | None = None) -> str:

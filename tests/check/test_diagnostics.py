@@ -51,9 +51,9 @@ def codes_in_the_source():
     for path in (ROOT / "qplan").rglob("*.py"):
         for call in (node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Call)):
             called = ast.unparse(call.func)
-            code = call.args[3:4] if called == "self.bad" else call.args[1:2]
+            code = call.args[4:5] if called.endswith(".bad") else call.args[1:2]
             if code and isinstance(code[0], ast.Constant) and code[0].value:
-                if re.search(r"report\.error\b|\b[dD]iagnostic$|^self\.bad$", called):
+                if re.search(r"report\.error\b|\b[dD]iagnostic$|\.bad$", called):
                     yield code[0].value, "error"
                 if "report.warn" in called:
                     yield code[0].value, "warning"

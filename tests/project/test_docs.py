@@ -15,7 +15,7 @@ import qplan
 from qplan import Limits, ModuleRegistry, events
 from qplan.cli import COMMANDS
 from qplan.planner.signatures import module_entry
-from qplan.values.functions import FUNCTIONS
+from qplan.values import FUNCTIONS
 
 TOPICS = "language embedding command-line diagnostics from-typescript modules permissions architecture tooling"
 PAGES = ["README.md", "CONTRIBUTING.md", *(f"docs/{topic}.md" for topic in TOPICS.split())]

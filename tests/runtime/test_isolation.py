@@ -57,7 +57,7 @@ def passes(monkeypatch):
 
     qplan.run_qplan_sync("echo")
     note(plan_module, "check")
-    note(sys.modules["qplan.compile"], "compile_plan")
+    note(sys.modules["qplan.compile.compiler"], "compile_plan")
     return ended
 
 

@@ -65,8 +65,8 @@ class Reference:
                 root = self.value(node.root, min(mode, LENIENT))
                 return paths.read(root, [*map(self.value, node.keys)], max(mode, LENIENT))
             case n.Slice():
-                bounds = [bound and self.value(bound, PRESENT) for bound in (node.start, node.stop)]
-                return paths.cut(self.value(node.value, mode), *bounds)
+                bounds = [bound and self.value(bound, PRESENT) for bound in (node.lower, node.upper)]
+                return paths.slice_of(self.value(node.value, mode), *bounds)
             case n.Template():
                 parts = [self.value(part, NOT_NULL) for part in node.parts]
                 if any(part is None for part in parts):
@@ -85,7 +85,7 @@ class Reference:
                     return {ops.to_key(self.value(node.key)): self.value(node.value, inner) for _ in turns}
                 finally:
                     self.variables = outer
-            case n.Call():
+            case n.FunctionCall():
                 return FUNCTIONS[node.function].run(*map(self.value, node.arguments))
             case n.Unary(operator="not"):
                 return not self.value(node.operand)
@@ -122,7 +122,7 @@ class Reference:
         """What each turn of a loop sets."""
         if len(names) == 1:
             return [{names[0].name: item} for item in paths.items_of(self.value(source))]
-        if type(source) is n.Call and source.function == "entries":
+        if type(source) is n.FunctionCall and source.function == "entries":
             pairs = functions.entries_of(self.value(source.arguments[0]))
         else:
             pairs = paths.pairs_of(self.value(source))
@@ -145,7 +145,7 @@ class Reference:
             try:
                 for node in body:
                     if target is None or holds(node, target):
-                        self.placed(node.at, self.statement, node, target)
+                        self.placed(node.start, self.statement, node, target)
                         target = None
                 return
             except Leave as leave:
@@ -174,7 +174,7 @@ class Reference:
         match node:
             case n.Action():
                 arguments = {each.name: self.value(each.value, PRESENT) for each in node.arguments}
-                self.bind(node.target, plain_copy(self.modules[node.module](plain_copy(arguments))))
+                self.bind(node.target, plain_copy(self.modules[node.module.text](plain_copy(arguments))))
             case n.Print():
                 items = [*map(self.value, node.items)]
                 self.printed.append(" ".join(map(to_text, items)))
@@ -188,7 +188,7 @@ class Reference:
                 self.block(node.body, target)
             case n.If():
                 for arm in node.arms:
-                    if arm.condition is None or self.placed(arm.at, self.value, arm.condition):
+                    if arm.condition is None or self.placed(arm.start, self.value, arm.condition):
                         self.block(arm.body)
                         break
             case n.While():
@@ -229,7 +229,7 @@ class Reference:
         self.yielded = yielded
         try:
             for names in turns:
-                if node.parallel:
+                if node.is_parallel:
                     fork, has_failed = self.forked(lambda fork, names=names: (fork.assign(names), fork.turn(node)))
                     yielded += [] if has_failed else fork.yielded
                     continue
@@ -316,7 +316,7 @@ def holds(node, target):
 def origin(node):
     node = n.ungrouped(node)
     if type(node) in (n.Logic, n.Choice):
-        origins = [origin(each) for each in node[-1]]
+        origins = [origin(each) for each in (node.operands if type(node) is n.Logic else node.values)]
         return ops.RIGHT_FIELD if ops.RIGHT_FIELD in origins else ops.RIGHT_LITERAL * all(origins)
     is_text = type(node) in (n.Const, n.Template) or getattr(node, "function", "") in ("str", "fixed")
     return ops.RIGHT_FIELD if type(node) is n.Path else ops.RIGHT_LITERAL * is_text

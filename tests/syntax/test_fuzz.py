@@ -172,7 +172,7 @@ def test_any_plan_that_parses_is_formatted_stably_and_can_be_drawn(maker, seed):
                 assert not qplan.validate(case.plan, registry=registry_for(case)[0], params=case.params).ok
                 continue
             after = parse(formatted)
-            assert alike((before.meta, before.body), (after.meta, after.body))
+            assert alike((before.header, before.body), (after.header, after.body))
             assert formatted.count("note") == case.plan.count("note")
             assert format_plan(formatted) == formatted
             try:

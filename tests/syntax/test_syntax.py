@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from qplan import ModuleRegistry
+from qplan.check.registered import RegisteredModules
 from qplan.policy.limits import Limits
 from qplan.syntax import nodes as n
 from qplan.syntax.parser import parse
@@ -71,7 +73,7 @@ def places(text):
     ],
 )
 def test_a_habit_from_another_language_gets_its_hint(text, words):
-    assert words in " ".join(map(str, parse(text).errors))
+    assert words in " ".join(map(str, parse(text, modules=RegisteredModules(ModuleRegistry())).errors))
 
 
 @pytest.mark.parametrize(
@@ -157,7 +159,9 @@ def test_line_ends_and_a_bom_change_neither_tree_nor_positions(bom, line_end):
         return bom + text.replace("\n", line_end)
 
     plan = '@title Two words\nm a="one\ntwo" # why\n  b=2\n'
-    assert (parse(saved(plan)).meta, body(saved(plan))) == (parse(plan).meta, body(plan))
+    nodes, saved_nodes = ([*n.walk([*parse(text).header, *body(text)])] for text in (plan, saved(plan)))
+    assert n.alike(tuple(saved_nodes), tuple(nodes))
+    assert [(node.start, node.end) for node in saved_nodes] == [(node.start, node.end) for node in nodes]
     assert places(saved("x = 1;\n\n  y = 2")) == [(1, 3), (3, 5)]
 
 

@@ -64,72 +64,69 @@ class StandIns:
         self.registry = _Registry(registry)
         self._checked = checked
         self._changed = changed
-        self._names = {*params, *checked.facts.variables, *checked.outline.by_name}
+        self._names = {*params, *checked.variables, *checked.outline.by_name}
         self._names |= {*checked.meta.params, *checked.meta.optional_params}
         #: By a statement's offset, why it may make no further call.
         self._barred: dict[int, Diagnostic] = {}
         self._calls = calls
-        self.tree: Tree = checked.tree._replace(body=self._rewritten(checked.tree.body, loop=None))
+        self.tree: Tree = checked.tree._replace(body=tuple(self._rewritten(node, None) for node in checked.tree.body))
 
     def _rewritten(self, node: Any, loop: n.Each | n.While | None) -> Any:
         """`loop` is the outermost one around the node."""
         if type(node) is n.Action:
-            if node.at not in self._changed:
+            if node.start not in self._changed:
                 return node
             self._bar_if_misfit(node, loop)
             return self._with_stand_in(node)
-        if not isinstance(node, tuple):
-            return node
-        if loop is None and type(node) in (n.Each, n.While):
-            loop = node  # type: ignore[assignment]
-        fields = [self._rewritten(field, loop) for field in node]
-        return tuple(fields) if type(node) is tuple else type(node)(*fields)
+        if loop is None and isinstance(node, n.Each | n.While):
+            loop = node
+        return n.map_children(node, lambda child: self._rewritten(child, loop))
 
     def _bar_if_misfit(self, node: n.Action, loop: n.Each | n.While | None) -> None:
         """Whether a loop has turns left shows only when one begins, so that is when the run is refused."""
         source = self._checked.tree.source
-        places = {source.diagnostic(part.at, "", "")[3:5] for part in n.walk(node)}
-        found = [each for each in self._checked.diagnostics if (each.line, each.column) in places]
+        start, end = source.position(node.start), source.position(node.end)
+        found = [each for each in self._checked.diagnostics if start <= (each.line, each.column) < end]
         errors = [each for each in found if each.severity == "error"]
         if not errors:
             return
-        is_unfinished = any(entry.state in _UNFINISHED for entry in self._changed[node.at])
+        is_unfinished = any(entry.state in _UNFINISHED for entry in self._changed[node.start])
         if is_unfinished and not self._calls.journal.row.is_finished:
             raise PlanInvalid(errors)
-        for part in n.walk(loop or node):
-            if type(part) is n.Action and part.at <= node.at:
-                self._barred.setdefault(part.at, errors[0])
+        for part in n.walk([loop or node]):
+            if type(part) is n.Action and part.start <= node.start:
+                self._barred.setdefault(part.start, errors[0])
 
     def _with_stand_in(self, node: n.Action) -> n.Action:
-        facts = self._checked.facts.calls.get(id(node))
-        name = f"{node.module} at {node.at}"
+        facts = self._checked.facts.calls.get(node)
+        name = f"{node.module.text} at {node.start}"
         self.registry.stand_ins[name] = self._module(node, facts)
         resolved = {each.name: each.value for each in facts.arguments} if facts else {}
-        arguments = [each._replace(value=self._meaning(each.value, resolved.get(each.name))) for each in node.arguments]
-        return node._replace(module=name, arguments=tuple(arguments))
+        arguments = [replace(each, value=self._meaning(each.value, resolved.get(each.name))) for each in node.arguments]
+        return replace(node, module=replace(node.module, text=name), arguments=tuple(arguments))
 
     def _meaning(self, written: n.Expr, resolved: n.Expr | None) -> n.Expr:
         """It takes a schema to tell that a bare word is one of an enum, or that a quoted name means a variable."""
         if type(written) is n.Name and (type(resolved) is n.Const or written.name not in self._names):
-            return n.Group(written.at, n.Const(written.at, written.name))
+            return n.Group(written.start, written.end, n.Const(written.start, written.end, written.name))
         if type(written) is n.Const and type(resolved) in (n.Name, n.Path):
             return resolved  # type: ignore[return-value]
         if type(written) is n.Const and type(resolved) is n.Const:
-            return n.Group(written.at, written)
+            return n.Group(written.start, written.end, written)
         return written
 
     def _module(self, node: n.Action, facts: CallFacts | None) -> Module:
-        entries = self._changed[node.at]
+        entries = self._changed[node.start]
         stored = {module_and_word(entry)[1]: entry for entry in entries}
-        real = self.registry.describe(node.module)
+        real = self.registry.describe(node.module.text)
         # With no facts the checker found no such module or operation, and the journal tells what the statement did.
         operations = {**real.operations} if real and facts else {}
         for word in stored.keys() - operations.keys():
             traits = Traits(idempotent=stored[word].facts["repeatable"])
-            operations[word] = Operation(node.module, word, "", {}, None, self._never, True, traits=traits)
+            operations[word] = Operation(node.module.text, word, "", {}, None, self._never, True, traits=traits)
         takes_word = bool(node.words or any(stored))
         op_key = real.op_key if real and (facts or takes_word) else None
-        module = real or Module(node.module, "", "", {}, None, True, None)
+        module = real or Module(node.module.text, "", "", {}, None, True, None)
         return module._replace(
             operations={word: self._operation(each, entries) for word, each in operations.items()},
             op_key=op_key or ("op" if takes_word else None),
