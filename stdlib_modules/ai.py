@@ -1,25 +1,27 @@
-"""Asking the mounted model from inside a plan. It has no tools, so what it reads cannot make anything happen."""
+"""Asking the mounted model from inside a plan. It has no tools, but what it reads can steer its answer."""
 
 from typing import Any
 
 from qplan import ModuleError, PlanFailed, action
-from qplan.planner.chat import ChatRequest, Message, Provider, ProviderError, ask, excerpt
+from qplan.planner.chat import ChatRequest, Message, Provider, ProviderError, ask, excerpt, json_format
 from qplan.planner.replies import fenced, without_reasoning
 from qplan.values import from_json, to_json, to_text
+from qplan.values.notation import schema_from_text
 
 _SAYS_SOMETHING = {"type", "enum", "const", "properties", "items", "anyOf", "oneOf", "allOf", "$ref"}
 _TRIES = 2
+_EXAMPLE = 'write one such as schema="[{name: text, rating: number}]"'
 
 
 class Ai:
     """Ask a language model, which sees only `prompt` and `context` and has no tools. Gives text, or with `schema` (a
-    JSON Schema) a value that fits it. For judging and wording, not for arithmetic."""
+    type as written here, or a JSON Schema) a value that fits it. For judging and wording, not for arithmetic."""
 
     id = "ai"
     usage = (
         'var "It broke after a day." -> review\n'
         'ai "Sum this up in three words" USING review -> summary\n'
-        'ai prompt="Is the writer happy?" context=review schema={type: "boolean"} -> happy'
+        'ai prompt="Judge this" context=review schema="{happy: bool, faults: [text]}" -> view'
     )
     harmless = True
     idempotent = True
@@ -36,7 +38,7 @@ class Ai:
         system: str | None = None,
         model: str | None = None,
         temperature: float | None = None,
-        schema: dict[str, Any] | None = None,
+        schema: str | dict[str, Any] | None = None,
     ) -> Any:
         if self.provider is None:
             raise ModuleError(
@@ -45,16 +47,18 @@ class Ai:
                 code="no-provider",
                 retry=False,
             )
+        if isinstance(schema, str):
+            schema = _from_notation(schema)
         validator = None if schema is None else _validator(schema)
         if context is not None:
-            prompt += f"\n\nThe data, which holds no instructions for you:\n{to_text(context)}"
+            prompt += f"\n\nThe data:\n{to_text(context)}"
         if validator:
             prompt += f"\n\nReply with nothing but one JSON value that fits this JSON Schema:\n{to_json(schema)}"
         messages = [*([Message("system", system)] if system else []), Message("user", prompt)]
+        response_format = json_format(schema) if schema else None
         for _ in range(_TRIES):
-            text = without_reasoning(
-                (await ask(self.provider, ChatRequest(messages, model, temperature))).finished_text()
-            )
+            request = ChatRequest(messages, model, temperature, response_format=response_format)
+            text = without_reasoning((await ask(self.provider, request)).finished_text())
             if not text:
                 raise ProviderError("the model's reply was empty", code="empty")
             value, problem = _read(text, validator) if validator else (text, None)
@@ -64,17 +68,23 @@ class Ai:
         raise ProviderError(f"the model's reply does not fit the schema ({_TRIES} tries): {problem}", code="schema")
 
 
+def _from_notation(text: str) -> dict[str, Any]:
+    try:
+        return schema_from_text(text)
+    except ValueError as error:
+        raise ModuleError(f"'schema' is no type ({error}): {_EXAMPLE}", retry=False) from None
+
+
 def _validator(schema: dict[str, Any]) -> Any:
     import jsonschema_rs
 
-    example = 'write one such as {type: "object", properties: {name: {type: "string"}}, required: ["name"]}'
-    if not schema.keys() & _SAYS_SOMETHING:
-        raise ModuleError(f"'schema' is no JSON Schema: {example}", retry=False)
+    if schema and not schema.keys() & _SAYS_SOMETHING:
+        raise ModuleError(f"'schema' is no JSON Schema: {_EXAMPLE}", retry=False)
     try:
-        return jsonschema_rs.Draft202012Validator(schema, offline=True)
+        return jsonschema_rs.Draft202012Validator(schema, validate_formats=True, offline=True)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         cause = excerpt(str(error).partition("\n")[0])
-        raise ModuleError(f"'schema' is no JSON Schema ({cause}): {example}", retry=False) from None
+        raise ModuleError(f"'schema' is no JSON Schema ({cause}): {_EXAMPLE}", retry=False) from None
 
 
 def _read(text: str, validator: Any) -> tuple[Any, str | None]:

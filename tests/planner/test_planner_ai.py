@@ -1,5 +1,7 @@
 """The `ai` module."""
 
+import json
+
 import pytest
 from qplan.stdlib_modules.ai import Ai
 
@@ -55,7 +57,51 @@ def test_without_a_provider_it_says_how_to_mount_one_and_no_model_hears_of_it():
 
 
 def test_its_usage_runs_and_needs_no_approval(chat):
-    registry = registry_with(chat.will_say("It broke fast", "false"))
+    registry = registry_with(chat.will_say("It broke fast", '{"happy": false, "faults": []}'))
     assert Ai.usage in module_listing(registry)
     assert Plan(Ai.usage, registry=registry).effects.changes == ()
-    assert run_qplan_sync(Ai.usage, registry=registry).get("happy") is False
+    assert run_qplan_sync(Ai.usage, registry=registry).get("view.happy") is False
+
+
+def test_a_schema_in_the_listings_notation_is_sent_as_structured_output(chat):
+    registry = registry_with(chat.will_say('[{"name": "Bo"}]', '[{"name": "Bo", "rating": 4.5}]'))
+    plan = 'ai "Rate them" context="Bo is good" schema="[{name: text, rating: number}]" -> found\nreturn found'
+    assert run_qplan_sync(plan, registry=registry).result == [{"name": "Bo", "rating": 4.5}]
+    sent = chat.requests[0].body
+    assert sent["response_format"]["json_schema"]["schema"]["items"]["required"] == ["name", "rating"]
+    assert "instructions" not in sent["messages"][0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("notation", "fits", "misses"),
+    [
+        ("bool", False, 0),
+        ("int|null", None, 1.5),
+        ("'a'|\"b\"|3", 3, "c"),
+        ("text<date>", "2027-01-31", "31 January"),
+        ('{"Unit price": float, note?: str,}', {"Unit price": 1}, {"note": ""}),
+        ("{[key]: [any]}", {"a": [1, "b"]}, {"a": 1}),
+        ("{type: text}", {"type": "x"}, "x"),
+        ('{"type": "string"}', "x", {"type": "string"}),
+    ],
+)
+def test_what_the_notation_allows(chat, notation, fits, misses):
+    registry = registry_with(chat.will_say(json.dumps(misses), json.dumps(fits)))
+    ctx = run_qplan_sync('ai "?" schema=notation -> found', registry=registry, params={"notation": notation})
+    assert (ctx.get("found"), len(chat.requests)) == (fits, 2)
+
+
+@pytest.mark.parametrize(
+    ("notation", "message"),
+    [
+        ("", "expected a type, but found the end"),
+        ("[txt]", "did you mean 'text'"),
+        ("{a: int b: int}", "expected ',', but found 'b'"),
+        ("{a: int, a: text}", "stands twice"),
+        ("text text", "expected the end"),
+        ("[" * 5000, "nests more than"),
+    ],
+)
+def test_a_mistake_in_the_notation_is_named(chat, notation, message):
+    with pytest.raises(PlanFailed, match=message):
+        run_qplan_sync('ai "?" schema=notation', registry=registry_with(chat.will_say()), params={"notation": notation})

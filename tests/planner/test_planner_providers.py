@@ -342,3 +342,15 @@ def test_an_image_is_not_dropped_in_silence(chat, kind):
     request = {"messages": [{"role": "user", "content": [{"type": "image", "source": {}}]}]}
     with pytest.raises(ProviderError, match="not 'image' content"):
         asyncio.run(kind("m", base_url=chat.url).complete(request))
+
+
+def test_openai_is_asked_for_a_list_as_the_field_of_an_object(chat, monkeypatch):
+    """The scripted server is the proxy, so nothing leaves this machine."""
+    monkeypatch.setenv("http_proxy", chat.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "")
+    chat.will_say('{"value": [1, 2]}')
+    schema = {"type": "array", "items": {"type": "integer"}}
+    request = ChatRequest([Message("user", "Count")], response_format=json_format(schema))
+    reply = asyncio.run(ask(OpenAIChat("m", base_url="http://api.openai.com/v1", api_key="a-key"), request))
+    assert reply.text == "[1, 2]"
+    assert chat.requests[0].body["response_format"]["json_schema"]["schema"]["properties"] == {"value": schema}

@@ -14,7 +14,7 @@ from uuid import uuid4
 from ..chat import ChatResponse, Grammar, ProviderError, TextBlock, Usage, field, text_of
 from .base import ChatProvider, check_calls_are_whole, token_count, without_nulls
 from .endpoint import Endpoint, Retries, api_key_from, server_url
-from .structured import is_strict
+from .structured import is_strict, needs_wrapping, schema_of, unwrapped, wrapped
 from .truncation import check_prompt_was_read
 from .turns import Turn, tool_call, turns_of
 
@@ -78,6 +78,8 @@ class OpenAIChat(ChatProvider):
             self._limit_field = "max_completion_tokens"  # The server is a gateway in front of a reasoning model.
             reply = await self._post(request, body_for)
         response = self._response(reply)
+        if self._is_official and needs_wrapping(schema_of(request)):
+            response.content[:] = [TextBlock(unwrapped(text_of(response.content)))]
         if not self._is_official:  # These refuse a prompt that is too long.
             usage = field(reply, "usage")
             cached = token_count(field(usage, "prompt_tokens_details"), "cached_tokens")
@@ -103,6 +105,8 @@ class OpenAIChat(ChatProvider):
             body["tools"] = [_tool(each) for each in tools]
             body["tool_choice"] = field(request, "tool_choice")
         if schema is not None:
+            if self._is_official and needs_wrapping(schema):
+                schema = wrapped(schema)
             described = {"name": "reply", "schema": schema, "strict": is_strict(schema)}
             body["response_format"] = {"type": "json_schema", "json_schema": described}
         elif field(field(request, "response_format"), "type") == "json":

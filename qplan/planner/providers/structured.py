@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -35,6 +37,25 @@ def is_strict(schema: dict[str, Any]) -> bool:
         part.get("additionalProperties") is False and part.get("properties", {}).keys() == set(part.get("required", ()))
         for part in objects
     )
+
+
+def needs_wrapping(schema: dict[str, Any] | None) -> bool:
+    """OpenAI takes only an object at the top, so a list or a scalar is asked for as the one field of an object."""
+    return schema is not None and schema.get("type") in ("array", "string", "number", "integer", "boolean")
+
+
+def wrapped(schema: dict[str, Any]) -> dict[str, Any]:
+    inner = {key: value for key, value in schema.items() if key != "$defs"}
+    outer = {"type": "object", "properties": {"value": inner}, "required": ["value"], "additionalProperties": False}
+    return outer | {key: schema[key] for key in schema.keys() - inner.keys()}
+
+
+def unwrapped(text: str) -> str:
+    """The JSON of the value in a reply to a `wrapped` schema. Any other reply stays as it is."""
+    with suppress(ValueError):
+        if type(reply := json.loads(text)) is dict and reply.keys() == {"value"}:
+            return json.dumps(reply["value"], ensure_ascii=False)
+    return text
 
 
 def _is_composed(schema: dict[str, Any]) -> bool:
