@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import logging
-import re
-import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
@@ -15,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import ModuleError, PlanFailed
 from ..host.errors import MountError
 from ..modules.forms import describe_module
+from ..modules.names import spellable
 from ..modules.registry import ModuleRegistry
 from ..modules.schemas import Schemas, properties
 from ..modules.tool_result import ToolResult
@@ -44,9 +43,9 @@ class McpTool:
         self._tool = tool
         #: The names of the server and the tool as they are given, which a plan may be unable to spell.
         self.origin = (server.name, tool.name)
-        self.name = ".".join(map(_spellable, self.origin))
+        self.name = ".".join(map(spellable, self.origin))
         self.description = tool.description or tool.title or tool.name
-        self.instructions = Instructions(_spellable(server.name), instructions)
+        self.instructions = Instructions(spellable(server.name), instructions)
         self.input_schema = tool.input_schema
         self.independent = tool.name in server.independent
         self.read_only = self.independent or bool(tool.annotations and tool.annotations.read_only_hint)
@@ -185,14 +184,6 @@ def require_sdk() -> None:
 
     if not any(each.version in SpecifierSet(_SDK, prereleases=True) for each in distributions(name="mcp")):
         raise MountError(f"MCP needs the official SDK, which is qplan's extra `mcp`: pip install 'mcp{_SDK}'")
-
-
-def _spellable(name: str) -> str:
-    """A name that a plan can spell: words joined by `.` or `-`, none of which starts with a digit."""
-    letters = unicodedata.normalize("NFC", name)
-    name = "".join(each if each in ".-" or f"a{each}".isidentifier() else "_" for each in letters)
-    name = re.sub(r"(?<!\w)[.-]|[.-](?!\w)", "_", name)
-    return re.sub(r"(?<!\w)(?=\d)", "_", name) or "_"
 
 
 def _is_wrapper(schema: dict[str, Any]) -> bool:

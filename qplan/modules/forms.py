@@ -9,6 +9,7 @@ from dataclasses import replace
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from .agent_tools import as_agent_tool, framework_of
 from .arguments import with_paths_from_root
 from .decorators import MARK
 from .description import Module, Operation
@@ -30,6 +31,8 @@ _ID = re.compile(rf"(?!\d){_WORD}(?:[-.]{_WORD})*")
 def is_module(candidate: Any) -> bool:
     """Whether an object, or an instance of a class, has one of the forms."""
     try:
+        if framework_of(candidate):
+            return True
         if isinstance(getattr(candidate, MARK, None), dict) or _action_methods(candidate):
             return True
         runs = callable(getattr(candidate, "execute", None))
@@ -51,6 +54,8 @@ def describe_module(source: Any) -> Module:
     """Raises `ValueError` for a missing or unusable id, and `TypeError` for something that is no module."""
     if inspect.isclass(source):
         source = source()
+    if framework := framework_of(source):
+        return describe_module(as_agent_tool(framework, source))._replace(source=source)
     options = getattr(source, MARK, None)
 
     def declared(name: str) -> Any:

@@ -1,0 +1,57 @@
+"""A pydantic-ai `Tool`, called through that framework's `ToolManager`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+from pydantic_ai import FunctionToolset, RunContext, RunUsage, Tool, ToolDefinition, ToolDenied
+from pydantic_ai.exceptions import ApprovalRequired, ModelRetry
+from pydantic_ai.messages import ToolCallPart, ToolReturn
+from pydantic_ai.tool_manager import ToolManager
+
+from ...errors import ModuleError
+from .tool import AgentTool, refusal, require_approval
+
+
+def agent_tool(tool: Tool[Any]) -> AgentTool:
+    return of_definition(tool.tool_def, partial(_execute, FunctionToolset([tool]), tool.name))
+
+
+def of_definition(definition: ToolDefinition, execute: Callable[[dict[str, Any], Any], Any]) -> AgentTool:
+    marks = definition.annotations
+    return AgentTool(
+        name=definition.name,
+        description=definition.description or "",
+        input_schema=definition.parameters_json_schema,
+        output_schema=definition.return_schema or None,
+        read_only=bool(marks and marks.read_only),
+        idempotent=bool(marks and marks.idempotent),
+        execute=execute,
+    )
+
+
+async def call_tool(manager: ToolManager[Any], call: ToolCallPart, approved: bool = False) -> Any:
+    """What the tool returned. Its errors are raised as they are, and cost none of the agent's retries."""
+    try:
+        result = await manager.handle_call(call, approved=approved, wrap_validation_errors=False)
+    except ModelRetry as error:
+        # This is also how the framework reports its own timeout, after which the tool may have acted.
+        raise ModuleError(error.message, in_doubt=isinstance(error.__context__, TimeoutError)) from error
+    if isinstance(result, ToolDenied):
+        raise refusal(call.tool_name, result.message)
+    return result
+
+
+async def _execute(toolset: FunctionToolset[Any], name: str, arguments: dict[str, Any], ctx: Any) -> Any:
+    # There is no agent, and so no model.
+    context = RunContext(deps=ctx.metadata.get("deps"), model=cast(Any, None), usage=RunUsage())
+    manager = await ToolManager(toolset).for_run_step(context)
+    call = ToolCallPart(name, arguments, ctx.call_id)
+    try:
+        result = await call_tool(manager, call)
+    except ApprovalRequired:
+        await require_approval(name, arguments, ctx)
+        result = await call_tool(manager, call, approved=True)
+    return result.return_value if isinstance(result, ToolReturn) else result
