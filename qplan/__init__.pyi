@@ -1,5 +1,7 @@
 # The public names. Type checkers read this file, and so does `__init__.py`.
 
+from .agent.answer import Answer as Answer
+from .agent.tool import PlanTool as PlanTool
 from .durable.records import RunWaiting as RunWaiting, StoreError as StoreError
 from .durable.sqlite.store import RunStore as RunStore
 from .environment import Environment as Environment

@@ -5,3 +5,5 @@ NAMES = (
     *("math", "json", "string", "list", "date", "time", "file", "csv", "http", "html"),
     *("ai", "approve"),
 )
+#: Those that touch no file, host or model.
+PURE = tuple(name for name in NAMES if name not in ("file", "csv", "http", "ai"))

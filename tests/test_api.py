@@ -17,9 +17,11 @@ import qplan
 from qplan import ModuleRegistry, Plan, run_qplan, run_qplan_sync
 
 EXPORTS = """
+    Answer
     AnthropicChat Approval BundleError Call Coordinator Diagnostic Environment Event ExecutionContext HookResult Layer
     LimitExceeded Limits ModuleError ModuleRegistry MountError NotApproved OpenAIChat PermissionDenied Permissions Plan
-    PlanAborted PlanFailed PlanInvalid PlanWaiting Planner Proceed ProviderError QPlanError ReadPath RepairsExhausted
+    PlanAborted PlanFailed PlanInvalid PlanTool
+    PlanWaiting Planner Proceed ProviderError QPlanError ReadPath RepairsExhausted
     Run RunOptions RunStore RunWaiting Session StoreError ToolResult Url Validation WritePath action action_module
     build_plan_prompt connect_mcp load_bundle module_listing runQplan run_qplan run_qplan_sync validate
 """

@@ -8,10 +8,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from ..modules.registry import ModuleRegistry
 from ..syntax.parser import Tree
+from ..values.shapes import ANY, Shape
 from .comments import check_comments
 from .facts import Checked, Facts
 from .header import read_header
@@ -22,8 +23,14 @@ from .resolver import Resolver
 from .statements import follow_paths
 
 
-def check(tree: Tree, registry: ModuleRegistry, params: Collection[str], inject_quoted: bool) -> Checked:
-    """`params` names the variables that the host passes, declared or not."""
+def check(
+    tree: Tree,
+    registry: ModuleRegistry,
+    params: Collection[str],
+    inject_quoted: bool,
+    shapes: Mapping[str, Shape] | None = None,
+) -> Checked:
+    """`params` names the variables that the host passes, declared or not. `shapes` is what is known of them."""
     report = Report(tree.source)
     meta = read_header(tree.header, report)
     given = [*params, *meta.params, *meta.optional_params]
@@ -33,7 +40,7 @@ def check(tree: Tree, registry: ModuleRegistry, params: Collection[str], inject_
     try:
         outline.read(tree.body)
         resolver.resolve_plan(tree.body, given)
-        facts = follow_paths(tree.body, resolver, given, inject_quoted)
+        facts = follow_paths(tree.body, resolver, dict.fromkeys(given, ANY) | {**(shapes or {})}, inject_quoted)
         check_comments(tree.comments, resolver.table, report)
     except RecursionError:
         message = "an expression nests too deeply, which is past the depth limit"

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import assert_never
 
 from ..syntax import nodes as n
 from ..syntax.written import constant
 from ..values import shapes as s
-from ..values.shapes import ANY, NOTHING
+from ..values.shapes import NOTHING
 from . import assignments, parallel, steps
 from .facts import Facts
 from .flow import BackEdges, Mark
@@ -20,7 +20,7 @@ from .walk import OpenLoop, Walk
 _MOST_WALKS = 9
 
 
-def follow_paths(body: n.Body, resolver: Resolver, params: Collection[str], inject_quoted: bool) -> Facts:
+def follow_paths(body: n.Body, resolver: Resolver, params: Mapping[str, s.Shape], inject_quoted: bool) -> Facts:
     """Walk the plan until its loops teach nothing new. Only the last walk's findings count."""
     report = resolver.report
     earlier_findings = report.findings
@@ -29,8 +29,8 @@ def follow_paths(body: n.Body, resolver: Resolver, params: Collection[str], inje
     while True:
         report.findings = [*earlier_findings]
         walk = Walk(Names(resolver, unfollowed), edges, inject_quoted, _statement)
-        for name in params:
-            walk.assign(name, ANY)
+        for name, shape in params.items():
+            walk.assign(name, shape)
         edges.start_walk()
         walk.block(body)
         if not edges.grew or unfollowed:

@@ -6,15 +6,15 @@ import builtins
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 from ..keywords import hides_module
 from .description import Module
 from .forms import describe_module
 
 _STANDARD = "qplan.stdlib_modules"
-#: What was compiled against the standard modules alone holds for every registry that has just those.
-_STANDARD_PLANS: dict[Any, Any] = {}
+#: What was compiled against standard modules alone holds for every registry that has just those.
+_STANDARD_PLANS: dict[tuple[str, ...], dict[Any, Any]] = {}
 
 
 def is_shadowed(module: Module) -> bool:
@@ -29,18 +29,32 @@ def _standard(name: str) -> Module:
     return describe_module(import_module(f"{_STANDARD}.{name}").MODULE)
 
 
+def _standard_names(stdlib: bool | str) -> tuple[str, ...]:
+    if isinstance(stdlib, str) and stdlib != "pure":
+        raise ValueError(f'stdlib must be True, False or "pure", not {stdlib!r}')
+    if not stdlib:
+        return ()
+    standard = import_module(_STANDARD)
+    return tuple(standard.PURE if stdlib == "pure" else standard.NAMES)
+
+
 class ModuleRegistry:
     """A set of modules by id. It starts with the standard ones unless `stdlib` is false.
+
+    With `stdlib="pure"` it has only those that touch no file, host or model.
 
     >>> "csv" in ModuleRegistry(), ModuleRegistry(stdlib=False).list()
     (True, [])
     """
 
-    def __init__(self, modules: Iterable[Any] = (), *, stdlib: bool = True) -> None:
+    def __init__(self, modules: Iterable[Any] = (), *, stdlib: bool | Literal["pure"] = True) -> None:
+        names = _standard_names(stdlib)
         # None stands for a standard module, which is imported when a plan first names it.
-        self._modules: dict[str, Module | None] = dict.fromkeys(import_module(_STANDARD).NAMES if stdlib else ())
+        self._modules: dict[str, Module | None] = dict.fromkeys(names)
         #: Plans that were compiled against these modules, for `qplan.plan` to reuse. Every change drops them.
-        self.compiled: dict[Any, Any] = _STANDARD_PLANS if stdlib else {}
+        self.compiled: dict[Any, Any] = _STANDARD_PLANS.setdefault(names, {}) if names else {}
+        #: Goes up with every change, for those who keep something that they made from the modules.
+        self.revision = 0
         self.register_all(modules)
 
     def register(self, module: Any, *, replace: bool = False) -> ModuleRegistry:
@@ -58,6 +72,7 @@ class ModuleRegistry:
             raise ValueError(f"a module named '{described.id}' is already registered; pass replace=True to replace it")
         self._modules[described.id] = described
         self.compiled = {}
+        self.revision += 1
         return self
 
     def register_all(self, modules: Iterable[Any], *, replace: bool = False) -> ModuleRegistry:

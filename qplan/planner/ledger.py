@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,21 +15,34 @@ from ..runtime.outcomes import Outcome, may_repeat, outcome_of, signature
 from ..values import Future, plain_copy
 
 if TYPE_CHECKING:
+    from ..modules.description import Operation
     from ..plan import Plan
     from ..runtime.dispatch import Call, Layer, Proceed
 
+_IMMUTABLE = frozenset({str, int, bool, type(None)})
 
-@dataclass(eq=False)
-class _Entry:
-    label: str
-    signature: str
+
+@dataclass(eq=False, slots=True)
+class Entry:
+    """One call. Most plans complete and their entries are never looked up, so making one is cheap."""
+
+    module: str
+    operation: str | None
+    arguments: dict[str, Any]
     line: int
     is_change: bool
-    files: set[str]
+    files: list[str]
+    #: The run's id, a colon, and the call's id in that run.
+    call_id: str
     #: Also `NOT_DONE` once a later write has overtaken it.
     outcome: Outcome = Outcome.IN_DOUBT
+    #: Shared with the plan, which copies a shared value before it changes it.
     result: Any = None
     is_future: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.module} {self.operation}" if self.operation else self.module
 
     @property
     def had_effect(self) -> bool:
@@ -42,12 +56,14 @@ class Ledger:
     again. So are the reads that came before it: a plan that reads a count and writes one less must not go down twice.
     """
 
-    def __init__(self) -> None:
-        self._entries: list[_Entry] = []
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.entries = list(entries)
+        #: The changes that came again, and were not made again.
+        self.skipped: list[Entry] = []
 
     def changes(self) -> list[str]:
         """The calls that had an effect, or may have had one, without their arguments."""
-        counts = Counter((each.label, each.line, each.outcome) for each in self._entries if each.had_effect)
+        counts = Counter((each.label, each.line, each.outcome) for each in self.entries if each.had_effect)
         return [
             f"`{label}` on line {line}, {count} time{'s' * (count > 1)}"
             + (" (with an unknown outcome: leave it out)" if outcome is Outcome.IN_DOUBT else "")
@@ -56,28 +72,43 @@ class Ledger:
 
     def layer(self, plan: Plan) -> Layer:
         """The dispatch layer for one run of this plan."""
-        while self._entries and not self._entries[-1].had_effect:
-            self._entries.pop()  # A read after the last change is made afresh.
-        earlier: dict[str, deque[tuple[int, _Entry]]] = defaultdict(deque)
-        by_file: dict[str, list[_Entry]] = defaultdict(list)
-        for place, entry in enumerate(self._entries):
+        while self.entries and not self.entries[-1].had_effect:
+            self.entries.pop()  # A read after the last change is made afresh.
+        earlier: dict[tuple[str, str | None], list[int]] = defaultdict(list)
+        by_file: dict[str, list[Entry]] = defaultdict(list)
+        for place, entry in enumerate(self.entries):
             for path in entry.files:
                 by_file[path].append(entry)
             if entry.outcome is Outcome.DONE or entry.had_effect:
-                earlier[entry.signature].append((place, entry))
+                earlier[entry.module, entry.operation].append(place)
         # The places of the changes that this run has not come to yet.
-        ahead = dict.fromkeys(place for place, entry in enumerate(self._entries) if entry.had_effect)
+        ahead = dict.fromkeys(place for place, entry in enumerate(self.entries) if entry.had_effect)
+        by_signature: dict[str, deque[int]] = defaultdict(deque)
+
+        def take_earlier(operation: Operation, arguments: dict[str, Any]) -> int | None:
+            """The place of the first earlier call like this one that has not come again yet."""
+            for place in earlier.pop((operation.module, operation.name), ()):
+                by_signature[signature(operation, self.entries[place].arguments)].append(place)
+            places = by_signature.get(signature(operation, arguments)) if by_signature else None
+            return places.popleft() if places else None
+
+        def holds(place: int) -> bool:
+            """A read holds only while a change that may rest on it is still to come."""
+            entry = self.entries[place]
+            return entry.outcome is not Outcome.NOT_DONE and (entry.is_change or place < next(reversed(ahead), 0))
 
         async def layer(call: Call, proceed: Proceed) -> Any:
             operation = call.operation
             traits = operation.traits
             if traits.pure or (traits.harmless and (traits.waits or not traits.idempotent)):
                 return await proceed(call)  # No change depends on the value of a wait, a question or a print.
-            mark = signature(operation, plain_copy(call.arguments))
-            place, entry = earlier[mark].popleft() if earlier.get(mark) else (0, None)
-            is_before_a_change = place < next(reversed(ahead), 0)
-            if entry and entry.outcome is not Outcome.NOT_DONE and (entry.is_change or is_before_a_change):
+            arguments = _own_copy(call.arguments)
+            place = take_earlier(operation, arguments)
+            if place is not None and holds(place):
+                entry = self.entries[place]
                 ahead.pop(place, None)
+                if entry.is_change and (entry.outcome is Outcome.DONE or not may_repeat(operation)):
+                    self.skipped.append(entry)
                 if entry.outcome is Outcome.DONE:
                     return spawn(call.scope, _result_of(entry)) if entry.is_future else await _result_of(entry)
                 if not may_repeat(operation, entry.outcome):
@@ -85,7 +116,9 @@ class Ledger:
                     raise ModuleError(message, code="unknown-outcome", retry=False)
             if not plan.effects.changes:
                 return await proceed(call)
-            made = _Entry(operation.label, mark, call.line, operation.is_change, _files(call))
+            files = _files(operation, arguments) if call.site.guarded else []
+            call_id = f"{call.scope.run.id}:{call.id}"
+            made = Entry(operation.module, operation.name, arguments, call.line, operation.is_change, files, call_id)
             result = await self._record(made, call, proceed)
             for path in made.files if made.is_change else ():
                 for overtaken in by_file[path]:
@@ -95,8 +128,8 @@ class Ledger:
 
         return layer
 
-    async def _record(self, entry: _Entry, call: Call, proceed: Proceed) -> Any:
-        self._entries.append(entry)
+    async def _record(self, entry: Entry, call: Call, proceed: Proceed) -> Any:
+        self.entries.append(entry)
         try:
             result = await proceed(call)
         except BaseException as error:
@@ -107,11 +140,11 @@ class Ledger:
             result.task.add_done_callback(lambda task: _settle(entry, task))
         else:
             entry.outcome = Outcome.DONE
-            entry.result = plain_copy(result)
+            entry.result = result
         return result
 
 
-def _settle(entry: _Entry, task: Any) -> None:
+def _settle(entry: Entry, task: Any) -> None:
     """The future that a call gave has ended. If it was cancelled, the call stays in doubt."""
     if task.cancelled():
         return
@@ -119,13 +152,19 @@ def _settle(entry: _Entry, task: Any) -> None:
         entry.outcome = outcome_of(error)
     elif type(task.result()) is not Future:
         entry.outcome = Outcome.DONE
-        entry.result = plain_copy(task.result())
+        entry.result = task.result()
 
 
-async def _result_of(entry: _Entry) -> Any:
+async def _result_of(entry: Entry) -> Any:
     return plain_copy(entry.result)
 
 
-def _files(call: Call) -> set[str]:
-    found = call_targets(call.operation, call.arguments)
-    return {os.path.normpath(target) for access, target in found if access != "net"}
+def _own_copy(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments as they are now, since the module may change them."""
+    is_flat = _IMMUTABLE.issuperset(map(type, arguments.values()))
+    return arguments.copy() if is_flat else plain_copy(arguments)
+
+
+def _files(operation: Operation, arguments: dict[str, Any]) -> list[str]:
+    found = call_targets(operation, arguments)
+    return sorted({os.path.normpath(target) for access, target in found if access != "net"})

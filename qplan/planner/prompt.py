@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import math
-import re
-from collections import Counter
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ..modules.description import Module
 from ..modules.registry import ModuleRegistry
+from .search import Index
 from .signatures import LEGEND, module_entry, prose
 
 #: How many characters the modules may take up: about 10,000 tokens.
 BUDGET = 40_000
 _LONGEST_INSTRUCTIONS = 4000
 #: The standard modules that the guide teaches the language with. They are listed in full whatever the task is.
-_TAUGHT = ("list",)
+TAUGHT = ("list",)
+_OPENING = (
+    "Write one QPlan plan that does the task with the listed modules, and reply with it alone in a ```qplan fence."
+)
 
 
 class Instructions(NamedTuple):
@@ -53,8 +56,13 @@ def instructions(listing: str, language: str | None) -> str:
     return "\n\n".join(parts)
 
 
-@cache
 def guide() -> str:
+    """What a planner's model is asked for, and the language."""
+    return f"{_OPENING}\n\n{language_guide()}"
+
+
+@cache
+def language_guide() -> str:
     return Path(__file__).with_name("guide.txt").read_text(encoding="utf-8").strip()
 
 
@@ -69,30 +77,35 @@ def module_listing(
     True
     """
     registry = ModuleRegistry() if registry is None else registry
-    entries = module_entries(registry)
-    prefaces = {name: _preface(registry.get(name)) for name in entries}
-    whole = _joined(entries, prefaces)
+    modules = {module.id: module for module in registry.descriptions() if not module.exclude_in_prompt}
+    whole = listing_of(modules.values())
     if budget is None or len(whole) + 2 <= budget:
         return whole
     heading = "## More modules, by name only\n"
-    room = budget - len(heading) - sum(len(name) + 2 for name in entries)
+    room = budget - len(heading) - sum(len(name) + 2 for name in modules)
     full = set()
     paid = {""}
-    ranked = _by_fit(entries, task or "")
-    ranked.sort(key=lambda name: not (name in _TAUGHT and registry.is_standard(name)))
-    for name in ranked:
-        cost = len(entries[name]) - len(name) + (0 if prefaces[name] in paid else len(prefaces[name]) + 2)
+    taught = [name for name in TAUGHT if name in modules and registry.is_standard(name)]
+    for name in dict.fromkeys([*taught, *Index(modules.values()).search(task or "", len(modules)), *modules]):
+        preface = _preface(modules[name])
+        cost = len(module_entry(modules[name])) - len(name) + (0 if preface in paid else len(preface) + 2)
         if cost <= room:
             full.add(name)
-            paid.add(prefaces[name])
+            paid.add(preface)
             room -= cost
-    others = heading + ", ".join(name for name in entries if name not in full)
-    listed = _joined({name: entry for name, entry in entries.items() if name in full}, prefaces)
+    others = heading + ", ".join(name for name in modules if name not in full)
+    listed = listing_of([module for name, module in modules.items() if name in full])
     return f"{listed}\n\n{others}".lstrip()
 
 
-def _preface(source: object) -> str:
-    found = getattr(source, "instructions", None)
+def listing_of(modules: Iterable[Module]) -> str:
+    """The entries of these modules, with each preface once, before the first module that it is for."""
+    parts = dict.fromkeys(part for module in modules for part in (_preface(module), module_entry(module)) if part)
+    return "\n\n".join(parts)
+
+
+def _preface(module: Module) -> str:
+    found = getattr(module.source, "instructions", None)
     return _as_section(found) if isinstance(found, Instructions) and found.text.strip() else ""
 
 
@@ -101,31 +114,6 @@ def _as_section(found: Instructions) -> str:
     return f"## About the modules {found.prefix}.*\n{prose(found.text, _LONGEST_INSTRUCTIONS)}"
 
 
-def _joined(entries: dict[str, str], prefaces: dict[str, str]) -> str:
-    """The entries, with each preface once, before the first module that it is for."""
-    parts = dict.fromkeys(part for name, entry in entries.items() for part in (prefaces[name], entry) if part)
-    return "\n\n".join(parts)
-
-
 def module_entries(registry: ModuleRegistry) -> dict[str, str]:
     """The text for each module that a model may know of, by id."""
     return {module.id: module_entry(module) for module in registry.descriptions() if not module.exclude_in_prompt}
-
-
-def _by_fit(entries: dict[str, str], task: str) -> list[str]:
-    """The ids, best fit first: a word of the task counts for more the fewer modules have it, and most in an id."""
-    wanted = _words(task)
-    shared = {name: _words(entry) & wanted for name, entry in entries.items()}
-    spread = Counter(word for words in shared.values() for word in words)
-
-    def fit(name: str) -> float:
-        in_id = _words(name)
-        return sum(math.log(len(entries) / spread[word]) * (3 if word in in_id else 1) for word in shared[name])
-
-    return sorted(entries, key=fit, reverse=True)
-
-
-def _words(text: str) -> set[str]:
-    """Rough stems: `findInvoices` and "invoice" share one."""
-    words = re.findall(r"[^\W_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
-    return {word.removesuffix("s")[:6] for word in words}

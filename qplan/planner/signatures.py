@@ -82,6 +82,14 @@ def shape_type(shape: Shape | None, depth: int = _DEEPEST) -> str:
     return "|".join([*parts, *_scalar_types(shape.kinds)])
 
 
+def short_type(shape: Shape) -> str:
+    """A shape in the listing's notation, with fewer levels if it is long."""
+    for depth in range(_DEEPEST, 0, -1):
+        if len(text := shape_type(shape, depth)) <= _LONGEST_TYPE:
+            return text
+    return shape_type(shape, 0)
+
+
 def _lines(operation: Operation, about: str) -> list[str]:
     words = [_argument(parameter) for parameter in operation.parameters.values()]
     if operation.extra is not None:

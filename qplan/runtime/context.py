@@ -149,6 +149,13 @@ class ExecutionContext(CallContext):
         except PlanFailed:
             return MISSING
 
+    def _held_variables(self) -> dict[str, Any]:
+        """`to_dict()` without the copies, for a run that has ended. Only another plan may be given these values."""
+        if self._scope.run.has_futures:
+            return self.to_dict()
+        held = {name: self._scope.value(slots.variable(name)) for name in self._scope.run.variables}
+        return {name: value for name, value in held.items() if value is not UNSET}
+
     def _all(self, prefix: str) -> dict[str, Any]:
         found = {}
         for scope in reversed([*self._readable().lineage()]):

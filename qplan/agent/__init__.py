@@ -1,0 +1,1 @@
+"""Plans as one tool of an agent: `PlanTool` and its parts."""

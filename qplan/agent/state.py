@@ -1,0 +1,57 @@
+"""A conversation's state as JSON text. Users store this, so a change to it needs a new format number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+from ..errors import PlanFailed
+from ..modules.description import Schema
+from ..planner.ledger import Entry
+from ..runtime.outcomes import Outcome
+from ..values import from_json, to_json
+from ..values.budget import Budget, current
+
+_FORMAT = 1
+
+
+class State(NamedTuple):
+    variables: dict[str, Any]
+    #: The calls of the plans that have not completed.
+    calls: list[Entry]
+    #: The learnt output schemas.
+    shapes: dict[str, Schema]
+
+
+def dumps(state: State) -> str:
+    calls = [{each.name: getattr(entry, each.name) for each in fields(Entry)} for entry in state.calls]
+    with _any_size():
+        return to_json({"format": _FORMAT, "variables": state.variables, "calls": calls, "shapes": state.shapes})
+
+
+def loads(text: str) -> State:
+    if not isinstance(text, str):
+        raise TypeError(f"a state is the text that save() gave, not {type(text).__name__}")
+    try:
+        with _any_size():
+            data = from_json(text)
+        if data["format"] != _FORMAT:
+            raise ValueError(f"its format is {data['format']!r}, and this qplan reads {_FORMAT}: upgrade qplan")
+        calls = [Entry(**call | {"outcome": Outcome(call["outcome"])}) for call in data["calls"]]
+        return State({**data["variables"]}, calls, {**data["shapes"]})
+    except KeyError as error:
+        raise ValueError(f"this is not a state that save() gave: it has no {error}") from None
+    except (PlanFailed, TypeError, ValueError) as error:
+        raise ValueError(f"this state cannot be restored: {error}") from None
+
+
+@contextmanager
+def _any_size() -> Iterator[None]:
+    """The limit on one value's size is not one on many values together."""
+    token = current.set(Budget(2**62))
+    try:
+        yield
+    finally:
+        current.reset(token)

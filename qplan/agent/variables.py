@@ -1,0 +1,114 @@
+"""The variables that one plan leaves to the next."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import PlanFailed
+from ..planner.samples import shape_of
+from ..planner.signatures import short_type
+from ..syntax.tokens import identifier
+from ..values import measure
+from ..values.shapes import Shape
+
+MOST_VARIABLES = 200
+#: In characters and items, as `Limits.value_size` counts. A table of 20,000 short rows has about a million.
+KEEP = 10_000_000
+
+
+@dataclass(slots=True, eq=False)
+class Variable:
+    #: Never changed: a plan copies a shared value first.
+    value: Any
+    shape: Shape
+    #: None until it is measured, which takes a walk over all of it.
+    size: float | None = None
+
+    def summary(self) -> dict[str, Any]:
+        """Its shape, and the number of its items, fields or characters."""
+        summary: dict[str, Any] = {"shape": short_type(self.shape)}
+        if isinstance(self.value, list | dict | str):
+            summary["size"] = len(self.value)
+        return summary
+
+    def length(self) -> int:
+        return len(self.value) if isinstance(self.value, list | dict | str) else 1
+
+    def measure(self) -> None:
+        try:
+            self.size = measure(self.value)
+        except PlanFailed:  # It is past the limit on a value's size or depth.
+            self.size = math.inf
+
+
+def names_in(source: str) -> frozenset[str]:
+    """Every word of a plan that could be a variable's name."""
+    return frozenset(re.findall(r"(?:\w|[^\x00-\x7f\s])+", identifier(source)))
+
+
+class Variables:
+    """The variables by name, with the one that was used longest ago first."""
+
+    def __init__(self, keep: int) -> None:
+        self.by_name: dict[str, Variable] = {}
+        self._keep = keep
+
+    def among(self, names: frozenset[str]) -> dict[str, Variable]:
+        return {name: variable for name, variable in self.by_name.items() if name in names}
+
+    def update(self, values: Mapping[str, Any], given: Mapping[str, Variable]) -> dict[str, Variable]:
+        """Keep what a plan ended with, having been `given` some of it. Gives the variables that it has set."""
+        new = {}
+        for name, value in values.items():
+            if name not in given or given[name].value is not value:
+                self.by_name.pop(name, None)
+                self.by_name[name] = new[name] = Variable(value, shape_of(value))
+            elif name in self.by_name:
+                self.by_name[name] = self.by_name.pop(name)
+        return new
+
+    def unmeasured(self) -> list[Variable]:
+        return [variable for variable in self.by_name.values() if variable.size is None]
+
+    def copy(self) -> Variables:
+        other = Variables(self._keep)
+        other.by_name = self.by_name.copy()
+        return other
+
+    def trim(self) -> list[str]:
+        """Forget the oldest variables until those that are measured fit, and give their names."""
+        forgotten = self._left_out(self._keep)
+        for name in forgotten:
+            del self.by_name[name]
+        return forgotten
+
+    def fitting(self, keep: int | None) -> dict[str, Any]:
+        """The values of the variables that fit in `keep`, and in the usual bound."""
+        room = self._keep if keep is None else min(keep, self._keep)
+        # One that has more items than there is room is known to be too large without a walk.
+        long = {name for name, each in self.by_name.items() if each.length() > room}
+        measure_all([each for name, each in self.by_name.items() if name not in long])
+        left_out = {*long, *self._left_out(room)}
+        return {name: variable.value for name, variable in self.by_name.items() if name not in left_out}
+
+    def _left_out(self, room: float) -> list[str]:
+        count = 0
+        names = []
+        for name, variable in reversed(self.by_name.items()):
+            size = variable.size or 0
+            if size <= room and count < MOST_VARIABLES:
+                room -= size
+                count += 1
+            else:
+                names.append(name)
+        return names
+
+
+def measure_all(variables: list[Variable]) -> None:
+    for variable in variables:
+        if variable.size is None:
+            variable.measure()
