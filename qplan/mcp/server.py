@@ -2,119 +2,213 @@
 
 from __future__ import annotations
 
-import io
+import asyncio
 import json
-from collections.abc import Mapping
+import secrets
+import weakref
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any, Unpack
 
 from mcp import types
 from mcp.server import Server
 
-from ..errors import PlanFailed, PlanInvalid, QPlanError
+from ..agent.answer import Answer
+from ..agent.tool import PlanTool
 from ..modules.registry import ModuleRegistry
-from ..options import HostOptions, check_options
-from ..plan import check_plan
-from ..planner.prompt import build_plan_prompt
-from ..policy.redaction import Redactor
-from ..runtime.context import ExecutionContext
+from ..options import RunOptions
+from ..planner.prompt import language_guide
+from ..planner.signatures import LEGEND
+from .media import without_media
+from .running import Request, RunningPlan, can_ask, is_stateless, sendable
 
-#: An answer goes into a model's context, so each part of it has at most this many characters.
-_LARGEST_PART = 50_000
-_PLAN_INPUT = {
-    "type": "object",
-    "properties": {
-        "plan": {"type": "string", "description": "The text of the plan."},
-        "params": {"type": "object", "description": "Values that the plan reads as variables."},
-    },
-    "required": ["plan"],
-    "additionalProperties": False,
+_LONGEST_GUIDE = 50_000
+#: How many conversations are kept for clients that have no session.
+_MOST_NAMED = 100
+_READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_PLAN = {
+    "plan": {"type": "string", "description": "The text of the plan."},
+    "params": {"type": "object", "description": "Values that the plan reads as variables."},
 }
-_RUN = (
-    "Run one plan: a small program that calls the modules below, with loops, conditions and parallel calls. It is "
-    "checked first, and nothing runs if it has errors. End it with `return` and only what you need to see. "
-    "If this description is cut off, plan_guide gives all of it.\n\n"
-)
+_CONVERSATION = {
+    "conversation": {
+        "type": "string",
+        "description": "The `conversation` of your last answer. Always pass it once you have one: without it, "
+        "earlier variables are gone and a failed plan's changes are made again.",
+    }
+}
+_WAITING = "A person must answer first, and the run then goes on from the store. Do not send this plan again."
 
 
-def plan_server(registry: ModuleRegistry, **options: Unpack[HostOptions]) -> Server[Any]:
-    """An SDK server with the tools `run_plan`, `check_plan` and `plan_guide`. The options are those of `Plan.run`."""
-    check_options(options, HostOptions)
-    guide = build_plan_prompt(registry=registry)
-    read_only = types.ToolAnnotations(read_only_hint=True)
-    tools = [
-        types.Tool(name="run_plan", description=_RUN + guide, input_schema=_PLAN_INPUT),
-        types.Tool(
-            name="check_plan",
-            description="Check a plan, and list the modules, files and hosts that it may touch. Nothing runs.",
-            input_schema=_PLAN_INPUT,
-            annotations=read_only,
+class _BadRequest(Exception):
+    """A call that no plan comes of. The model is told why."""
+
+
+def plan_server(registry: ModuleRegistry, **options: Unpack[RunOptions]) -> Server[Any]:
+    """An SDK server on which each client has a `PlanTool` with these options.
+
+    Approvals go to the client, unless there is an `approver`.
+    """
+    new_tool = partial(PlanTool, registry, **options)
+    described = new_tool()
+
+    @asynccontextmanager
+    async def lifespan(_: Server[Any]) -> AsyncIterator[_Conversations]:
+        conversations = _Conversations(new_tool)
+        try:
+            yield conversations
+        finally:
+            await asyncio.gather(*(each.cancel() for each in conversations.paused.values()))
+
+    async def list_tools(request: Request, _: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=_tools(described.description, _has_no_session(request)))
+
+    async def call_tool(
+        request: Request, call: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        try:
+            return await _call(request, call, described, options)
+        except _BadRequest as error:
+            return _result({"status": "invalid", "error": {"message": str(error)}})
+
+    return Server(
+        "qplan", version=version("qplan"), lifespan=lifespan, on_list_tools=list_tools, on_call_tool=call_tool
+    )
+
+
+def _tools(description: str, has_no_session: bool) -> list[types.Tool]:
+    def tool(name: str, about: str, inputs: dict[str, Any], annotations: types.ToolAnnotations) -> types.Tool:
+        properties = inputs | _CONVERSATION if inputs and has_no_session else inputs
+        schema = {"type": "object", "properties": properties, "required": [*inputs][:1], "additionalProperties": False}
+        return types.Tool(name=name, description=about, input_schema=schema, annotations=annotations)
+
+    return [
+        tool(
+            "run_plan",
+            f"If this description is cut off, plan_guide gives all of it.\n{description}",
+            _PLAN,
+            types.ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=False),
         ),
-        types.Tool(
-            name="plan_guide",
-            description="How to write a plan, and the modules that it can call.",
-            input_schema={"type": "object", "properties": {}},
-            annotations=read_only,
+        tool(
+            "run_read_only_plan",
+            "As run_plan, with the same variables, but a plan that could change something is refused. "
+            "Prefer it for a plan that only reads.",
+            _PLAN,
+            types.ToolAnnotations(read_only_hint=True),
+        ),
+        tool("check_plan", "Check a plan, and list what it may touch. Nothing runs.", _PLAN, _READS),
+        tool("plan_guide", "How to write a plan, and the modules that it can call.", {}, _READS),
+        tool(
+            "find_modules",
+            "The modules that best fit a few words or a name, and how to call them.",
+            {"query": {"type": "string"}},
+            _READS,
         ),
     ]
 
-    async def list_tools(ctx: Any, request: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=tools)
 
-    async def call_tool(ctx: Any, request: types.CallToolRequestParams) -> types.CallToolResult:
-        if request.name == "plan_guide":
-            return types.CallToolResult(content=[types.TextContent(text=guide)])
-        answer = await _answer(request.name, request.arguments or {}, registry, options)
-        # Half of a surrogate pair cannot be written, and the SDK would end the connection over it.
-        text = json.dumps(answer, ensure_ascii=False).encode(errors="replace").decode()
-        content: list[types.ContentBlock] = [types.TextContent(text=text)]
-        return types.CallToolResult(content=content, structured_content=json.loads(text), is_error="error" in answer)
-
-    return Server("qplan", version=version("qplan"), on_list_tools=list_tools, on_call_tool=call_tool)
+def _has_no_session(request: Request) -> bool:
+    return request.request is not None and is_stateless(request)
 
 
-async def _answer(
-    tool: str, arguments: Mapping[str, Any], registry: ModuleRegistry, options: HostOptions
-) -> dict[str, Any]:
-    source = arguments.get("plan")
-    params = arguments.get("params") or {}
-    output = io.StringIO()
-    if tool not in ("run_plan", "check_plan"):
-        return {"status": "invalid", "error": {"message": "the tools are run_plan, check_plan and plan_guide"}}
-    if not isinstance(source, str) or not isinstance(params, dict) or arguments.keys() - {"plan", "params"}:
-        return {"status": "invalid", "error": {"message": "pass `plan` as text and, if needed, `params` as an object"}}
-    try:
-        plan = await check_plan(source, registry=registry, params=params, **options)
-        warnings = {"diagnostics": [each._asdict() for each in plan.diagnostics]} if plan.diagnostics else {}
-        if tool == "check_plan":
-            return {"status": "valid", "effects": {k: list(v) for k, v in plan.effects._asdict().items()}} | warnings
-        printing = options.copy()
-        printing["output"] = output
-        return _outcome(await plan.run(params=params, **printing), output) | warnings
-    except PlanInvalid as invalid:
-        diagnostics = [each._asdict() for each in invalid.diagnostics]
-        return {"status": "invalid", "error": {"message": str(invalid)}, "diagnostics": diagnostics}
-    except PlanFailed as failed:
-        error = {key: getattr(failed, key) for key in ("code", "module", "line", "step")}
-        error["message"] = Redactor().text(failed.message)[:_LARGEST_PART]
-        return _outcome(failed.ctx, output) | {"error": error}
-    except QPlanError as other:
-        return {"status": "failed", "error": {"message": str(other)}}
+class _Conversations:
+    """Those of one connection or, over HTTP, of all the clients."""
+
+    def __init__(self, new_tool: Callable[[], PlanTool]) -> None:
+        self._new_tool = new_tool
+        self._by_session: dict[str | None, PlanTool] = {}
+        #: The one that was used longest ago stands first.
+        self._named: dict[str, PlanTool] = {}
+        self.paused: dict[str, RunningPlan] = {}
+
+    def find(self, request: Request, name: object) -> tuple[PlanTool, str | None]:
+        """The request's conversation, and its name if the client has no session to know it by."""
+        if _has_no_session(request):
+            return self._by_name(name)
+        session = None if request.request is None else request.request.headers.get("mcp-session-id")
+        if request.request is not None and session is None:
+            raise _BadRequest("this server keeps each client's variables, so its HTTP transport must have sessions")
+        if session not in self._by_session:
+            self._by_session[session] = self._new_tool()
+            if session and (handshake := request.session.client_params):
+                # The SDK holds this object for just as long as the session lasts.
+                weakref.finalize(handshake, self._by_session.__delitem__, session)
+        return self._by_session[session], None
+
+    def _by_name(self, given: object) -> tuple[PlanTool, str]:
+        if given is not None and str(given) not in self._named:
+            raise _BadRequest("that conversation is over: check which of its changes were made, and leave it out")
+        name = str(given or secrets.token_urlsafe(16))
+        self._named[name] = self._named.pop(name, None) or self._new_tool()
+        if len(self._named) > _MOST_NAMED:
+            del self._named[next(iter(self._named))]
+        return self._named[name], name
 
 
-def _outcome(ctx: ExecutionContext | None, output: io.StringIO) -> dict[str, Any]:
-    """What the plan returned and printed. Only a plan that returned nothing shows its variables."""
-    if ctx is None:
-        return {"status": "failed"}
-    result = ctx.result
-    answer = {"status": ctx.status, "result": _fitted(result), "output": _fitted(output.getvalue())}
-    if result is None:
-        variables = ctx.to_dict()
-        share = _LARGEST_PART // max(len(variables), 1)
-        answer["variables"] = {name: _fitted(value, share) for name, value in variables.items()}
-    return answer
+async def _call(
+    request: Request, call: types.CallToolRequestParams, described: PlanTool, host_options: RunOptions
+) -> types.CallToolResult | types.InputRequiredResult:
+    conversations: _Conversations = request.lifespan_context
+    if call.request_state is not None:
+        if call.request_state not in conversations.paused:
+            raise _BadRequest("that question is no longer open: check which of the plan's changes were made")
+        return await conversations.paused[call.request_state].follow(request, call.input_responses)
+    arguments = dict(call.arguments or {})
+    if call.name == "plan_guide":
+        return _text(_guide(described))
+    tool, name = conversations.find(request, arguments.pop("conversation", None) or None)
+    if call.name == "find_modules":
+        if not isinstance(arguments.get("query"), str):
+            raise _BadRequest("pass `query` as text")
+        return _text(tool.find(arguments["query"]))
+    if call.name not in ("run_plan", "run_read_only_plan", "check_plan"):
+        raise _BadRequest("the tools are run_plan, run_read_only_plan, check_plan, plan_guide and find_modules")
+    source = arguments.pop("plan", None)
+    params = arguments.pop("params", None) or {}
+    if not isinstance(source, str) or not isinstance(params, dict) or arguments:
+        raise _BadRequest("pass `plan` as text and, if needed, `params` as an object")
+    finish = partial(_answer, conversation=name, is_durable=bool(host_options.get("store")))
+    if call.name == "check_plan":
+        return finish(await tool.check(source, params=params))
+
+    running = RunningPlan(conversations.paused, host_options.get("on_event"))
+    options: RunOptions = {"params": params}
+    if (request.meta or {}).get("progress_token") is not None:
+        options["on_event"] = running.on_event
+    if can_ask(request) and not host_options.get("approver"):
+        options["approver"] = running.approve
+    running.start(tool.run(source, read_only=call.name == "run_read_only_plan", **options), finish)
+    return await running.follow(request)
 
 
-def _fitted(value: Any, most: int = _LARGEST_PART) -> Any:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return value if len(text) <= most else {"too_large": f"{len(text):,} characters", "start": text[: most // 10]}
+def _guide(tool: PlanTool) -> str:
+    """With all the modules, if they are not too many."""
+    whole = f"{language_guide()}\n\n# Modules\n{LEGEND}\n\n{tool.listing()}"
+    return whole if len(whole) <= _LONGEST_GUIDE else tool.description
+
+
+def _answer(answer: Answer, conversation: str | None, is_durable: bool) -> types.CallToolResult:
+    result, media = without_media(answer.result)
+    data = replace(answer, result=result).to_dict()
+    if is_durable and answer.ctx:
+        data["run_id"] = answer.ctx.run_id
+    if answer.status == "waiting":
+        data["note"] = _WAITING
+    if conversation:
+        data["conversation"] = conversation
+    reply = _result(data)
+    reply.content += media
+    return reply
+
+
+def _result(data: dict[str, Any]) -> types.CallToolResult:
+    text = sendable(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
+    content: list[types.ContentBlock] = [types.TextContent(text=text)]
+    return types.CallToolResult(content=content, structured_content=json.loads(text), is_error=bool(data["error"]))
+
+
+def _text(text: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=sendable(text))])
