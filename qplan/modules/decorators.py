@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Collection, Sequence
+from functools import partial, update_wrapper
+from types import FunctionType, MethodType
 from typing import Any, ParamSpec, Protocol, TypeVar, dataclass_transform, overload
 
 from ..spelling import suggest
+from .annotations import LOCALS, local_names
 from .description import Schema
 from .traits import Traits
 
@@ -63,7 +66,7 @@ def _typed_by(options: Callable[P, object]) -> Callable[[Any], Decorator[P]]:
 
 @_typed_by(_ActionOptions)
 def action(function: F | None = None, /, **options: object) -> F | Callable[[F], F]:
-    """Make a module of a typed function, or an operation of a method.
+    """Make a module of a typed function, a bound method or a `partial`, or an operation of a method.
 
     `docs/writing-a-module.md` describes the options.
 
@@ -77,7 +80,8 @@ def action(function: F | None = None, /, **options: object) -> F | Callable[[F],
     _refuse_unknown("@action", options, _ActionOptions)
 
     def mark(target: F) -> F:
-        setattr(target, MARK, options)
+        target = _markable(target, MARK)
+        vars(target).update({MARK: options, LOCALS: local_names(target)})
         return target
 
     return mark if function is None else mark(function)
@@ -97,10 +101,29 @@ def action_module(function: F | None = None, /, **options: object) -> F | Callab
     _refuse_unknown("@action_module", options, _ActionModuleOptions)
 
     def mark(target: F) -> F:
+        target = _markable(target, "id")
         vars(target).update({"id": target.__name__, "description": inspect.getdoc(target) or ""} | options)
         return target
 
     return mark if function is None else mark(function)
+
+
+def _markable(target: Any, mark: str) -> Any:
+    """A callable on which options can be left without changing another module, or an object of someone else's."""
+    if isinstance(target, FunctionType):
+        if not hasattr(target, mark):
+            return target
+        twin = FunctionType(target.__code__, target.__globals__, None, target.__defaults__, target.__closure__)
+        twin.__kwdefaults__ = target.__kwdefaults__
+        return update_wrapper(twin, target)
+    if hasattr(type(target), "__get__") and not isinstance(target, partial | MethodType):
+        return target  # A method to be, such as a `staticmethod` or one behind a cache.
+    named = target if hasattr(target, "__name__") or not isinstance(target, partial) else target.func
+    is_plain_call = hasattr(target, "__name__") or isinstance(target, partial)
+    marked: Any = partial(target if is_plain_call else target.__call__)
+    marked.__name__ = getattr(named, "__name__", type(named).__name__.lower())
+    marked.__doc__ = inspect.getdoc(named) or ""
+    return marked
 
 
 def _refuse_unknown(decorator: str, given: Collection[str], options: type[_Options]) -> None:

@@ -53,6 +53,8 @@ class Operation:
     is_async: bool
     output: Shape = ANY
     output_schema: Schema | None = None
+    #: Dumps a result as its declared type has it, where that type says more than the value itself.
+    dump: Callable[[Any], Any] | None = None
     #: Raises if the arguments together break a rule that spans several of them.
     validate: Callable[[Any], None] | None = None
     traits: Traits = field(default_factory=Traits)

@@ -6,7 +6,8 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from types import ModuleType
+from functools import partial
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from .agent_tools import as_agent_tool, framework_of
@@ -37,7 +38,9 @@ def is_module(candidate: Any) -> bool:
             return True
         runs = callable(getattr(candidate, "execute", None))
         named = isinstance(getattr(candidate, "id", None), str)
-        return (named and (runs or inspect.isfunction(candidate))) or (runs and hasattr(candidate, "name"))
+        return (named and (runs or isinstance(candidate, FunctionType | partial))) or (
+            runs and hasattr(candidate, "name")
+        )
     except Exception:  # a proxy, such as a web framework's `request`, raises at any look
         return False
 
@@ -65,8 +68,8 @@ def describe_module(source: Any) -> Module:
     operations: dict[str | None, Operation] = {}
     op_key: str | None
     if options is not None:
-        name = declared("id") or source.__name__
-        operations[None] = _with_traits(typed_operation(name, None, source), declared)
+        name = declared("id") or declared("__name__")
+        operations[None] = _typed(name, None, source, declared)
         op_key = next((key for key in OP_KEYS if key in operations[None].parameters), None)
     elif methods := _action_methods(source):
         name = declared("id") or _snake_case(type(source).__name__)
@@ -107,7 +110,11 @@ def _method_operation(module: str, name: str, method: Any, of_class: Declared) -
     """A method's own options come before the attributes of its class."""
     options = getattr(method, MARK)
     word = None if options.get("default") else options.get("id") or name.removesuffix("_")
-    return _with_traits(typed_operation(module, word, method), lambda trait: options.get(trait, of_class(trait)))
+    return _typed(module, word, method, lambda trait: options.get(trait, of_class(trait)))
+
+
+def _typed(module: str, word: str | None, function: Any, declared: Declared) -> Operation:
+    return _with_traits(typed_operation(module, word, function, read_traits(declared, word)), declared)
 
 
 def _with_traits(operation: Operation, declared: Declared) -> Operation:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from ..keywords import hides_module
 from .description import Module
 from .forms import describe_module
+from .schemas import OddSchema
 
 _STANDARD = "qplan.stdlib_modules"
 #: What was compiled against standard modules alone holds for every registry that has just those.
@@ -76,8 +77,14 @@ class ModuleRegistry:
         return self
 
     def register_all(self, modules: Iterable[Any], *, replace: bool = False) -> ModuleRegistry:
+        """Add modules. One whose schema is not JSON Schema is left out with a warning, and the others still work."""
         for module in modules:
-            self.register(module, replace=replace)
+            try:
+                self.register(module, replace=replace)
+            except OddSchema as error:
+                import logging
+
+                logging.getLogger("qplan").warning("a module is left out: %s", error)
         return self
 
     def describe(self, name: str) -> Module | None:

@@ -28,8 +28,11 @@ _KINDS = {
 }
 #: The keywords that ask nothing of a value.
 _ANNOTATIONS = {"title", "description", "default", "examples", "format", "nullable", "deprecated", "$comment", ACCESS}
-#: The keywords that make a rule of several arguments together.
-_SPANNING = {"anyOf", "oneOf", "allOf", "not", "if", "dependentRequired", "dependencies", "minProperties"}
+#: The keywords that make a rule under a condition, and all those that make one of several arguments together.
+_CONDITIONAL = {"if", "dependentRequired", "dependentSchemas", "dependencies"}
+_SPANNING = {"anyOf", "oneOf", "allOf", "not", "minProperties", *_CONDITIONAL}
+#: Where `flatten` puts the fields that only a condition names.
+_OPTIONAL = "x-qplan-conditional"
 _DEEPEST = 8
 #: The keywords that are read as lists. `type` may be one name too.
 _LISTS = {"type", "enum", "allOf", "anyOf", "oneOf", "prefixItems"}
@@ -62,7 +65,7 @@ class Schemas:
         self._effort -= 1
         if not isinstance(schema, dict) or depth > _DEEPEST or self._effort < 0:
             return {}
-        readable = self._readable(schema)
+        readable = self._with_conditional_fields(self._readable(schema), depth)
         if "$ref" not in readable and "allOf" not in readable:
             return readable
         merged: Schema = {}
@@ -70,6 +73,22 @@ class Schemas:
         for other in (self._resolve(readable.get("$ref")), *readable.get("allOf", ()), own):
             merged = merge(merged, self.flatten(other, depth + 1))
         return merged
+
+    def _with_conditional_fields(self, schema: Schema, depth: int) -> Schema:
+        """The schema, with the fields that it declares or requires only under a condition as optional ones."""
+        if not schema.keys() & _CONDITIONAL:
+            return schema
+        branches = [schema.get("then"), schema.get("else")]
+        for keyword in ("dependentSchemas", "dependentRequired", "dependencies"):
+            rules = schema.get(keyword)
+            for rule in rules.values() if isinstance(rules, dict) else ():
+                branches.append({"required": rule} if isinstance(rule, list) else rule)
+        found: dict[str, list[Any]] = {}
+        for branch in branches:
+            for variant in self.variants(branch, depth + 1):
+                for name in [*properties(variant), *required_names(variant)]:
+                    found.setdefault(name, []).append(properties(variant).get(name, {}))
+        return schema | {_OPTIONAL: {name: {"anyOf": each} if each[1:] else each[0] for name, each in found.items()}}
 
     def _readable(self, schema: Schema) -> Schema:
         for key in _LISTS & schema.keys():
@@ -105,7 +124,7 @@ class Schemas:
 
     def variants(self, schema: Any, depth: int = 0) -> list[Schema]:
         """The alternatives that a schema allows: itself, or each branch of its `anyOf` or `oneOf`."""
-        schema = self.flatten(schema)
+        schema = self.flatten(schema, depth)
         branches = schema.get("anyOf") or schema.get("oneOf")
         if not branches or depth > 3:
             return [schema]
@@ -291,17 +310,29 @@ def merge(a: Schema, b: Schema) -> Schema:
     """Two schemas that both hold, as one."""
     merged = a | b
     if "properties" in a and "properties" in b:
-        first = properties(a)
-        second = properties(b)
+        first = _own_properties(a)
+        second = _own_properties(b)
         merged["properties"] = (
             first | second | {name: {"allOf": [first[name], second[name]]} for name in first if name in second}
         )
+    if _OPTIONAL in a and _OPTIONAL in b:
+        both = a[_OPTIONAL].keys() & b[_OPTIONAL].keys()
+        either = {name: {"anyOf": [a[_OPTIONAL][name], b[_OPTIONAL][name]]} for name in both}
+        merged[_OPTIONAL] = a[_OPTIONAL] | b[_OPTIONAL] | either
     if "required" in a and "required" in b:
         merged["required"] = [*required_names(a), *required_names(b)]
     return merged
 
 
 def properties(schema: Schema) -> dict[str, Any]:
+    """The fields of an object. One that lists none of its own takes any, whatever its conditions name."""
+    own = _own_properties(schema)
+    if not own or _OPTIONAL not in schema:
+        return own
+    return own | {name: inner for name, inner in schema[_OPTIONAL].items() if name not in own}
+
+
+def _own_properties(schema: Schema) -> dict[str, Any]:
     found = schema.get("properties")
     return found if isinstance(found, dict) else {}
 

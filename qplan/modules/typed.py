@@ -6,16 +6,24 @@ import inspect
 import keyword
 import types
 import typing
-from collections.abc import Callable
+from collections import abc
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple
 
 from ..errors import ModuleError
-from ..values.paths import spell
+from .annotations import annotated_function, resolved
+from .coercions import coercion, floats
 from .decorators import MARK
-from .description import CallContext, Operation, Schema
+from .description import CallContext, Operation, Runner, Schema
+from .generators import listing, yields
 from .schemas import ACCESS, Schemas, properties
+from .traits import Traits
 
 _SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
+_ITERATORS = (abc.Iterator, abc.Iterable, abc.Generator, abc.AsyncIterator, abc.AsyncIterable, abc.AsyncGenerator)
+#: The default of a parameter that is simply not passed.
+_LEFT_OUT = object()
 
 
 class Access(NamedTuple):
@@ -37,57 +45,108 @@ class _NeedsPydantic(Exception):
     """The annotation is more than JSON's own types."""
 
 
-def typed_operation(module: str, name: str | None, function: Any) -> Operation:
-    """Describe an `@action` function or bound method."""
+def typed_operation(module: str, name: str | None, function: Any, traits: Traits) -> Operation:
+    """Describe a callable that `@action` has marked."""
     options = getattr(function, MARK)
-    hints = typing.get_type_hints(inspect.unwrap(function), include_extras=True)
-    signature = inspect.signature(function).parameters.values()
-    if any(each.kind in (each.POSITIONAL_ONLY, each.VAR_POSITIONAL) for each in signature):
-        raise TypeError(f"'{module}' has positional-only parameters, but a plan passes arguments by name")
-    context = next((each.name for each in signature if _is_context(hints.get(each.name))), None)
-    declared = {
-        _spelled(each.name): each for each in signature if each.kind != each.VAR_KEYWORD and each.name != context
-    }
-    annotations = {spelled: hints.get(each.name, Any) for spelled, each in declared.items()}
-    defaults = {spelled: each.default for spelled, each in declared.items() if each.default is not each.empty}
-    rest = next((hints.get(each.name, Any) for each in signature if each.kind == each.VAR_KEYWORD), None)
-    load = None
+    signature = inspect.signature(function)
+    fixed = _fixed_keywords(function)
+    given = [_typed(module, each, function) for each in signature.parameters.values() if each.name not in fixed]
+    given = [each for parameter in given for each in _unpacked(parameter)]
+    context = next((each.name for each in given if _is_context(each.annotation)), None)
+    rest = next((each.annotation for each in given if each.kind == each.VAR_KEYWORD), None)
+    declared = {_spelled(each.name): each for each in given if each.kind != each.VAR_KEYWORD and each.name != context}
     try:
-        if any(type(default).__name__ == "FieldInfo" for default in defaults.values()):
-            raise _NeedsPydantic
-        schema = _plain_inputs(annotations, defaults)
+        schema, load = _plain_inputs(declared, rest, traits.borrows)
     except _NeedsPydantic:
-        schema, load = _pydantic_inputs(annotations, defaults)
+        schema, load = _pydantic_inputs(module, declared, rest)
     schemas = Schemas(schema)
     parameters = {
         spelled: schemas.parameter(spelled, inner, spelled in schema.get("required", ()))
         for spelled, inner in properties(schema).items()
     }
-    output = options.get("output_schema") or _output_schema(hints.get("return", Any))
-    renamed = {spelled: each.name for spelled, each in declared.items() if spelled != each.name}
+    # Through `**rest`, a plan must not reach a parameter under a name that was not checked.
+    closed = fixed | {each.name for each in given if each.kind != each.VAR_KEYWORD} - parameters.keys()
+    run = _runner(function, load, context, set() if rest is None else closed)
 
-    def run_as_given(arguments: dict[str, Any], ctx: Any) -> Any:
-        return function(**arguments)
-
-    def run(arguments: dict[str, Any], ctx: Any) -> Any:
-        if load:
-            arguments = load(arguments)
-        if renamed:
-            arguments = {renamed.get(key, key): value for key, value in arguments.items()}
-        return function(**arguments, **{context: ctx}) if context else function(**arguments)
-
+    source = annotated_function(function)
+    is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(source)
+    returns = _result_type(signature, function)
+    is_iterator = (typing.get_origin(returns) or returns) in _ITERATORS
+    if is_iterator:
+        returns = list[(*typing.get_args(returns), Any)[0]]  # type: ignore[misc]
+    if is_iterator or yields(source) or (returns is Any and not is_async and not traits.pure):
+        run = listing(run, is_async)
+    output, dump = _outputs(returns)
+    output = options.get("output_schema") or output
     return Operation(
         module=module,
         name=name,
         description=options.get("description") or inspect.getdoc(function) or "",
         parameters=parameters,
-        extra=None if rest is None else schemas.parameter("", _rest_schema(rest)),
-        run=run if load or renamed or context else run_as_given,
-        is_async=inspect.iscoroutinefunction(function),
+        extra=None if rest is None else schemas.parameter("", schema["additionalProperties"]),
+        run=run,
+        is_async=is_async,
         output=Schemas(output).shape(output),
         output_schema=output,
+        dump=dump,
         takes_context=context is not None,
     )
+
+
+def _runner(function: Any, load: Callable[[Any], Any] | None, context: str | None, closed: set[str]) -> Runner:
+    def run_as_given(arguments: dict[str, Any], ctx: Any) -> Any:
+        return function(**arguments)
+
+    def run(arguments: dict[str, Any], ctx: Any) -> Any:
+        if closed and (names := closed & arguments.keys()):
+            raise ModuleError(f"it has no argument '{min(names)}'", retry=False)
+        if load:
+            arguments = load(arguments)
+        return function(**arguments, **{context: ctx}) if context else function(**arguments)
+
+    return run if load or context or closed else run_as_given
+
+
+def _fixed_keywords(function: Any) -> set[str]:
+    """The arguments that a `partial` has settled. A plan neither sees nor sets them."""
+    function = inspect.unwrap(function, stop=lambda each: isinstance(each, partial))
+    return {*function.keywords, *_fixed_keywords(function.func)} if isinstance(function, partial) else set()
+
+
+def _typed(module: str, parameter: inspect.Parameter, function: Any) -> inspect.Parameter:
+    """The parameter, with a type as its annotation."""
+    if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
+        raise TypeError(f"'{module}' has positional-only parameters, but a plan passes arguments by name")
+    try:
+        return parameter.replace(annotation=resolved(parameter.annotation, function))
+    except NameError as error:
+        # It cannot be taken to allow anything: the name may stand for a `ReadPath`, say.
+        raise TypeError(
+            f"the type of '{parameter.name}' in '{module}' cannot be found ({error}): define or import it in that file"
+        ) from None
+
+
+def _unpacked(parameter: inspect.Parameter) -> list[inspect.Parameter]:
+    """The parameter, or those that `**options: Unpack[Options]` stands for."""
+    if getattr(typing.get_origin(parameter.annotation), "_name", None) != "Unpack":
+        return [parameter]
+    (options,) = typing.get_args(parameter.annotation)
+    parameters = []
+    for name, hint in typing.get_type_hints(options, include_extras=True).items():
+        is_required = name in options.__required_keys__
+        if typing.get_origin(hint) in (typing.Required, typing.NotRequired):
+            is_required = typing.get_origin(hint) is typing.Required
+            (hint,) = typing.get_args(hint)
+        default = parameter.empty if is_required else _LEFT_OUT
+        parameters.append(inspect.Parameter(name, parameter.KEYWORD_ONLY, default=default, annotation=hint))
+    return parameters
+
+
+def _result_type(signature: inspect.Signature, function: Any) -> Any:
+    try:
+        return resolved(signature.return_annotation, function)
+    except NameError:
+        return Any
 
 
 def _is_context(annotation: Any) -> bool:
@@ -102,20 +161,27 @@ def _spelled(name: str) -> str:
     return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name
 
 
-def _plain_inputs(annotations: dict[str, Any], defaults: dict[str, Any]) -> Schema:
-    fields = {name: _plain_schema(annotation) for name, annotation in annotations.items()}
-    for name, default in defaults.items():
-        if type(default) in _SCALARS:
-            fields[name]["default"] = default
-    return {"type": "object", "properties": fields, "required": [name for name in fields if name not in defaults]}
+def _plain_inputs(
+    declared: Mapping[str, inspect.Parameter], rest: Any, borrows: bool
+) -> tuple[Schema, Callable[[Any], Any] | None]:
+    """The schema of arguments that have JSON's own types, and what converts them, if anything must."""
+    fields = {name: _plain_schema(each.annotation) for name, each in declared.items()}
+    for name, each in declared.items():
+        if type(each.default).__name__ == "FieldInfo":
+            raise _NeedsPydantic
+        if type(each.default) in _SCALARS:
+            fields[name]["default"] = each.default
+    required = [name for name, each in declared.items() if each.default is each.empty]
+    schema: Schema = {"type": "object", "properties": fields, "required": required}
+    if rest is not None:
+        schema["additionalProperties"] = _plain_schema(rest)
+    coerce = None if borrows else coercion(schema, floats)
+    renamed = {name: each.name for name, each in declared.items() if name != each.name}
 
+    def load(arguments: dict[str, Any]) -> dict[str, Any]:
+        return {renamed.get(key, key): value for key, value in (coerce(arguments) if coerce else arguments).items()}
 
-def _rest_schema(annotation: Any) -> Schema:
-    """For `**rest`, whose values are never converted."""
-    try:
-        return _plain_schema(annotation)
-    except _NeedsPydantic:
-        return {}
+    return schema, load if renamed else coerce
 
 
 def _plain_schema(annotation: Any) -> Schema:
@@ -139,64 +205,33 @@ def _plain_schema(annotation: Any) -> Schema:
     raise _NeedsPydantic
 
 
-def _pydantic_inputs(annotations: dict[str, Any], defaults: dict[str, Any]) -> tuple[Schema, Callable[[Any], Any]]:
-    """The schema of the arguments, and a function that turns plain arguments into the annotated types."""
-    import pydantic
-    from pydantic.json_schema import GenerateJsonSchema
+def _pydantic_inputs(
+    module: str, declared: Mapping[str, inspect.Parameter], rest: Any
+) -> tuple[Schema, Callable[[Any], Any]]:
+    from .argument_models import can_describe, modelled
 
-    # Aliases, because pydantic reserves names such as `schema` and `_id`.
-    names = {f"field{index}": name for index, name in enumerate(annotations)}
-    fields: dict[str, Any] = {
-        field: (Annotated[annotations[name], pydantic.Field(validation_alias=name)], defaults.get(name, ...))
-        for field, name in names.items()
-    }
-    model = pydantic.create_model("Arguments", **fields)
-
-    class FromPlanValues(GenerateJsonSchema):
-        """Whatever an action has given fits a parameter of the same type."""
-
-        def timedelta_schema(self, schema: Any) -> Any:
-            return {"anyOf": [{"type": "number"}, super().timedelta_schema(schema)]}
-
-        def model_schema(self, schema: Any) -> Any:
-            found = super().model_schema(schema)
-            for name, field in schema["cls"].model_computed_fields.items():
-                found.setdefault("properties", {})[field.alias or name] = {"description": "Computed; it is ignored."}
-            return found
-
-    schema = model.model_json_schema(schema_generator=FromPlanValues)
-
-    def load(arguments: dict[str, Any]) -> dict[str, Any]:
-        try:
-            loaded = vars(model.model_validate(arguments, strict=False))  # a plan has no dates or tuples
-        except pydantic.ValidationError as error:
-            problems = (f"{spell(str(each['loc'][0]), each['loc'][1:])}: {each['msg']}" for each in error.errors()[:5])
-            raise ModuleError("; ".join(problems), retry=False) from None
-        rest = {name: value for name, value in arguments.items() if name not in properties(schema)}
-        return rest | {name: loaded[field] for field, name in names.items()}
-
-    return schema, load
-
-
-def _output_schema(annotation: Any) -> Schema:
     try:
-        return _plain_schema(annotation)
+        return modelled(declared, rest)
+    except (TypeError, RuntimeError, NameError):  # pydantic's errors are of these
+        odd = {name: each for name, each in declared.items() if not can_describe(each.annotation)}
+    for each in odd.values():
+        if each.default is each.empty:
+            raise TypeError(
+                f"no plan can write the parameter '{each}' of '{module}': "
+                "give it a default, or a value with functools.partial"
+            )
+    rest = rest if rest is None or can_describe(rest) else Any
+    return modelled({name: each for name, each in declared.items() if name not in odd}, rest)
+
+
+def _outputs(annotation: Any) -> tuple[Schema, Callable[[Any], Any] | None]:
+    """The schema of a result, and what dumps it, if its type says more than its value does."""
+    try:
+        return _plain_schema(annotation), None
     except _NeedsPydantic:
-        import pydantic
-        from pydantic.json_schema import GenerateJsonSchema
+        from ..values.dumping import Dumper
 
-    class AsPlanValues(GenerateJsonSchema):
-        def decimal_schema(self, schema: Any) -> Any:
-            return {"type": "number"}
-
-        timedelta_schema = decimal_schema
-
-        def dataclass_args_schema(self, schema: Any) -> Any:
-            """A dataclass has its aliases inside a model and not on its own, so there the run decides."""
-            has_alias = any(field.get("serialization_alias") for field in schema["fields"])
-            return {"type": "object"} if has_alias else super().dataclass_args_schema(schema)
-
-    try:
-        return pydantic.TypeAdapter(annotation).json_schema(mode="serialization", schema_generator=AsPlanValues)
-    except pydantic.PydanticUserError:
-        return {}  # a type that pydantic cannot describe: the run decides
+    dumper = Dumper.of(annotation)
+    if dumper is None:
+        return {}, None  # The run decides.
+    return dumper.json_schema(), dumper.dump_if_it_fits if dumper.adds_anything else None

@@ -9,12 +9,15 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import ModuleError
+from ..values import shapes
 from ..values.text import to_text
 from .description import Operation, Runner, Schema
-from .schemas import OddSchema, Schemas, properties, required_names
+from .generators import listing, yields
+from .schemas import OddSchema, Schemas, kinds_of, properties, required_names
 
 #: The arguments that an operation word may fill.
 OP_KEYS = ("op", "operation", "action")
+_ANY_KIND = shapes.DATA & ~shapes.NULL
 _RESULT_FIELDS = ("success", "output", "error")
 
 
@@ -29,11 +32,14 @@ def schema_operations(
     if not callable(function):
         raise TypeError(f"{source!r} is no module: use @action, or give it an id and execute(inputs, ctx)")
     run, is_async = _runner(function, is_tool=declared("id") is None)
-    output = declared("output_schema")
+    if yields(function):
+        is_async = inspect.isasyncgenfunction(function)
+        run = listing(run, is_async)
+    output = _declared_schema(name, "output", declared)
     outputs = Schemas(output or {})
     shared = Operation(name, None, "", {}, None, run, is_async, outputs.shape(output), output)
 
-    inputs = Schemas(declared("input_schema") or _schema_of_names(name, declared("inputs")))
+    inputs = Schemas(_declared_schema(name, "input", declared) or _schema_of_names(name, declared("inputs")))
     variants = inputs.variants(inputs.root)
     op_key = next((key for key in OP_KEYS if any(key in properties(each) for each in variants)), None)
     by_word = _variants_by_word(inputs, variants, op_key)
@@ -48,6 +54,15 @@ def schema_operations(
     if op_key is None and operations[None].extra is not None:
         op_key = "op"
     return op_key, operations
+
+
+def _declared_schema(module: str, side: str, declared: Callable[[str], Any]) -> Schema | None:
+    schema = declared(f"{side}_schema")
+    if schema is None or schema is True:
+        return None
+    if not isinstance(schema, Mapping):
+        raise OddSchema(f"the {side} schema of '{module}' is not JSON Schema: it is {schema!r:.60}, and not a dict")
+    return schema if isinstance(schema, dict) else dict(schema)
 
 
 def _schema_of_names(module: str, names: Any) -> Schema:
@@ -75,14 +90,15 @@ def _operation(base: Operation, inputs: Schemas, schema: Schema, op_key: str | N
     required = set(required_names(schema))
     takes_more_by_default = "properties" not in schema
     run = base.run
-    wraps_params = op_key is not None and properties(schema).keys() == {op_key, "params"}
+    has_params = op_key is not None and properties(schema).keys() == {op_key, "params"}
+    wraps_params = has_params and _holds_arguments(inputs, fields["params"])
     if wraps_params:
         variants = inputs.variants(fields.pop("params"))
         schema = _either([each for each in variants if each.get("type") != "null"] or [{}])
         fields |= properties(schema)
         required = (required - {"params"}) | set(required_names(schema))
         takes_more_by_default = not properties(schema)
-        run = _into_params(run, op_key or "")
+        run = _into_params(run, op_key or "", any(kinds_of(each) == shapes.DATA for each in variants))
     if base.name is not None:
         run = _with_word(run, op_key or "", base.name)
     parameters = {key: inputs.parameter(key, inner, key in required) for key, inner in fields.items()}
@@ -93,9 +109,21 @@ def _operation(base: Operation, inputs: Schemas, schema: Schema, op_key: str | N
         parameters=parameters,
         extra=None if more is False else inputs.parameter("", more),
         run=run,
-        validate=None if wraps_params or has_words else inputs.spanning_validator(inputs.root),
+        validate=None if wraps_params else _spanning_validator(inputs, {op_key or "": base.name} if base.name else {}),
         wraps_params=wraps_params,
     )
+
+
+def _spanning_validator(inputs: Schemas, word: dict[str, str]) -> Callable[[Any], None] | None:
+    """A check of the arguments together, as the tool will get them: with its operation word."""
+    validate = inputs.spanning_validator(inputs.root)
+    return validate if validate is None or not word else lambda arguments: validate(word | arguments)
+
+
+def _holds_arguments(inputs: Schemas, params: Any) -> bool:
+    """Whether a tool's `params` is an object of arguments, and not one argument that happens to have the name."""
+    kinds = [kinds_of(each) & ~shapes.NULL for each in inputs.variants(params)]
+    return any(each & shapes.OBJECT for each in kinds) and all(each in (0, shapes.OBJECT, _ANY_KIND) for each in kinds)
 
 
 def _either(alternatives: list[Schema]) -> Schema:
@@ -120,11 +148,13 @@ def _with_word(run: Runner, key: str, word: str) -> Runner:
     return lambda arguments, ctx: run({key: word, **arguments}, ctx)
 
 
-def _into_params(run: Runner, key: str) -> Runner:
+def _into_params(run: Runner, key: str, is_untyped: bool) -> Runner:
     def call(arguments: dict[str, Any], ctx: Any) -> Any:
         params = {name: value for name, value in arguments.items() if name != key}
         if isinstance(params.get("params"), dict):
             params = params.pop("params") | params
+        elif is_untyped and params.keys() == {"params"}:
+            params = params["params"]
         return run(({key: arguments[key]} if key in arguments else {}) | {"params": params}, ctx)
 
     return call

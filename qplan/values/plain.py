@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Mapping
 from contextlib import suppress
 from math import isfinite
 from typing import Any
 
 from ..errors import PlanFailed
 from .budget import checkpoint, current, reserve, spend
+from .conversions import NotPlain, convert
 from .kinds import LARGEST, Future, whole
 
 MAX_NESTING = 200
@@ -20,14 +20,6 @@ _STRIDE = 8192
 #: About as many rows as stay in a processor's cache from one pass over them to the next.
 _CACHED = 2048
 _PLAIN = {type(None), bool, int, float, str, list, dict}
-
-
-class NotPlain(PlanFailed):
-    """A Python object that has no form as a plan's value."""
-
-    def __init__(self, what: str) -> None:
-        super().__init__(what)
-        self.path: list[str | int] = []
 
 
 class TooDeep(PlanFailed):
@@ -82,8 +74,8 @@ def _measure(container: Any, seen: dict[int, int], depth: int) -> int:
 def plain_copy(value: Any, name: str = "the value") -> Any:
     """A copy that holds only JSON's values and shares nothing mutable with `value`.
 
-    Models, dataclasses, tuples, sets, dates, `Decimal`, enums, paths and UUIDs are converted, and whole doubles
-    become integers. Anything else is an error that gives its path, starting at `name`.
+    Whatever `conversions` knows is converted, and whole doubles become integers.
+    Anything else is an error that gives its path, starting at `name`.
 
     >>> plain_copy({"xs": (1, 2.0)})
     {'xs': [1, 2]}
@@ -141,7 +133,7 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
             return whole(value) if kind is float else value
         if kind is str:
             characters += len(value)
-        return value if kind in _PLAIN else copy(_convert(value), depth)
+        return value if kind in _PLAIN else copy(convert(value), depth)
 
     root = value
     try:
@@ -212,80 +204,10 @@ def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
 def _text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
     result = {}
     for key, item in mapping.items():
-        name = key if type(key) in _PLAIN else _convert(key)
+        name = key if type(key) in _PLAIN else convert(key)
         if type(name) not in (str, int, float):
             raise NotPlain(f"an object with the key {key!r}")
         result[str(whole(name) if type(name) is float else name)] = item
     if len(result) < len(mapping):
         raise NotPlain("an object with two keys that are the same as text")
     return result
-
-
-def _convert(value: Any) -> Any:
-    kind = type(value)
-    if (convert := _converters.get(kind)) is None:
-        convert = _converters[kind] = _converter(kind)
-    checkpoint(30)
-    return convert(value)
-
-
-def _converter(kind: Any) -> Callable[[Any], Any]:
-    import dataclasses
-    import datetime
-    import decimal
-    import enum
-    import numbers
-    import os
-    import uuid
-    from collections import abc
-
-    if hasattr(kind, "model_dump"):
-        return _dump_model
-    if dataclasses.is_dataclass(kind):
-        names = [field.name for field in dataclasses.fields(kind)]
-        return lambda value: {name: getattr(value, name) for name in names}
-    rules: list[tuple[Any, Callable[[Any], Any]]] = [
-        (Future, Future.refuse),
-        (enum.Enum, lambda value: value.value),
-        (str, lambda value: "".join(value)),
-        (numbers.Integral, int),
-        (numbers.Real, float),
-        (decimal.Decimal, _from_decimal),
-        (Mapping, dict),
-        ((list, tuple, range, abc.MutableSequence, abc.MappingView), _sequence),
-        (abc.Set, _from_set),
-        ((datetime.date, datetime.time), lambda value: value.isoformat()),
-        (datetime.timedelta, lambda value: value.total_seconds()),
-        (os.PathLike, os.fspath),
-        (uuid.UUID, str),
-    ]
-    if kind.__module__.startswith("pydantic") and not issubclass(kind, enum.Enum):
-        return str  # URLs, and secrets, which show as stars
-    return next((convert for base, convert in rules if issubclass(kind, base)), _refuse)
-
-
-def _from_decimal(value: Any) -> int | float:
-    is_whole = abs(float(value)) < 1e308 and value == int(value)
-    return int(value) if is_whole else float(value)
-
-
-def _from_set(value: Any) -> list[Any]:
-    """In an order that is the same in every process: integers first, then the rest by their text."""
-    return sorted(value, key=lambda item: (0, item) if type(item) is int else (1, str(item)))
-
-
-def _dump_model(model: Any) -> Any:
-    return model.model_dump(by_alias=True) if hasattr(type(model), "model_fields") else model.model_dump()
-
-
-def _sequence(value: Any) -> list[Any]:
-    if isinstance(value, bytearray):
-        _refuse(value)
-    return list(value)
-
-
-def _refuse(value: Any) -> Any:
-    raise NotPlain(f"a Python {type(value).__name__}")
-
-
-_converters: dict[type, Callable[[Any], Any]] = {}

@@ -183,7 +183,7 @@ async def test_any_schema_is_refused_as_odd_or_can_be_listed_and_called():
         module = local("take", taking(a=any_schema(rng)))
         module.output_schema = any_schema(rng)
         try:
-            registry = ModuleRegistry([module], stdlib=False)
+            registry = ModuleRegistry(stdlib=False).register(module)
         except OddSchema:
             continue
         kept += 1

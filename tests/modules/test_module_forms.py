@@ -266,7 +266,7 @@ def test_aliases():
     def who(sender: str = pydantic.Field(alias="from")) -> Sender:
         return Sender(userId=sender)
 
-    assert run('who from="a" -> x; return x.user_id', who).result == "a"
+    assert run('who from="a" -> x; return x.userId', who).result == "a"
 
 
 def test_what_one_action_gives_another_takes():
