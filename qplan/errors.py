@@ -48,6 +48,8 @@ class PlanFailed(QPlanError):
     in_doubt: bool = False
     #: For the plan's own `fail` inside a retry: the change whose result it rejects.
     rejected: object = None
+    #: In a durable run: the journal's entries that a resume opens again, if this error ends the run.
+    causes: Sequence[str] = ()
     #: False for the errors that pass through `onError` and `ignoreErrors`.
     recoverable: bool = True
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:  # Checking a plan loads none of these.
     from .events import Event
     from .launch import Store
     from .runtime.context import Approval
-    from .runtime.dispatch import Layer
-    from .runtime.execution import Output
+    from .runtime.call import Layer
+    from .runtime.settings import Output
 
 
 class Must(NamedTuple):

@@ -2,44 +2,26 @@
 
 from __future__ import annotations
 
-import gc
-import threading
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cache, cached_property
+from collections.abc import Collection, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from .check.checker import check
-from .check.effects import Effects, denials, effects_of, reaches_of
+from .check.effects import Effects, effects_of
 from .check.header import Meta
-from .check.registered import RegisteredModules
-from .check.report import capped
 from .check.step_options import StepOutline
 from .compile.program import Program
 from .environment import Environment
-from .errors import Diagnostic, LimitExceeded, PlanAborted, PlanFailed, PlanInvalid
-from .modules.registry import ModuleRegistry
+from .errors import Diagnostic, LimitExceeded, PlanAborted, PlanInvalid
 from .options import AllOptions, CheckOptions, EnvironmentOptions, RunOptions, check_options, environment_of
+from .params import param_names, param_values, refuse_missing
 from .policy.limits import Limits
 from .policy.permissions import Permissions
-from .spelling import closest
-from .syntax.parser import Tree, parse
-from .syntax.tokens import identifier
-from .values.budget import checkpoint, current
-from .values.plain import adopt
+from .prepared import Prepared, prepare, refuse_errors
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Checking a plan loads no part of the runtime.
+    from .launch import Launch
     from .runtime.context import ExecutionContext
     from .runtime.control import Run
-    from .runtime.trace import Tracer
-
-#: A registry keeps at most this many checked plans, of at most this many characters in all.
-_MOST_KEPT, _MOST_KEPT_LENGTH = 128, 1_000_000
-#: Large plans are checked in threads, which share the kept plans.
-_keeping = threading.Lock()
-#: The effort, as `checkpoint` counts it, to check or compile one character of a plan, and to judge one path or URL.
-_CHARACTER_EFFORT, _REACH_EFFORT = 70, 1000
-_DEFAULT_LIMITS = Limits()
 
 
 class Validation(NamedTuple):
@@ -60,110 +42,8 @@ class StepInfo(NamedTuple):
     children: tuple[StepInfo, ...]
 
 
-class _Prepared:
-    """A source that has been checked for one registry and one set of params, and its code once that is needed.
-
-    A `tree` takes the place of the one that the source parses to.
-    """
-
-    def __init__(
-        self,
-        source: str,
-        registry: ModuleRegistry,
-        params: Collection[str],
-        limits: Limits,
-        quoted: bool,
-        tree: Tree | None = None,
-    ) -> None:
-        checkpoint(len(source) * _CHARACTER_EFFORT)
-        with _collector_held(len(source)):
-            self.checked = check(tree or parse(source, limits, RegisteredModules(registry)), registry, params, quoted)
-            self.reaches = reaches_of(self.checked)
-        self.step_ids = {name: step.id for name, step in self.checked.outline.by_name.items()}
-        self.programs: dict[bool, Program] = {}
-
-    def diagnostics(self, permissions: Permissions | None) -> list[Diagnostic]:
-        denied: list[Diagnostic] = []
-        if permissions and self.reaches:
-            checkpoint(len(self.reaches) * _REACH_EFFORT)
-            for reach in self.reaches:
-                checkpoint()
-                denied += denials(self.checked, [reach], permissions)
-        return capped(self.checked.diagnostics + denied)
-
-    def program(self, permissions: Permissions, traced: bool) -> Program:
-        """Raises `PlanInvalid` if the plan has errors."""
-        from .compile.compiler import compile_plan
-
-        _refuse_errors(self.diagnostics(permissions))
-        if traced not in self.programs:
-            length = len(self.checked.tree.source.text)
-            checkpoint(length * _CHARACTER_EFFORT)
-            try:
-                with _collector_held(length):
-                    self.programs[traced] = compile_plan(self.checked, traced)
-            except RecursionError:
-                message = "the plan nests too deeply, which is past the depth limit"
-                raise PlanInvalid([Diagnostic("error", "limit", message, 1, 1, "split it with variables")]) from None
-        return self.programs[traced]
-
-
-class _Ready(NamedTuple):
-    """A plan that has been checked and compiled for the params and permissions of one run."""
-
-    prepared: _Prepared
-    program: Program
-    #: The params as the plan holds them.
-    values: dict[str, Any]
-    variables: list[str]
-
-
-@contextmanager
-def _collector_held(length: int) -> Iterator[None]:
-    """A large plan makes millions of objects and no garbage. Searching them again and again would double its time."""
-    holds = length > 20_000 and gc.isenabled()
-    if holds:
-        gc.disable()
-    try:
-        yield
-    finally:
-        if holds:
-            gc.enable()
-
-
-def _names(params: Collection[str]) -> frozenset[str]:
-    if not all(isinstance(name, str) for name in params):
-        raise TypeError('params are given by name, as in params={"city": "Oslo"}')
-    return frozenset(map(identifier, [params] if isinstance(params, str) else params))
-
-
-def _prepare(source: str, registry: ModuleRegistry, params: Collection[str], limits: Limits, quoted: bool) -> _Prepared:
-    if not isinstance(source, str):
-        raise TypeError(f"a plan is given as its text, not as {type(source).__name__}")
-    names = _names(params)
-    kept, key = registry.compiled, (source, names, limits.source_bytes, limits.depth, quoted)
-    with _keeping:
-        if key in kept:
-            kept[key] = kept.pop(key)  # The one that was used longest ago stands first.
-            return kept[key]  # type: ignore[no-any-return]
-    prepared = _Prepared(source, registry, names, limits, quoted)
-    with _keeping:
-        keys = [*kept]
-        length = len(source) + sum([len(each[0]) for each in keys])
-        while keys and (len(keys) >= _MOST_KEPT or length > _MOST_KEPT_LENGTH):
-            length -= len(keys[0][0])
-            del kept[keys.pop(0)]
-        kept[key] = prepared
-    return prepared
-
-
 def _has_permissions(options: EnvironmentOptions) -> bool:
     return bool(options.get("permissions") or options.get("environment"))
-
-
-def _refuse_errors(diagnostics: list[Diagnostic]) -> None:
-    if any(found.severity == "error" for found in diagnostics):
-        raise PlanInvalid(diagnostics)
 
 
 def validate(
@@ -180,7 +60,7 @@ def validate(
     check_options(options, CheckOptions)
     environment = environment_of(options)
     inject_quoted = bool(options.get("inject_quoted"))
-    prepared = _prepare(source, environment.registry, params or (), environment.limits, inject_quoted)
+    prepared = prepare(source, environment.registry, param_names(params or ()), environment.limits, inject_quoted)
     found = prepared.diagnostics(environment.permissions)
     return Validation(all(each.severity != "error" for each in found), found)
 
@@ -197,6 +77,8 @@ class Plan:
     42
     """
 
+    _leaves_errors_to_the_store = False
+
     def __init__(
         self,
         source: str,
@@ -205,21 +87,23 @@ class Plan:
         **options: Unpack[CheckOptions],
     ) -> None:
         check_options(options, CheckOptions)
+        self._check(source, params or (), environment_of(options), options)
+
+    def _check(self, source: str, params: Collection[str], environment: Environment, options: CheckOptions) -> None:
         self.source = source
-        self.inject_quoted = inject_quoted = bool(options.get("inject_quoted"))
-        self.environment: Environment = environment_of(options)
-        self.registry = self.environment.registry
-        self.limits = self.environment.limits
-        self.permissions = permissions = self.environment.permissions if _has_permissions(options) else None
-        self._prepared = _prepare(source, self.registry, params or (), self.limits, inject_quoted)
-        self._params = _names(params or ())
+        self.inject_quoted = bool(options.get("inject_quoted"))
+        self.environment = environment
+        self.registry = environment.registry
+        self.limits = environment.limits
+        self._params = param_names(params)
+        self._prepared = prepare(source, self.registry, self._params, self.limits, self.inject_quoted)
         #: The seconds that `check_plan` took, which count towards the timeout of the first run.
         self._check_seconds = 0.0
+        found = self._prepared.diagnostics(environment.permissions if _has_permissions(options) else None)
         #: The warnings.
-        found = self._prepared.diagnostics(permissions)
         self.diagnostics = [each for each in found if each.severity != "error"]
-        if not isinstance(self, StoredPlan):
-            _refuse_errors(found)
+        if not self._leaves_errors_to_the_store:
+            refuse_errors(found)
 
     @property
     def meta(self) -> Meta:
@@ -244,117 +128,81 @@ class Plan:
     async def run(self, **options: Unpack[RunOptions]) -> ExecutionContext:
         """Run to the end. The options are those of `run_qplan`."""
         check_options(options, RunOptions)
-        return await self._run(**options)
-
-    async def _run(self, *, on_event: Any = None, store: Any = None, **options: Any) -> ExecutionContext:
-        if on_event is None:
-            return await self._drive(None, None, store, options)
-        from .runtime.trace import Tracer
-
-        return await self._drive(Tracer([on_event]), None, store, options)
+        return await self._run(options, None)
 
     def start(self, **options: Unpack[RunOptions]) -> Run:
         """Start a run in a task of its own, and give its controls. The options are those of `run_qplan`."""
         from .runtime.control import Run
 
         check_options(options, RunOptions)
-        on_event = options.pop("on_event", None)
-        store = options.pop("store", None)
+        on_event = options.get("on_event")
         ids = [step.id for step in self._prepared.checked.outline.steps.values()]
-        return Run(ids, [on_event] if on_event else [], lambda run: self._drive(run.tracer, run, store, {**options}))
+        return Run(ids, [on_event] if on_event else [], lambda control: self._run(options, control))
 
-    async def _drive(
-        self, tracer: Tracer | None, run: Run | None, store: Any, options: dict[str, Any]
-    ) -> ExecutionContext:
-        from .runtime.execution import About, Execution, Options
+    async def _run(self, options: RunOptions, control: Run | None) -> ExecutionContext:
+        launch = await self.launch(options, control)
+        store = options.get("store")
+        return await (store.drive(launch) if store else launch.execute(launch.new_run()))
+
+    async def launch(self, options: RunOptions, control: Run | None = None) -> Launch:
+        """For a back end: check the params and permissions of one run, and compile the plan. Nothing is run."""
+        from .launch import Launch, never_begun
         from .runtime.preparation import Preparation
+        from .runtime.settings import settings_of
 
         limits = options.get("limits") or self.limits
-        permissions = (options.get("permissions") or self.permissions or Permissions()).anchored()
-        seconds, self._check_seconds = self._check_seconds, 0
-        if store is None:
-            preparation = Preparation(self.source, limits.timeout, seconds, lambda: bool(run and run._is_aborted))
+        permissions = (options.get("permissions") or self.environment.permissions).anchored()
+        tracer = control.tracer if control else None
+        if tracer is None and (on_event := options.get("on_event")):
+            from .runtime.trace import Tracer
+
+            tracer = Tracer([on_event])
+        if options.get("store"):
+            # A store must record how its run ends, so a timeout or an abort has to wait until the run has begun.
+            preparation = Preparation(self.source, None, self._check_seconds)
         else:
-            # A store must record how its run ends, so a timeout or an abort has to wait for the execution.
-            preparation = Preparation(self.source, None, seconds)
+            preparation = Preparation(self.source, limits.timeout, self._check_seconds, control)
+        self._check_seconds = 0
         try:
-            ready = await preparation.do(self._ready, options.get("params") or {}, limits, permissions, bool(tracer))
+            values, prepared, program = await preparation.do(
+                self._ready, options.get("params") or {}, limits, permissions, tracer is not None
+            )
         except (LimitExceeded, PlanAborted) as error:
-            error.ctx = _empty_context(error, options)
-            raise
+            raise never_begun(error, options, self.environment) from None
+        return Launch(
+            source=self.source,
+            inject_quoted=self.inject_quoted,
+            registry=self.registry,
+            prepared=prepared,
+            program=program,
+            options=options,
+            settings=settings_of(options, values, limits, permissions),
+            tracer=tracer,
+            control=control,
+            seconds=preparation.seconds,
+        )
 
-        settings: dict[str, Any] = {**options, "params": ready.values, "limits": limits, "permissions": permissions}
-        about = About(self.meta.title, len(self.source), ready.variables, ready.prepared.step_ids)
-
-        def execution(program: Program = ready.program, **changes: Any) -> Execution:
-            made = Execution(program, about, Options(**settings | changes), tracer)
-            made.meter.deduct(preparation.seconds)
-            if run:
-                run.attach(made)
-            return made
-
-        # A store adds its own options, such as a layer and a clock, and then runs the execution itself.
-        return await (execution().run() if store is None else store.drive(self, options, execution))
-
-    def _ready(self, params: Mapping[str, Any], limits: Limits, permissions: Permissions, traced: bool) -> _Ready:
-        values = self._values(params, limits)
-        prepared = self._prepared_for(values)
-        program = _empty_program() if isinstance(self, StoredPlan) else prepared.program(permissions, traced)
-        return _Ready(prepared, program, values, [*values, *prepared.checked.variables])
-
-    def _prepared_for(self, params: Collection[str]) -> _Prepared:
-        if _names(params) <= {*self._params, *self.meta.params, *self.meta.optional_params}:
-            return self._prepared
-        return _prepare(self.source, self.registry, params, self.limits, self.inject_quoted)
-
-    def _values(self, params: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
-        """The params as a plan holds them. Plain ones are shared with the host until the plan changes them."""
-        if not isinstance(params, Mapping):
-            raise TypeError('params are given with their values, as in params={"city": "Oslo"}')
-        values, problems = dict.fromkeys(self.meta.optional_params), []
-        # The budget is the preparation's own. Checking keeps to the usual size, since other runs reuse its outcome.
-        budget = current.get()
-        usual_size, budget.value_size = budget.value_size, limits.value_size
-        try:
-            for name, value in params.items():
-                values[identifier(name)] = adopt(value, f"the param {name}")
-        except PlanFailed as error:
-            raise PlanInvalid([Diagnostic("error", "param", error.message, 1, 1)]) from None
-        finally:
-            budget.value_size = usual_size
-        for name in dict.fromkeys([*self.meta.params, *sorted(self._params)]):
-            if name not in values:
-                tree, match = self._prepared.checked.tree, closest(name, params)
-                declared = next((line for line in tree.header if line.name == "params"), None)
-                hint = f"'{match}' was passed; is it misspelled?" if match else f"pass it with -p {name}=… or in params"
-                problems.append(tree.source.diagnostic(declared, "param", f"the param '{name}' is missing", hint))
-        _refuse_errors(problems)
-        return values
+    def _ready(
+        self, params: Mapping[str, Any], limits: Limits, permissions: Permissions, traced: bool
+    ) -> tuple[dict[str, Any], Prepared, Program | None]:
+        """The params as the plan holds them, and the plan as it is checked and compiled for them."""
+        prepared = self._prepared
+        meta = prepared.checked.meta
+        values = dict.fromkeys(meta.optional_params)
+        if params or meta.params or self._params:
+            values |= param_values(params, limits)
+            refuse_missing(prepared.checked, self._params, values)
+            if values.keys() - {*self._params, *meta.params, *meta.optional_params}:
+                prepared = prepare(self.source, self.registry, frozenset(values), self.limits, self.inject_quoted)
+        return values, prepared, None if self._leaves_errors_to_the_store else prepared.program(permissions, traced)
 
 
 class StoredPlan(Plan):
     """The plan of a run that a store resumes. Its errors may concern only calls that have finished, so it is the store
-    that raises them, or else compiles the plan and gives each execution its program.
+    that raises them, or else compiles the plan.
     """
 
-
-@cache
-def _empty_program() -> Program:
-    from .compile.compiler import compile_plan
-
-    return compile_plan(check(parse(""), ModuleRegistry(stdlib=False), (), False), False)
-
-
-def _empty_context(error: LimitExceeded | PlanAborted, options: Mapping[str, Any]) -> ExecutionContext:
-    """The `ctx` of a run that ended before its first statement."""
-    from .runtime.execution import About, Execution, Options
-
-    given: dict[str, Any] = {name: options.get(name) for name in ("run_id", "env", "metadata")}
-    limits = options.get("limits") or _DEFAULT_LIMITS
-    settings = Options(params={}, limits=limits, permissions=options.get("permissions") or Permissions(), **given)
-    execution = Execution(_empty_program(), About(None, 0, (), {}), settings, None)
-    execution.status = "aborted" if isinstance(error, PlanAborted) else "failed"
-    return execution.scope.ctx
+    _leaves_errors_to_the_store = True
 
 
 async def check_plan(source: str, **options: Unpack[AllOptions]) -> Plan:
@@ -373,19 +221,21 @@ async def check_plan(source: str, **options: Unpack[AllOptions]) -> Plan:
 
     check_options(options, AllOptions)
     environment = environment_of(options)
-    given: dict[str, Any] = {name: options.get(name) for name in ("params", "inject_quoted")}
-    given |= {"environment": environment} if _has_permissions(options) else vars(environment) | {"permissions": None}
+    params = options.get("params") or ()
+    plan = Plan.__new__(Plan)  # Its options have been checked.
     preparation = Preparation(source, environment.limits.timeout)
     try:
-        plan = await preparation.do(lambda: Plan(source, **given))
+        await preparation.do(plan._check, source, params, environment, options)
     except LimitExceeded as error:
-        error.ctx = _empty_context(error, {**options, "limits": environment.limits})
-        raise
+        from .launch import never_begun
+
+        raise never_begun(error, options, environment) from None
     except PlanInvalid:
-        store: Any = options.get("store")
-        if not (hasattr(store, "has_run") and await store.has_run(options.get("run_id"))):
+        store = options.get("store")
+        if not (store and await store.judges_errors(options.get("run_id"))):
             raise
-        plan = StoredPlan(source, **given)
+        plan = StoredPlan.__new__(StoredPlan)
+        plan._check(source, params, environment, options)
     plan._check_seconds = preparation.seconds
     return plan
 
@@ -400,11 +250,9 @@ async def run_qplan(source: str, **options: Unpack[AllOptions]) -> ExecutionCont
     [1, 4, 9]
     """
     if not _has_permissions(options):
-        options["permissions"] = Permissions()
+        options["permissions"] = Environment.permissions  # So that its paths and URLs are judged with the rest.
     plan = await check_plan(source, **options)
-    for name in ("environment", "registry", "inject_quoted"):
-        options.pop(name, None)  # type: ignore[misc]
-    return await plan._run(**options)
+    return await plan._run(options, None)
 
 
 #: The name that the TypeScript QPlan gives it.
@@ -418,29 +266,6 @@ def run_qplan_sync(source: str, **options: Unpack[AllOptions]) -> ExecutionConte
     Hello
     'completed'
     """
-    import asyncio
-    import contextvars
-    from concurrent.futures import ThreadPoolExecutor
+    from .runtime.blocking import run_blocking
 
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        is_nested = False
-    else:
-        is_nested = True
-    if not is_nested:
-        return asyncio.run(run_qplan(source, **options))
-    interrupted = threading.Event()
-
-    async def watched() -> ExecutionContext:
-        task = asyncio.ensure_future(run_qplan(source, **options))
-        while not task.done() and not interrupted.is_set():
-            await asyncio.wait([task], timeout=0.05)
-        task.cancel()
-        return await task
-
-    with ThreadPoolExecutor(1) as thread:
-        try:
-            return thread.submit(contextvars.copy_context().run, asyncio.run, watched()).result()
-        finally:
-            interrupted.set()
+    return run_blocking(lambda: run_qplan(source, **options))

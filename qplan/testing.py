@@ -19,7 +19,7 @@ from .modules.registry import ModuleRegistry
 from .options import AllOptions, check_options
 from .plan import run_qplan, run_qplan_sync
 from .runtime.context import ExecutionContext
-from .runtime.dispatch import Call, Proceed
+from .runtime.call import Call, Proceed
 from .values.plain import plain_copy
 
 if TYPE_CHECKING:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..errors import LimitExceeded, PermissionDenied, PlanFailed
+
+_FIELDS = ("message", "module", "line", "step", "retry", "recoverable", "in_doubt", "retry_after", "causes")
 
 
 def encoded(error: PlanFailed) -> dict[str, Any]:
@@ -13,10 +15,7 @@ def encoded(error: PlanFailed) -> dict[str, Any]:
     return {
         "kind": kind,
         "code": error.code if type(error.code) in (type(None), int, str) else str(error.code),
-        **{name: getattr(error, name) for name in ("message", "module", "line", "step", "retry", "recoverable")},
-        "in_doubt": error.in_doubt,
-        "retry_after": error.retry_after,
-        "causes": causes(error),
+        **{name: getattr(error, name) for name in _FIELDS},
     }
 
 
@@ -26,7 +25,8 @@ def decoded(data: dict[str, Any]) -> PlanFailed:
         error = LimitExceeded(data["code"], "")
     else:
         error = (PermissionDenied if data["kind"] == "denied" else PlanFailed)(data["message"])
-    vars(error).update({name: value for name, value in data.items() if name != "kind"})
+    for name in data.keys() & {*_FIELDS, "code"}:  # Format 1 lacks some.
+        setattr(error, name, data[name])
     return error
 
 
@@ -37,10 +37,11 @@ def final(message: str, code: str) -> PlanFailed:
     return error
 
 
-def causes(error: BaseException) -> list[str]:
-    """The ids of the journal's entries that a resume opens again, if this error ends the run."""
-    return list(vars(error).get("causes", ()))
+def causes(error: BaseException) -> Sequence[str]:
+    return error.causes if isinstance(error, PlanFailed) else ()
 
 
 def blame(error: BaseException, entry_ids: Iterable[str]) -> None:
-    vars(error)["causes"] = [*causes(error), *entry_ids]
+    """If this error ends the run, a resume is to open these entries of the journal again."""
+    if isinstance(error, PlanFailed):
+        error.causes = [*error.causes, *entry_ids]

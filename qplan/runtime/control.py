@@ -13,7 +13,7 @@ from typing import Any
 from .. import events
 from ..errors import PlanAborted, PlanWaiting
 from .context import ExecutionContext
-from .execution import Execution
+from .state import RunState
 from .trace import Listener, Tracer
 
 #: A stream that is opened before this many events have passed gets them all.
@@ -66,8 +66,9 @@ class Run:
         #: The live state of each step, by id.
         self.steps = {step: StepState() for step in step_ids}
         self.tracer = Tracer([self._note, *listeners])
-        self._execution: Execution | None = None
-        self._is_aborted, self._thread = False, get_ident()
+        self._state: RunState | None = None
+        self.is_aborted = False
+        self._thread = get_ident()
         self._past: list[events.Event] | None = []
         self._streams: list[asyncio.Queue[events.Event | None]] = []
         self._task: asyncio.Future[ExecutionContext] = asyncio.ensure_future(drive(self))
@@ -76,9 +77,11 @@ class Run:
     def __await__(self) -> Generator[Any, None, ExecutionContext]:
         return self._task.__await__()
 
-    def attach(self, execution: Execution) -> None:
-        """Called once the run's task has its execution."""
-        self._execution, execution.is_aborted = execution, self._is_aborted
+    def attach(self, state: RunState) -> None:
+        """Called once the run's task has made its state."""
+        self._state = state
+        state.is_aborted = self.is_aborted
+        self.tracer.run_id = state.id
         if not self.tracer.unpaused.is_set():
             asyncio.get_running_loop().call_soon(self._emit, events.Pause)
 
@@ -114,17 +117,17 @@ class Run:
     @_from_any_thread
     def abort(self) -> None:
         """Cancel what is in flight. Awaiting the run then raises `PlanAborted`."""
-        if not self._is_aborted and not self._task.done():
-            self._is_aborted = True
-            if self._execution and self._execution.status == "running":
-                self._execution.is_aborted = True
+        if not self.is_aborted and not self._task.done():
+            self.is_aborted = True
+            if self._state and self._state.status == "running":
+                self._state.is_aborted = True
                 self._emit(events.Abort)
                 # A listener may abort from inside the run, which then holds at its next step or call, or ends first.
                 self.tracer.unpaused.clear()
-                self._task.get_loop().call_soon(self._cancel, self._execution)
+                self._task.get_loop().call_soon(self._cancel, self._state)
 
-    def _cancel(self, execution: Execution) -> None:
-        if execution.status == "running":
+    def _cancel(self, state: RunState) -> None:
+        if state.status == "running":
             self._task.cancel()
 
     def events(self) -> AsyncIterator[events.Event]:
@@ -144,11 +147,11 @@ class Run:
         return read()
 
     def _emit(self, kind: Callable[[str], Any]) -> None:
-        if self._execution:
-            self.tracer.emit(kind(self._execution.id))
+        if self._state:
+            self.tracer.emit(kind(self._state.id))
 
     def _close_streams(self, _: object) -> None:
-        if self._streams and self._execution and not self._task.cancelled():
+        if self._streams and self._state and not self._task.cancelled():
             self._task.exception()  # `plan_end` has brought it to a reader, so asyncio need not log it
         for stream in self._streams:
             stream.put_nowait(None)

@@ -14,44 +14,14 @@ from ..modules.arguments import call_targets, fit, fit_all, select
 from ..modules.description import Operation
 from ..values.kinds import Future
 from ..values.paths import MISSING
+from .call import Call, Layer, Proceed, failure_of, guard
 from .context import ExecutionContext
 from .failures import of_call
 from .futures import futures_in, spawn
 from .invoke import admit, invoke, leave
 from .outcomes import Delivery, Outcome
-from .retries import make_later
-from .scope import Scope
-
-
-@dataclass(slots=True)
-class Call:
-    """A call as a layer sees it. Its arguments may be the plan's own values: copy them before any change."""
-
-    #: From the call's place in the plan and how often that place was reached, never from timing.
-    id: str
-    operation: Operation
-    arguments: dict[str, Any]
-    ctx: ExecutionContext
-    site: Site
-    scope: Scope
-    delivery: Delivery
-
-    @property
-    def line(self) -> int:
-        return self.site.place.line
-
-    @property
-    def step(self) -> str | None:
-        return self.site.place.step
-
-    def with_arguments(self, arguments: dict[str, Any]) -> Call:
-        """The call with other arguments, which are checked as the plan's own were."""
-        return replace(self, arguments=_guard(self.scope, self.operation, fit_all(self.operation, arguments)))
-
-
-Proceed = Callable[[Call], Awaitable[Any]]
-#: `async def layer(call, proceed)` gives the call's value, as a rule by `await proceed(call)`.
-Layer = Callable[[Call, Proceed], Awaitable[Any]]
+from .retries import claim, make, make_later
+from .state import Scope
 
 
 async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
@@ -66,12 +36,12 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
             raise _too_many_calls(scope)
         is_watched = run.layers or scope.tries or operation.throttle
         if not is_watched and scope.gate.free > 0 and run.all_calls.free > 0:
-            ctx = _context(scope, scope.next_id(site.key)) if operation.takes_context else scope.ctx
+            ctx = _context(scope, scope.next_id(site.key)) if operation.takes_context else None
             result = invoke(scope, site, operation, arguments, ctx)
             return await result if type(result) is CoroutineType else result
         call = _new_call(scope, site, operation, arguments)
-        if scope.tries and (change := scope.tries.claim(scope, call)):
-            return await scope.tries.make(change, call, _through_layers)
+        if scope.tries and (change := claim(scope.tries, scope, call)):
+            return await make(scope.tries, change, call, through_layers)
         return await (run.layers or _innermost)(call)
     except (PlanWaiting, MemoryError):
         raise
@@ -94,10 +64,10 @@ def start(scope: Scope, site: Site, arguments: dict[str, Any]) -> Future:
     except QPlanError:
         return spawn(scope, dispatch(own, site, arguments))  # The future ends in that error.
     scope.run.calls_left -= 1
-    change = scope.tries.claim(scope, call)
+    change = claim(scope.tries, scope, call)
     if change is None:
-        return spawn(scope, _through_layers(call))
-    future = spawn(scope, make_later(change, call, _through_layers))
+        return spawn(scope, through_layers(call))
+    future = spawn(scope, make_later(change, call, through_layers))
     scope.tries.note_future(change, future)
     return future
 
@@ -115,7 +85,7 @@ def _checked(scope: Scope, site: Site, arguments: dict[str, Any]) -> tuple[Opera
             if arguments[name] is MISSING:
                 del arguments[name]
     if site.guarded:
-        _guard(scope, operation, arguments)
+        guard(scope, operation, arguments)
     return operation, arguments
 
 
@@ -132,7 +102,7 @@ def _new_call(scope: Scope, site: Site, operation: Operation, arguments: dict[st
     return Call(call_id, operation, arguments, _context(scope, call_id), site, scope, Delivery())
 
 
-async def _through_layers(call: Call) -> Any:
+async def through_layers(call: Call) -> Any:
     """Make a call whose outcome is recorded. Its error then tells whether it is in doubt."""
     try:
         return await (call.scope.run.layers or _innermost)(call)
@@ -141,21 +111,6 @@ async def _through_layers(call: Call) -> Any:
     except (Exception, SystemExit) as error:
         failure = failure_of(call, error)
     raise failure
-
-
-def failure_of(call: Call, error: BaseException) -> PlanFailed:
-    """What a call, with the layers around it, raised."""
-    failure = of_call(error, call.operation.module, call.site.place)
-    failure.in_doubt = call.delivery.outcome(failure) is Outcome.IN_DOUBT
-    return failure
-
-
-def _guard(scope: Scope, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
-    if operation.validate:
-        operation.validate(arguments)
-    for access, target in call_targets(operation, arguments):
-        scope.run.permissions.check(access, target)
-    return arguments
 
 
 def stacked(layers: Sequence[Layer]) -> Proceed:
@@ -174,7 +129,7 @@ async def _innermost(call: Call) -> Any:
     scope = call.scope
     held = await admit(scope, call.operation)
     try:
-        await scope.run.clock.sending(call)
+        await scope.run.clock.sending(call.operation)
         with call.delivery:
             try:
                 result = invoke(scope, call.site, call.operation, call.arguments, call.ctx, held)

@@ -12,7 +12,7 @@ from ..values.budget import spend
 from ..values.kinds import Future
 from ..values.plain import plain_copy
 from .failures import in_doubt, of_call
-from .scope import Scope
+from .state import Scope
 from .waiting import all_ended
 
 #: A task takes as much memory as this many items of a value.
@@ -33,7 +33,7 @@ def spawn(scope: Scope, work: Awaitable[Any]) -> Future:
 
 
 def futures_in(arguments: dict[str, Any]) -> list[Future]:
-    """The futures that a `join` is given, in order: one, a list of them, or a list of such lists."""
+    """The futures among a call's arguments, in order. An argument may be one, a list of them, or a list of such lists."""
     values = [*arguments.values()]
     for _ in range(2):
         values = [item for value in values for item in (value if type(value) is list else [value])]

@@ -10,17 +10,15 @@ import asyncio
 import gc
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice
 from types import CellType, CoroutineType, FrameType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 from ..values.budget import Budget, checkpoint
-from .scope import Scope
 
-if TYPE_CHECKING:
-    from .execution import Execution
+IsForeign = Callable[[object], bool]
 
 #: About what a task takes, with its coroutines, frames and timer, and what any other object that is no value does.
 _TASK_BYTES = 2000
@@ -31,22 +29,15 @@ _CONTAINERS: tuple[type, ...] = (tuple, set, deque, CellType, Iterator, type({}.
 _BOOKKEEPING = ("qplan.runtime.", "qplan.values.", "qplan.planner.ledger")
 
 
-def held_by(run: Execution, most: int) -> int:
-    """The bytes that a run holds, or some number above `most`.
+def held_by(roots: list[Any], params: list[Any], left_out: list[Any], is_foreign: IsForeign, most: int) -> int:
+    """The bytes that the roots and the running code lead to, or some number above `most`.
 
+    Nothing that is part of `params` counts. Objects that are `left_out`, or belong to another run, are not followed.
     This misses the operands of an expression that is being evaluated, which Python shows only while its code waits.
     """
-    roots = [
-        run.scope,
-        *run.entered,
-        *run.futures.values(),
-        *(run.given.layers or ()),
-        *_running_locals(sys._getframe(1)),
-    ]
-    roots += [task.get_coro() for task in [*run.futures] if isinstance(task, asyncio.Task)]
-    seen = {id(run), id(run.env), id(run.metadata)}
-    _size([*run.given.params.values()], run, seen, sys.maxsize)
-    return run.printed + _size(roots, run, seen, most)
+    seen = set(map(id, left_out))
+    _size(params, is_foreign, seen, sys.maxsize)
+    return _size([*roots, *_running_locals(sys._getframe(1))], is_foreign, seen, most)
 
 
 def _running_locals(frame: FrameType | None) -> list[Any]:
@@ -66,7 +57,7 @@ def _is_ours(namespace: dict[str, Any]) -> bool:
     return namespace.get("__name__", "").startswith("qplan.") or not namespace.get("__builtins__")
 
 
-def _size(pending: list[Any], run: Execution, seen: set[int], most: int) -> int:
+def _size(pending: list[Any], is_foreign: IsForeign, seen: set[int], most: int) -> int:
     """The bytes of all that these objects lead to and that is not in `seen`."""
     total = 0
     # The items of long lists come last: the lists alone may be past the limit, and their items are often the same.
@@ -98,7 +89,7 @@ def _size(pending: list[Any], run: Execution, seen: set[int], most: int) -> int:
                 pending += item
                 pending += item.values()
             elif kind is not str and kind is not int and kind is not float:
-                pending += _parts(item, run)
+                pending += _parts(item, is_foreign)
                 total += _TASK_BYTES if issubclass(kind, asyncio.Future) else _OBJECT_BYTES
                 continue
             # Python allocates memory in multiples of 16 bytes.
@@ -106,7 +97,7 @@ def _size(pending: list[Any], run: Execution, seen: set[int], most: int) -> int:
     return total
 
 
-def _parts(item: Any, run: Execution) -> Iterable[Any]:
+def _parts(item: Any, is_foreign: IsForeign) -> Iterable[Any]:
     """What an object that is no plain value holds for the run."""
     kind: type = type(item)
     if kind is CoroutineType:
@@ -116,7 +107,7 @@ def _parts(item: Any, run: Execution) -> Iterable[Any]:
         return (item.__closure__ or ()) if _is_ours(item.__globals__) else ()
     if isinstance(item, asyncio.Future):
         return [getattr(item, "_result", None)]  # `result()` would mark an error as retrieved
-    if kind is Scope and item.run is not run:
+    if is_foreign(item):
         return ()
     return gc.get_referents(item) if _is_followed(kind) else ()
 

@@ -17,7 +17,7 @@ from ..values.budget import ALLOWANCE
 from .context import ExecutionContext
 from .failures import in_doubt
 from .futures import future_of, plain_result
-from .scope import Scope
+from .state import Scope
 from .threads import Job
 from .waiting import Late, Starter, limited, new_starter, self_cancelled
 
@@ -62,7 +62,7 @@ def invoke(
     site: Site,
     operation: Operation,
     arguments: dict[str, Any],
-    ctx: ExecutionContext,
+    ctx: ExecutionContext | None,
     held: list[Gate] | None = None,
 ) -> Any:
     """The call's value, or a coroutine for it if the module has to wait.
@@ -143,7 +143,7 @@ async def _in_thread(
     site: Site,
     operation: Operation,
     arguments: dict[str, Any],
-    ctx: ExecutionContext,
+    ctx: ExecutionContext | None,
     held: list[Gate] | None,
 ) -> Any:
     places = _take_places(scope, operation) if held is None else held

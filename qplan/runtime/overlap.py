@@ -1,8 +1,8 @@
 """Starting read-only calls early.
 
-While the plan waits for one call of a straight run, scouts run the later statements whose values are known, each in
-a scope of its own. The plan still runs every statement in its turn; where a scout has made the very same call, the
-plan takes that call's outcome. So a scout that guessed wrong costs a call, and never changes a value.
+While the plan waits for one call of a straight run, the later statements whose values are known are prefetched, each
+in a scope of its own. The plan still runs every statement in its turn. Where a prefetch has made the very same call,
+the plan takes that call's outcome. So a wrong guess costs a call, and never changes a value.
 """
 
 from __future__ import annotations
@@ -20,10 +20,10 @@ from ..values.text import to_json
 from .dispatch import dispatch
 from .meter import Meter
 from .retries import note_last_call
-from .scope import Scope
+from .state import Scope
 from .waiting import all_ended, resumed, wind_up
 
-#: How many statements ahead the scouts go.
+#: How many statements ahead the prefetches go.
 _HORIZON = 400
 
 
@@ -31,12 +31,12 @@ class _TooEarly(BaseException):
     """A call needs its turn: its module reads the plan's variables, prints, or asks a person."""
 
 
-class Early:
-    """The scouts of one straight run."""
+class EarlyStarts:
+    """The prefetches of one straight run."""
 
     def __init__(self, scope: Scope, statements: Sequence[EarlyStatement]) -> None:
         self.scope, self.statements = scope, statements
-        self.scouts: dict[int, _Scout] = {}
+        self.prefetches: dict[int, _Prefetch] = {}
         self.tasks: list[asyncio.Task[None]] = []
         self.meter: Meter | None = None
 
@@ -46,80 +46,80 @@ class Early:
     async def __aexit__(self, *_: object) -> None:
         self.scope.early = self._outer
         await wind_up(self.tasks)
-        await self._discard([*self.scouts.values()])
+        await self._discard([*self.prefetches.values()])
 
     def variables_are_read(self) -> None:
         pass
 
     async def drop(self, step: str) -> None:
         """A try of this step has failed. What was read early for it belongs to that try."""
-        inside = [position for position in self.scouts if step in self.statements[position].steps]
-        await self._discard([self.scouts.pop(position) for position in inside])
+        inside = [position for position in self.prefetches if step in self.statements[position].steps]
+        await self._discard([self.prefetches.pop(position) for position in inside])
 
-    async def _discard(self, scouts: list[_Scout]) -> None:
-        await wind_up([scout.task for scout in scouts])
+    async def _discard(self, prefetches: list[_Prefetch]) -> None:
+        await wind_up([prefetch.task for prefetch in prefetches])
         # A call that the plan does not take is not the plan's, and must not bring it to its limit any sooner.
-        self.scope.run.calls_left += sum(scout.arguments is not None for scout in scouts)
+        self.scope.run.calls_left += sum(prefetch.arguments is not None for prefetch in prefetches)
 
     async def call(self, position: int, site: Site, arguments: dict[str, Any]) -> Any:
         """The plan has come to a call."""
-        scout = self.scouts.pop(position, None)
-        if scout and scout.has_called(arguments) and scout.changes == self.scope.run.changes:
-            if not scout.task.done():
-                self._send_out(position, scout)
-                await all_ended([scout.task])
-            if scout.outcome:
-                return await self._take(scout, site, *scout.outcome)
-        if scout:
-            await self._discard([scout])
+        prefetch = self.prefetches.pop(position, None)
+        if prefetch and prefetch.has_called(arguments) and prefetch.changes == self.scope.run.changes:
+            if not prefetch.task.done():
+                self._start_ahead(position, prefetch)
+                await all_ended([prefetch.task])
+            if prefetch.outcome:
+                return await self._take(prefetch, site, *prefetch.outcome)
+        if prefetch:
+            await self._discard([prefetch])
         work = dispatch(self.scope, site, arguments)
         try:
             awaited = work.send(None)
         except StopIteration as done:
             return done.value
-        self._send_out(position, None)
+        self._start_ahead(position, None)
         return await resumed(work, awaited)
 
-    async def _take(self, scout: _Scout, site: Site, value: Any, error: Exception | None) -> Any:
+    async def _take(self, prefetch: _Prefetch, site: Site, value: Any, error: Exception | None) -> Any:
         scope = self.scope
         # A call that was refused before it got an id takes none, just as in its turn.
-        scope.counts[site.key] = scout.scope.counts[site.key]
+        scope.counts[site.key] = prefetch.scope.counts[site.key]
         if scope.tries and not (site.operation and site.operation.traits.pure):
             note_last_call(scope, None)
-        await scope.run.clock.take(scope, scout.scope, site)
+        await scope.run.clock.take(scope, prefetch.scope, site)
         if error:
             raise error
         return value
 
-    def _send_out(self, position: int, present: _Scout | None) -> None:
+    def _start_ahead(self, position: int, present: _Prefetch | None) -> None:
         run = self.scope.run
         ahead = self._may_start(position)
         # Near the limit on calls, an early one could take the place of one that is written before it.
         if not ahead or run.calls_left < sum(each.unit is not None for each in ahead):
             return
-        known = {at: scout for at, scout in self.scouts.items() if at > position}
+        known = {at: prefetch for at, prefetch in self.prefetches.items() if at > position}
         if present:
             known[position] = present
         for at, statement in enumerate(ahead, position + 1):
             if statement.unit and at not in known and all(each < position or each in known for each in statement.after):
                 self.meter = self.meter or run.new_meter()
                 earlier = {each: known[each] for each in statement.after if each >= position}
-                self.scouts[at] = known[at] = scout = _Scout(self, at, earlier, self.meter)
-                self.tasks.append(scout.task)
+                self.prefetches[at] = known[at] = prefetch = _Prefetch(self, at, earlier, self.meter)
+                self.tasks.append(prefetch.task)
 
     def _may_start(self, position: int) -> Sequence[EarlyStatement]:
         """The statements that may start while the plan waits at this one."""
-        overlap = self.scope.run.overlap
+        overlap = self.scope.run.settings.overlap
         if overlap is None:
             statements = (self.statements[at] for at in range(position, min(position + _HORIZON, len(self.statements))))
             return [*takewhile(lambda each: each.is_independent, statements)][1:]
         return self.statements[position + 1 : position + _HORIZON] if overlap else ()
 
 
-class _Scout:
+class _Prefetch:
     """One statement, run ahead of its turn."""
 
-    def __init__(self, early: Early, position: int, earlier: dict[int, _Scout], meter: Meter) -> None:
+    def __init__(self, early: EarlyStarts, position: int, earlier: dict[int, _Prefetch], meter: Meter) -> None:
         self.arguments: dict[str, Any] | None = None
         self.outcome: tuple[Any, Exception | None] | None = None
         self.has_succeeded, self.has_ended = False, asyncio.Event()
@@ -133,13 +133,13 @@ class _Scout:
         self.task = asyncio.create_task(self._run(early, position, earlier))
         self.task.add_done_callback(lambda _: self.has_ended.set())
 
-    async def _run(self, early: Early, position: int, earlier: dict[int, _Scout]) -> None:
+    async def _run(self, early: EarlyStarts, position: int, earlier: dict[int, _Prefetch]) -> None:
         statement = early.statements[position]
-        for scout in earlier.values():
-            await scout.has_ended.wait()
-            if not scout.has_succeeded:
-                if early.scouts.get(position) is self:
-                    del early.scouts[position]  # to be sent out again once the plan has settled that statement
+        for prefetch in earlier.values():
+            await prefetch.has_ended.wait()
+            if not prefetch.has_succeeded:
+                if early.prefetches.get(position) is self:
+                    del early.prefetches[position]  # to be started again once the plan has settled that statement
                 return
         for slot, source in statement.sources.items():
             if source in earlier:

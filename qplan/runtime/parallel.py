@@ -16,7 +16,7 @@ from ..values.budget import spend
 from ..values.kinds import describe, to_integer
 from .failures import FAILURES, located
 from .futures import TASK_SIZE
-from .scope import Scope
+from .state import Scope
 from .waiting import all_ended
 
 #: A branch or an iteration: its position, its code, the slots that it starts with, and its `Scope.place`.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Hashable
 from types import CoroutineType
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from ..errors import PlanAborted
 from ..policy.limits import Limits
@@ -19,20 +19,24 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.01
 
 
+class Abortable(Protocol):
+    is_aborted: bool
+
+
 class Preparation:
     """Does such work without holding the event loop, and counts its time in `seconds`.
 
-    Work that is in a thread ends in `LimitExceeded` after `timeout`, and in `PlanAborted` once `is_aborted()`.
+    Work that is in a thread ends in `LimitExceeded` after `timeout`, and in `PlanAborted` once `control` is aborted.
     """
 
     def __init__(
-        self, source: str, timeout: float | None, seconds: float = 0, is_aborted: Callable[[], bool] = lambda: False
+        self, source: str, timeout: float | None, seconds: float = 0, control: Abortable | None = None
     ) -> None:
         self.seconds = seconds
         # Runs of one plan queue up, so that all but the first find it checked and compiled.
         self._queue: Hashable = source if isinstance(source, str) else None
         self._timeout = timeout
-        self._is_aborted = is_aborted
+        self._control = control
 
     async def do(self, function: Callable[..., T], *arguments: Any) -> T:
         # The loop's own clock, which stands still in a Temporal workflow and so replays the same.
@@ -58,7 +62,7 @@ class Preparation:
         return value
 
     def _check(self, seconds: float) -> None:
-        if self._is_aborted():
+        if self._control and self._control.is_aborted:
             raise PlanAborted("the run was aborted")
         if self._timeout is not None and seconds > self._timeout:
             raise out_of_time(self._timeout)

@@ -47,6 +47,10 @@ class Resources:
         #: In the order in which they opened, so that one which uses another is left before it.
         self._opened: dict[_Resource, None] = {}
 
+    @property
+    def are_in_use(self) -> bool:
+        return bool(self._asked_for)
+
     async def get(self, key: str, factory: Factory) -> Any:
         resource = self._asked_for.get(key)
         if resource is None or resource.open_error:

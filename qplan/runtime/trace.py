@@ -9,32 +9,38 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from inspect import isawaitable
 from itertools import count
 from operator import length_hint
-from typing import Any
+from typing import Any, Protocol
 
 from .. import events
 from ..check import slots
 from ..compile.program import UNSET, Policy
 from ..errors import LimitExceeded, PlanFailed
-from .dispatch import Call, Proceed
-from .execution import Execution
 from .failures import FAILURES, Ending, located
-from .scope import Scope
 
 Listener = Callable[[events.Event], Any]
+
+
+class TracedScope(Protocol):
+    """What a tracer uses of a `Scope`."""
+
+    instance: int | None
+
+    def value(self, slot: str) -> Any: ...
 
 
 class Tracer:
     """A listener's exception is logged and does not end the run. Steps and calls wait for an async listener."""
 
-    def __init__(self, listeners: Sequence[Listener]) -> None:
+    def __init__(self, listeners: Sequence[Listener], run_id: str = "") -> None:
         self.listeners = listeners
+        self.run_id = run_id
         self.unpaused = asyncio.Event()
         self.unpaused.set()
         #: The latest outermost `each` of each step, or of None for the plan: its length and its iterator.
         self.loops: dict[str | None, tuple[int, Iterator[Any]]] = {}
         self.instances = count(1)
         #: The steps that are running, by instance.
-        self.running: dict[int | None, Traced] = {}
+        self.running: dict[int | None, TracedStep] = {}
         self._pending: deque[Awaitable[Any]] = deque()
         self._delivery: asyncio.Task[None] | None = None
 
@@ -76,27 +82,29 @@ class Tracer:
         await asyncio.sleep(0)
         await self.settle()
 
-    def started(self, run: Execution) -> None:
-        self.emit(events.PlanStart(run.id, run.about.title))
+    def started(self, run_id: str, title: str | None) -> None:
+        self.run_id = run_id
+        self.emit(events.PlanStart(run_id, title))
 
-    async def ended(self, run: Execution, error: BaseException | None) -> None:
+    async def ended(self, status: str, error: BaseException | None, timeout: float | None) -> None:
         if isinstance(error, LimitExceeded) and error.limit == "timeout":
-            self.emit(events.Timeout(run.id, run.limits.timeout or 0))
-        self.emit(events.PlanEnd(run.id, run.status, error))
+            self.emit(events.Timeout(self.run_id, timeout or 0))
+        self.emit(events.PlanEnd(self.run_id, status, error))
         await self.delivered()
 
-    def printed(self, run: Execution, text: str) -> None:
-        self.emit(events.Print(run.id, text))
+    def printed(self, text: str) -> None:
+        self.emit(events.Print(self.run_id, text))
 
-    def jumped(self, scope: Scope, step: str | None, target: str) -> None:
-        self.emit(events.StepJump(scope.run.id, step, target))
+    def jumped(self, step: str | None, target: str) -> None:
+        self.emit(events.StepJump(self.run_id, step, target))
 
-    def step(self, scope: Scope, step: Policy) -> Traced:
-        return Traced(scope, step)
+    def step(self, scope: TracedScope, step: Policy) -> TracedStep:
+        return TracedStep(self, scope, step)
 
-    async def layer(self, call: Call, proceed: Proceed) -> Any:
+    async def layer(self, call: Any, proceed: Callable[[Any], Awaitable[Any]]) -> Any:
+        """The outermost layer around each `Call`."""
         await self.settle()
-        about = (call.scope.run.id, call.id, call.operation.module, call.operation.name, call.line, call.step)
+        about = (self.run_id, call.id, call.operation.module, call.operation.name, call.line, call.step)
         self.emit(events.CallStart(*about, dict(call.arguments), call.scope.instance))
         try:
             await self.settle()
@@ -107,17 +115,17 @@ class Tracer:
         self.emit(events.CallEnd(*about, result, None))
         return result
 
-    async def retrying(self, scope: Scope, step: Policy, attempt: int, failure: PlanFailed) -> None:
-        self.emit(events.StepRetry(scope.run.id, step.id, scope.instance or 0, attempt, failure))
+    async def retrying(self, instance: int | None, step: Policy, attempt: int, failure: PlanFailed) -> None:
+        self.emit(events.StepRetry(self.run_id, step.id, instance or 0, attempt, failure))
         await self.settle()
 
-    def failed(self, scope: Scope, failure: PlanFailed) -> None:
-        traced = self.running[scope.instance]
+    def failed(self, instance: int | None, failure: PlanFailed) -> None:
+        traced = self.running[instance]
         if not traced.has_failed:
             traced.has_failed = True
-            self.emit(events.StepError(scope.run.id, traced.step.id, traced.instance, failure))
+            self.emit(events.StepError(self.run_id, traced.step.id, traced.instance, failure))
 
-    def counted(self, scope: Scope, items: Iterable[Any]) -> Iterator[Any]:
+    def counted(self, scope: TracedScope, items: Iterable[Any]) -> Iterator[Any]:
         """The items of a loop. Their iterator knows how many are left, so progress costs nothing a turn."""
         iterator, traced = iter(items), self.running.get(scope.instance)
         if (total := length_hint(items, -1)) >= 0:
@@ -131,19 +139,22 @@ class Tracer:
         return total - length_hint(iterator), total
 
 
-class Traced:
+class TracedStep:
     """One run of a step, from its start event to its end event."""
 
-    def __init__(self, scope: Scope, step: Policy) -> None:
-        self.scope, self.step, self.parent, self.has_failed = scope, step, scope.instance, False
-        self.tracer: Tracer = scope.run.tracer  # type: ignore[assignment]
+    def __init__(self, tracer: Tracer, scope: TracedScope, step: Policy) -> None:
+        self.tracer = tracer
+        self.scope = scope
+        self.step = step
+        self.parent = scope.instance
+        self.has_failed = False
 
     async def __aenter__(self) -> None:
         scope, step, tracer = self.scope, self.step, self.tracer
         await tracer.settle()
         scope.instance = self.instance = next(tracer.instances)
         tracer.running[self.instance] = self
-        tracer.emit(events.StepStart(scope.run.id, step.id, self.instance, step.desc, step.place.line, self.parent))
+        tracer.emit(events.StepStart(tracer.run_id, step.id, self.instance, step.desc, step.place.line, self.parent))
         try:
             await tracer.settle()
         except BaseException as error:
@@ -153,11 +164,11 @@ class Traced:
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         scope, tracer = self.scope, self.tracer
         if isinstance(error, FAILURES):
-            tracer.failed(scope, located(error))
+            tracer.failed(scope.instance, located(error))
         status = "failed" if self.has_failed else "completed" if isinstance(error, Ending | None) else "cancelled"
         result = scope.value(slots.result(self.step.id)) if status == "completed" else UNSET
         scope.instance = self.parent
         del tracer.running[self.instance]
         tracer.emit(
-            events.StepEnd(scope.run.id, self.step.id, self.instance, status, None if result is UNSET else result)
+            events.StepEnd(tracer.run_id, self.step.id, self.instance, status, None if result is UNSET else result)
         )

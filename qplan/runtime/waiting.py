@@ -10,7 +10,8 @@ from typing import Any
 from ..errors import PlanFailed
 from .failures import in_doubt
 
-#: Send it a coroutine, and get its value in a tuple, or else what it waits for. Only after a value is it free again.
+#: Send it a coroutine, and get its value in a tuple, or else what it waits for. If the coroutine waits, the starter
+#: is tied up with it, and cannot start another.
 Starter = Generator[Any, Any, None]
 
 
@@ -29,6 +30,10 @@ def _starting() -> Starter:
 
 class Late(Exception):
     """The time ran out. Unlike `TimeoutError`, this cannot have come from the work itself."""
+
+    def __init__(self, causes: Sequence[str] = ()) -> None:
+        #: For `PlanFailed.causes`.
+        self.causes = causes
 
 
 def self_cancelled() -> PlanFailed:

@@ -13,11 +13,12 @@ from typing import Any
 
 from ...awaiting import settled
 from ...errors import PlanFailed
+from ...modules.description import Operation
 from ...runtime.context import Approval
-from ...runtime.dispatch import Call, Proceed, failure_of
-from ...runtime.futures import spawn
+from ...runtime.call import Call, Proceed, failure_of
+from ...runtime.futures import futures_in, spawn
 from ...runtime.outcomes import Outcome, may_repeat, signature
-from ...runtime.scope import Scope
+from ...runtime.state import Scope
 from ...values.budget import spend
 from ...values.kinds import Future
 from ...values.plain import plain_copy
@@ -144,10 +145,10 @@ class Calls:
         made.has_answered = True
         return made.value
 
-    async def sending(self, call: Call) -> None:
+    async def sending(self, operation: Operation) -> None:
         """Put a call's start on the disk, just before its module gets it. Until then it cannot be in doubt."""
         made = attempt.get()
-        if made and made.entry and not call.operation.read_only:
+        if made and made.entry and not operation.read_only:
             made.entry.state = "started"
             self.journal.put(made.entry)
             await self.journal.synced()
@@ -343,13 +344,7 @@ def stored_arguments(call: Call) -> dict[str, Any]:
     if not call.operation.traits.borrows:
         return call.arguments
     # A `join` that the journal answers has still joined its futures.
-    futures = [each for value in call.arguments.values() for each in _futures_in(value, 2)]
+    futures = futures_in(call.arguments)
     for future in futures:
         future.joined = True
     return {"futures": len(futures)} if futures else plain_copy(call.arguments)
-
-
-def _futures_in(value: Any, depth: int) -> list[Future]:
-    if type(value) is list and depth:
-        return [each for item in value for each in _futures_in(item, depth - 1)]
-    return [value] if type(value) is Future else []

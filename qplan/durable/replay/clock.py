@@ -13,13 +13,15 @@ from typing import Any, TextIO
 
 from ...compile.program import Policy, Site, Unit
 from ...errors import PlanFailed, PlanWaiting
-from ...runtime.dispatch import Call
+from ...runtime.call import Call
+from ...modules.description import Operation
 from ...runtime.failures import FAILURES, Ending, located
 from ...runtime.futures import TASK_SIZE
 from ...runtime.outcomes import may_repeat
 from ...runtime.parallel import Ended, Fan, Strand, refuse_lost
-from ...runtime.policies import Clock
-from ...runtime.scope import Scope
+from ...runtime.state import Clock
+from ...runtime.state import Scope
+from ...runtime.settings import Output, Settings
 from ...runtime.waiting import Late, all_ended
 from ...values.budget import spend
 from ..failures import blame, causes
@@ -27,7 +29,7 @@ from ..records import digest
 from ..sqlite.database import Entry
 from ..sqlite.journal import Held, Journal
 from .calls import Calls, attempt
-from .regions import Activity, Pace, Region
+from .regions import Activity, TurnCounter, Region
 
 #: A run that waits for a person keeps its process for a sleep only if that ends within this time.
 _SHORT_SECONDS = 2
@@ -46,21 +48,20 @@ class Replay(Clock):
                     fan = "/".join(parts[:at])
                     self._begun[fan] = max(self._begun.get(fan, 0), int(parts[at]) + 1)
 
-    def options(self, given: dict[str, Any]) -> dict[str, Any]:
-        self.calls.runs_ahead = not given.get("layers")
+    def changes_to(self, settings: Settings) -> dict[str, Any]:
+        """The settings that a run needs beside this clock."""
+        self.calls.runs_ahead = not settings.layers
         return {
-            "run_id": self._journal.row.id,
-            "layers": [self.calls.outer, *(given.get("layers") or ()), self.calls.inner],
-            "approver": self.calls.approver(given.get("approver")),
-            "output": _Output(self.calls, given.get("output")),
-            "clock": self,
+            "layers": [self.calls.outer, *(settings.layers or ()), self.calls.inner],
+            "approver": self.calls.approver(settings.approver),
+            "output": _Output(self.calls, settings.output),
         }
 
     async def take(self, scope: Scope, early: Scope, site: Site) -> None:
         await self.calls.take(scope, early, site.key)
 
-    async def sending(self, call: Call) -> None:
-        await self.calls.sending(call)
+    async def sending(self, operation: Operation) -> None:
+        await self.calls.sending(operation)
 
     def repeats_as_stored(self, scope: Scope, call_id: str | None = None) -> bool:
         return self.calls.repeats_as_stored(scope, call_id)
@@ -128,9 +129,7 @@ class Replay(Clock):
                 raise
             if not region.is_decided:
                 self._decide(region.id, "timeout", {"stops": region.stops})
-            late = Late()
-            blame(late, [region.id])
-            raise late from None
+            raise Late([region.id]) from None
         finally:
             region.leave()
         if region.is_decided:
@@ -186,10 +185,10 @@ class Replay(Clock):
         return Region(name, self.calls.region_of(scope), self._journal.past.get(name))
 
     async def _enter(self, scope: Scope, unit: Unit, region: Region, name: str) -> Any:
-        pace = Pace(scope, partial(region.check_loop, name))
-        with self._inside(scope, region), pace.in_place():
+        counter = TurnCounter(scope, partial(region.check_loop, name))
+        with self._inside(scope, region), counter.in_place():
             value = await scope.enter(unit)
-            await pace.settle()
+            await counter.settle()
             return value
 
     @contextmanager
@@ -213,7 +212,7 @@ class Replay(Clock):
 class _Output:
     """Leaves out the lines that an earlier pass wrote. They are counted by their text, as their order may differ."""
 
-    def __init__(self, calls: Calls, output: TextIO | None) -> None:
+    def __init__(self, calls: Calls, output: Output | None) -> None:
         self._calls, self._journal, self._output = calls, calls.journal, output
         self._seen: dict[str, int] = {}
 

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from types import CellType
 from typing import Any
 
-from ...runtime.scope import Scope
+from ...runtime.state import Scope
 from ..sqlite.database import Entry
 from ..sqlite.journal import Held
 
@@ -118,7 +118,7 @@ class Activity:
         self.is_cut = True
 
 
-class Pace:
+class TurnCounter:
     """Stands in for a scope's meter and counts that scope's turns alone, so that a turn's number names a place."""
 
     def __init__(self, scope: Scope, check: Callable[[int], Awaitable[None] | None]) -> None:

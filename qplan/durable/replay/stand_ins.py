@@ -19,7 +19,7 @@ from ...modules.arguments import fit, select
 from ...modules.description import Module, Operation, Parameter
 from ...modules.registry import ModuleRegistry
 from ...modules.traits import Traits
-from ...runtime.dispatch import Call, Proceed
+from ...runtime.call import Call, Proceed
 from ...runtime.outcomes import signature
 from ...syntax import nodes as n
 from ...values.paths import MISSING

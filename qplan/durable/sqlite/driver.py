@@ -14,10 +14,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ...compile.program import Program
 from ...errors import PlanAborted, PlanFailed, PlanWaiting
 from ...modules.registry import ModuleRegistry
-from ...plan import Plan, StoredPlan, _Prepared
+from ...launch import Launch
+from ...plan import Plan, StoredPlan
+from ...prepared import Prepared
+from ...runtime.context import ExecutionContext
+from ...runtime.state import RunState
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
-from ...runtime.dispatch import Layer
+from ...runtime.call import Layer
 from ...runtime.preparation import Preparation
 from ...syntax.tokens import identifier
 from ...values.plain import plain_copy
@@ -30,10 +34,6 @@ from ..replay.schemas import changed_statements
 from .connection import Connection, Lease, RunTaken
 from .database import Database, Entry, Row
 from .journal import Journal
-
-if TYPE_CHECKING:
-    from ...runtime.context import ExecutionContext
-    from ...runtime.execution import Execution
 
 #: A process keeps a run's lock for a moment after it has stored how the run ended.
 _LOCK_SECONDS = 0.25
@@ -90,23 +90,26 @@ class Driver:
         given["params"] = options.get("params", start["params"])
         return plan, {**options, **given, "store": self, "run_id": run_id}
 
-    async def drive(self, plan: Plan, options: dict[str, Any], execution: Callable[..., Execution]) -> ExecutionContext:
-        # Made first, so that a run which is refused for its params or permissions leaves no trace.
-        trial = execution()
-        # Only what is "running" is cancelled by an abort. One that comes now ends the first pass, and so is stored.
-        trial.status = "starting"
-        run_id = checked_id(trial.id)
-        start = _start_of(plan, options, trial)
+    async def drive(self, launch: Launch) -> ExecutionContext:
+        run_id = checked_id(launch.settings.run_id)
+        start = _start_of(launch)
         token = attempt.set(None)  # A module of one durable run may start another.
         try:
             async with Lease(self._connection, creates=self._starts) as lease:
-                stored = await self._take(lease, run_id, plan.meta.title, start, options)
+                stored = await self._take(lease, run_id, launch.prepared.checked.meta.title, start, launch.options)
                 if stored.outcome:
-                    return await restore(trial, stored.outcome)
+                    return await restore(launch.new_run(), stored.outcome)
                 self._journal = stored.journal
-                return await self._carry_on(lease, plan, trial, options, execution)
+                return await self._carry_on(lease, launch)
         finally:
             attempt.reset(token)
+
+    async def judges_errors(self, run_id: str | None) -> bool:
+        """Whether the store has this run, which may be past what is wrong with its plan."""
+        if run_id is None or not self._connection.path.exists():
+            return False
+        async with Lease(self._connection) as lease:
+            return bool(await lease.read(lambda database: database.rows(checked_id(run_id))))
 
     def hold(self) -> None:
         """Let the run start no further call. It is left to be resumed."""
@@ -126,7 +129,7 @@ class Driver:
         return _Stored(row, database.plan(row.key), database.outcome(row.key) if row.is_finished else None)
 
     async def _take(
-        self, lease: Lease, run_id: str, title: str | None, start: dict[str, Any], options: dict[str, Any]
+        self, lease: Lease, run_id: str, title: str | None, start: dict[str, Any], options: Mapping[str, Any]
     ) -> _Stored:
         """Find the run or add it, and take its lock unless it is finished."""
 
@@ -143,7 +146,7 @@ class Driver:
             stored = self._read(database, database.row(run_id))
             refuse_changes(run_id, stored.start, start)
             if not stored.row.is_finished:
-                if stored.start["has_layers"] and "layers" not in options:
+                if stored.start["has_layers"] and options.get("layers") is None:
                     raise StoreError(
                         f"the run {run_id} was started with hooks or layers, which may guard its calls: resume it "
                         "with the same --bundle, -m or layers=, or pass layers=[] to go on without them"
@@ -164,10 +167,8 @@ class Driver:
                     raise
             await asyncio.sleep(_LOCK_SECONDS / 10)
 
-    async def _carry_on(
-        self, lease: Lease, plan: Plan, trial: Execution, options: dict[str, Any], execution: Callable[..., Execution]
-    ) -> ExecutionContext:
-        run_id = trial.id
+    async def _carry_on(self, lease: Lease, launch: Launch) -> ExecutionContext:
+        run_id = launch.settings.run_id
         decisions = self._decisions
         while True:
             journal = self._journal or await lease.read(lambda database: Journal(lease, database, database.row(run_id)))
@@ -175,54 +176,53 @@ class Driver:
             if self._is_held:
                 self.hold()
             replay = Replay(journal, _reopen(journal, decisions))
-            durable = replay.options(options)
-            if journal.past or isinstance(plan, StoredPlan):
-                params = options.get("params") or {}
-                compiled = await Preparation(plan.source, None).do(_compiled, plan, params, trial, replay.calls)
-                durable["program"] = compiled.program
-                durable["layers"] = [*compiled.layers, *durable["layers"]]
-            run = execution(**durable)
-            if await _finishes(lease, run, journal, replay):
-                return run.scope.ctx
+            changes = replay.changes_to(launch.settings)
+            this_pass = launch
+            if journal.past or launch.program is None:
+                this_pass, layers = await Preparation(launch.source, None).do(_recompiled, launch, replay.calls)
+                changes["layers"] = [*layers, *changes["layers"]]
+            run = this_pass.new_run(replay, **changes)
+            if await _finishes(lease, this_pass, run, journal, replay):
+                return ExecutionContext(run.scope)
             if waits := await lease.read(lambda database: database.row(run_id).waits):
                 waiting = RunWaiting(run_id, waits)
-                waiting.ctx = run.scope.ctx
+                waiting.ctx = ExecutionContext(run.scope)
                 raise waiting
             # The answers came while other branches were running, or are no longer needed.
             decisions = _NO_DECISIONS
             self._journal = None
 
 
-class _Compiled(NamedTuple):
-    program: Program
-    #: They go outside the journal's.
-    layers: list[Layer]
+def _recompiled(launch: Launch, calls: Calls) -> tuple[Launch, list[Layer]]:
+    """The plan for what its run has done so far, and layers to go outside the journal's.
 
-
-def _compiled(plan: Plan, params: Collection[str], trial: Execution, calls: Calls) -> _Compiled:
-    """The plan for what its run has done so far. Raises `PlanInvalid` for errors in what it has not."""
-    prepared = plan._prepared_for(params)
+    Raises `PlanInvalid` for errors in what the run has yet to do.
+    """
+    prepared = launch.prepared
+    settings = launch.settings
     layers: list[Layer] = []
-    if changed := changed_statements(calls.journal.past.values(), plan.registry):
+    if changed := changed_statements(calls.journal.past.values(), launch.registry):
         from ..replay.stand_ins import StandIns
 
-        names = [*map(identifier, params)]
-        stand_ins = StandIns(prepared.checked, plan.registry, names, changed, calls)
-        prepared = _Prepared(plan.source, stand_ins.registry, names, plan.limits, plan.inject_quoted, stand_ins.tree)
+        names = [*settings.params]
+        stand_ins = StandIns(prepared.checked, launch.registry, names, changed, calls)
+        tree = stand_ins.tree
+        prepared = Prepared(launch.source, stand_ins.registry, names, settings.limits, launch.inject_quoted, tree)
         layers.append(stand_ins.layer)
-    return _Compiled(prepared.program(trial.permissions, trial.tracer is not None), layers)
+    program = prepared.program(settings.permissions, launch.tracer is not None)
+    return replace(launch, prepared=prepared, program=program), layers
 
 
-async def _finishes(lease: Lease, execution: Execution, journal: Journal, replay: Replay) -> bool:
+async def _finishes(lease: Lease, launch: Launch, run: RunState, journal: Journal, replay: Replay) -> bool:
     """Make one pass and save how it ended. False if the run waits."""
     try:
         try:
-            await execution.run()
+            await launch.execute(run)
         finally:
-            if execution.status != "aborted":
+            if run.status != "aborted":
                 replay.calls.check_passed_over()
         # In the store's thread, as the variables may be large.
-        outcome = await lease.read(lambda _: outcome_of(execution))
+        outcome = await lease.read(lambda _: outcome_of(run))
     except PlanWaiting:
         if not replay.has_asked:
             journal.fault = journal.fault or journal.mismatch("it stops short of its end")
@@ -241,9 +241,9 @@ async def _finishes(lease: Lease, execution: Execution, journal: Journal, replay
         raise  # The task was dropped, and its event loop may be gone.
     except BaseException:
         # The lease waits for this commit, and no error of the store's may take the place of a cancellation.
-        journal.close("aborted" if execution.is_aborted else None)
+        journal.close("aborted" if run.is_aborted else None)
         raise
-    await _close(journal, execution.status, outcome=outcome)
+    await _close(journal, run.status, outcome=outcome)
     return True
 
 
@@ -253,17 +253,17 @@ async def _close(journal: Journal, status: str | None, **ending: Any) -> None:
         raise journal.fault
 
 
-def _start_of(plan: Plan, options: dict[str, Any], execution: Execution) -> dict[str, Any]:
+def _start_of(launch: Launch) -> dict[str, Any]:
     """What is stored of a run's options. `env` and `metadata` are not, as they may hold secrets."""
-    granted = execution.permissions
+    granted = launch.settings.permissions
     paths = {name: [*map(os.fspath, getattr(granted, name))] for name in ("read", "write", "net", "protected")}
     return {
-        "source": plan.source,
-        "params": plain_copy(dict(options.get("params") or {})),
-        "inject_quoted": plan.inject_quoted,
-        "limits": execution.limits.to_dict(),
+        "source": launch.source,
+        "params": plain_copy(dict(launch.options.get("params") or {})),
+        "inject_quoted": launch.inject_quoted,
+        "limits": launch.settings.limits.to_dict(),
         "permissions": {"root": os.fspath(granted.root or "."), **paths},
-        "has_layers": bool(options.get("layers")),
+        "has_layers": bool(launch.settings.layers),
     }
 
 

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from ...launch import Launch
 from ...modules.registry import ModuleRegistry
 from ...options import EnvironmentOptions, HostOptions, ResumeOptions, check_options
 from ...plan import Plan
@@ -21,7 +22,6 @@ from .driver import Driver, undecided
 
 if TYPE_CHECKING:
     from ...runtime.context import ExecutionContext
-    from ...runtime.execution import Execution
 
 DEFAULT_PATH = os.path.join(".qplan", "runs.db")
 #: `prune` removes this many runs in a commit, so that other processes can write in between.
@@ -164,20 +164,17 @@ class RunStore:
 
         await Worker(self._connection, registry, options_for).serve(stop)
 
-    async def has_run(self, run_id: str | None) -> bool:
-        if run_id is None or not self.path.exists():
-            return False
-        async with Lease(self._connection) as lease:
-            return bool(await lease.read(lambda database: database.rows(checked_id(run_id))))
+    async def judges_errors(self, run_id: str | None) -> bool:
+        return await Driver(self._connection).judges_errors(run_id)
 
     async def started_with(self, run_id: str) -> dict[str, Any]:
         """A run's `source`, `params`, `limits` and `permissions`, as plain data."""
         async with Lease(self._connection) as lease:
             return await lease.read(lambda database: database.plan(database.row(checked_id(run_id)).key))
 
-    async def drive(self, plan: Plan, options: dict[str, Any], execution: Callable[..., Execution]) -> ExecutionContext:
+    async def drive(self, launch: Launch) -> ExecutionContext:
         """What `Plan.run` calls. A run whose id is in the store already is resumed."""
-        return await Driver(self._connection, starts=True).drive(plan, options, execution)
+        return await Driver(self._connection, starts=True).drive(launch)
 
     async def _answer(self, run_id: str, approval: str | None, approved: bool) -> None:
         def answer(database: Database) -> None:

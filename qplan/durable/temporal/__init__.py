@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from ...modules.registry import ModuleRegistry
 from ...options import EnvironmentOptions, ResumeOptions, SourceOptions, check_options
-from ...plan import Plan
+from ...errors import PlanAborted
+from ...launch import Launch
+from ...params import param_values
+from ...runtime.execution import ended_by
+from ...runtime.preparation import Preparation
+from ...runtime.settings import settings_of
+from ...runtime.state import RunState
+from ...runtime.trace import Tracer
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
 from ...runtime.context import ExecutionContext
@@ -29,14 +36,12 @@ try:
 except ImportError:
     raise StoreError("Temporal needs an extra: install qplan with [temporal]") from None
 
-from .following import aborted_error, end_tasks, follow, in_background
+from .following import end_tasks, follow, in_background
 from .remote import TASK_TIMEOUT, RemoteRun, RunHeld, has_workers, info_of
 from .run_ids import CLAIM, claim_id
 
 if TYPE_CHECKING:
     from temporalio.worker import Worker
-
-    from ...runtime.execution import Execution
 
 T = TypeVar("T")
 
@@ -49,11 +54,11 @@ class TemporalStore:
     """Pass one as `store=` to have workers run a plan. It has the methods of `RunStore`.
 
     `server` is a `HOST:PORT`, or a `temporalio.client.Client` for any other namespace, TLS or a payload codec.
-    `patience` is how many seconds to wait for a worker to answer.
+    `worker_timeout` is how many seconds to wait for a worker to answer.
     """
 
-    def __init__(self, server: str | temporal.Client, task_queue: str = "qplan", *, patience: float = 30) -> None:
-        self._server, self.task_queue, self._patience = server, task_queue, patience
+    def __init__(self, server: str | temporal.Client, task_queue: str = "qplan", *, worker_timeout: float = 30) -> None:
+        self._server, self.task_queue, self._worker_timeout = server, task_queue, worker_timeout
 
     async def worker(self, registry: ModuleRegistry | None = None, **options: Any) -> Worker:
         """A worker for this task queue, to use with `async with`. `docs/temporal.md` lists the options."""
@@ -65,12 +70,17 @@ class TemporalStore:
     async def run(self, source: str, **options: Unpack[SourceOptions]) -> ExecutionContext:
         """`run_qplan` for a client that does not have the modules: a worker checks the plan."""
         check_options(options, SourceOptions)
-        quoted = bool(options.pop("inject_quoted", False))
-        return await self._as_run(lambda execution: self._start(source, quoted, {**options}, execution), {**options})
+        local = _local_run(options)
+        await Preparation(source, None).do(param_values, options.get("params") or {}, local.limits)
+        return await self._start(source, bool(options.get("inject_quoted")), options, local)
 
-    async def drive(self, plan: Plan, options: dict[str, Any], execution: Callable[..., Execution]) -> ExecutionContext:
+    async def drive(self, launch: Launch) -> ExecutionContext:
         """What `Plan.run` calls. A run whose id is on the server already is followed to its end."""
-        return await self._start(plan.source, plan.inject_quoted, options, execution())
+        return await self._start(launch.source, launch.inject_quoted, launch.options, launch.new_run())
+
+    async def judges_errors(self, run_id: str | None) -> bool:
+        """Never: `resume` follows a stored run without its plan."""
+        return False
 
     async def resume(
         self,
@@ -88,17 +98,13 @@ class TemporalStore:
         """
         check_options({"registry": registry}, EnvironmentOptions)
         check_options(options, ResumeOptions)
-
-        async def resumed(execution: Execution) -> ExecutionContext:
-            async with self._run(run_id) as run:
-                await _take_up(run, accept)
-                if retry or results:
-                    state = await run.state()
-                    for wait_id, answer in Decisions(retry, results or {}).answers(run_id, state["waits"]).items():
-                        await _answer(run, state, wait_id, answer)
-                return await follow(run, execution, None)
-
-        return await self._as_run(resumed, {**options, "run_id": run_id})
+        async with self._run(run_id) as run:
+            await _take_up(run, accept)
+            if retry or results:
+                state = await run.state()
+                for wait_id, answer in Decisions(retry, results or {}).answers(run_id, state["waits"]).items():
+                    await _answer(run, state, wait_id, answer)
+            return await follow(run, _local_run({**options, "run_id": run_id}), None)
 
     async def started_with(self, run_id: str) -> dict[str, Any]:
         """A run's `source`, `params` and the `limits` that it asked for."""
@@ -167,56 +173,43 @@ class TemporalStore:
             state = await run.state()
             await _answer(run, state, choose(run_id, state["waits"], "approval", approval).id, is_approved)
 
-    async def _as_run(
-        self, work: Callable[[Execution], Awaitable[ExecutionContext]], options: dict[str, Any]
-    ) -> ExecutionContext:
-        """An empty plan lends its execution, to print through and to hold the outcome."""
-
-        class Lent:
-            async def drive(self, plan: Plan, _: Any, execution: Callable[[], Execution]) -> ExecutionContext:
-                return await work(execution())
-
-        return await Plan("{}").run(store=Lent(), **options)
-
-    async def _start(
-        self, source: str, quoted: bool, options: dict[str, Any], execution: Execution
-    ) -> ExecutionContext:
+    async def _start(self, source: str, quoted: bool, options: Mapping[str, Any], local: RunState) -> ExecutionContext:
         _refuse_what_workers_decide(options)
         usual = Limits().to_dict()
         started = {
             "format": FORMAT,
-            "id": checked_id(execution.id),
+            "id": checked_id(local.id),
             "is_named": bool(options.get("run_id")),
             "source": source,
             "inject_quoted": quoted,
             "params": plain_copy(dict(options.get("params") or {})),
-            "limits": {name: value for name, value in execution.limits.to_dict().items() if value != usual.get(name)},
+            "limits": {name: value for name, value in local.limits.to_dict().items() if value != usual.get(name)},
         }
         if len(request := pack(started)) > LARGEST:
             raise StoreError(too_large("the plan and its params take", request))
         starting = None
         try:
-            if execution.is_aborted:
+            if local.is_aborted:
                 raise asyncio.CancelledError
             async with self._connected() as client:
-                run = self._remote(client, execution.id)
+                run = self._remote(client, local.id)
                 if not (started["is_named"] and await _was_claimed(client, run)):
                     await self._find_worker(client)
                     starting = in_background(self._start_workflow(client, run, request))
                     if await asyncio.shield(starting):
-                        return await follow(run, execution, 0)
+                        return await follow(run, local, 0)
                 refuse_changes(run.id, await run.started(), started)
                 await _take_up(run, None)
-                return await follow(run, execution, None)
+                return await follow(run, local, None)
         except asyncio.CancelledError:
             # Any other cancellation leaves the run going.
-            if not execution.is_aborted:
+            if not local.is_aborted:
                 await end_tasks(starting)
                 raise
             if starting:
                 await asyncio.wait([starting])
             await self._abort(started)
-            raise aborted_error(execution) from None
+            raise ended_by(local, PlanAborted("the run was aborted")) from None
 
     async def _start_workflow(self, client: temporal.Client, run: RemoteRun, request: bytes) -> bool:
         """False if the server has a run of this id."""
@@ -244,14 +237,14 @@ class TemporalStore:
                     await asyncio.wait_for(run.handle.result(), _ABORT_SECONDS)
 
     async def _find_worker(self, client: temporal.Client) -> None:
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._worker_timeout
         while not await has_workers(client, self.task_queue):
             if time.monotonic() > deadline:
                 raise StoreError(f"no worker serves the task queue {self.task_queue}: start one with `qplan worker`")
             await asyncio.sleep(0.05)
 
     def _remote(self, client: temporal.Client, run_id: str) -> RemoteRun:
-        return RemoteRun(client, _PREFIX + checked_id(run_id), run_id, self._patience)
+        return RemoteRun(client, _PREFIX + checked_id(run_id), run_id, self._worker_timeout)
 
     @asynccontextmanager
     async def _run(self, run_id: str) -> AsyncIterator[RemoteRun]:
@@ -279,6 +272,14 @@ class TemporalStore:
             yield self._server
         except RPCError as error:
             raise StoreError(f"Temporal refused the request: {error}") from None
+
+
+def _local_run(options: Mapping[str, Any]) -> RunState:
+    """The state with which a client follows a run whose plan it has not checked."""
+    permissions = (options.get("permissions") or Permissions()).anchored()
+    settings = settings_of(options, {}, options.get("limits") or Limits(), permissions)
+    on_event = options.get("on_event")
+    return RunState(settings, tracer=Tracer([on_event], settings.run_id) if on_event else None)
 
 
 async def _was_claimed(client: temporal.Client, run: RemoteRun) -> bool:

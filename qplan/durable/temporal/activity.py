@@ -12,11 +12,14 @@ from temporalio import activity
 from ...compile.program import Location, Site
 from ...errors import PlanFailed, PlanWaiting
 from ...modules.registry import ModuleRegistry
-from ...plan import Plan
+from ...policy.permissions import Permissions
+from ...runtime.execution import call_module
+from ...runtime.settings import Settings
+from ...runtime.state import RunState
 from ...policy.gates import Gate
 from ...policy.limits import Limits
 from ...runtime.context import Approval
-from ...runtime.dispatch import Call, Layer, Proceed
+from ...runtime.call import Call, Layer, Proceed
 from ...runtime.outcomes import Delivery, Outcome, may_repeat
 from ...runtime.threads import runs_on
 from ...values.kinds import Future
@@ -33,8 +36,7 @@ class WorkerSetup(NamedTuple):
     """What the calls of one worker share."""
 
     registry: ModuleRegistry
-    #: Each call is made as the one call of a run of this plan, which gives it its context, limits and resources.
-    carrier: Plan
+    permissions: Permissions
     layers: Sequence[Layer]
     #: The options `env` and `metadata`.
     shared: dict[str, Any]
@@ -74,17 +76,8 @@ class CallActivity:
             return data
 
     async def _make(self, heartbeats: Heartbeats) -> None:
-        setup = self._setup
         try:
-            await setup.carrier._run(
-                run_id=self._request["run"],
-                limits=Limits(**self._request["limits"]),
-                layers=[self._outer, *setup.layers, self._inner],
-                approver=self._approve,
-                output=self,
-                clock=heartbeats,
-                **setup.shared,
-            )
+            self._reply["value"] = await self._call(heartbeats)
         except PlanFailed as error:
             self._fail(error)
         except PlanWaiting:
@@ -109,23 +102,32 @@ class CallActivity:
         error.in_doubt = self._delivery.may_have_acted
         return pack({"error": encoded(error), "state": state_of(self._reply), "is_history_full": code == "history"})
 
-    async def _outer(self, carried: Call, proceed: Proceed) -> None:
-        """Makes the call in the place of the carrier's own."""
+    async def _call(self, heartbeats: Heartbeats) -> Any:
         request = self._request
-        scope = carried.scope
-        module = self._setup.registry.describe(request["module"])
+        setup = self._setup
+        module = setup.registry.describe(request["module"])
         if module is None or self._operation is None:
             raise final(f"a worker lacks the module '{request['module']}': give all of them the same modules", "module")
-        self._abandoned = scope.run.abandoned
-        scope.early = self
+        settings = Settings(
+            params={},
+            run_id=request["run"],
+            limits=Limits(**request["limits"]),
+            permissions=setup.permissions,
+            layers=[*setup.layers, self._inner],
+            approver=self._approve,
+            output=self,
+            **setup.shared,
+        )
+        run = RunState(settings, clock=heartbeats)
+        self._abandoned = run.abandoned
+        run.scope.early = self
         if request["caps_concurrency"]:
             # The workflow counts the calls in flight. Only here is it known when the thread of a hung one ends.
-            scope.gate = self._setup.gates.setdefault(request["run"], scope.gate)
-        carried.ctx.call_id = request["key"]
-        place = Location(request["line"], tuple(request["steps"]))
-        site = Site(carried.site.key, place, module, self._operation, (), True)
-        call = replace(carried, id=request["id"], operation=self._operation, site=site, delivery=self._delivery)
-        self._reply["value"] = await proceed(call.with_arguments(request["arguments"]))
+            run.scope.gate = setup.gates.setdefault(request["run"], run.gate)
+        site = Site(request["id"], Location(request["line"], tuple(request["steps"])), module, self._operation, (), True)
+        return await call_module(
+            run, site, request["arguments"], call_id=request["id"], key=request["key"], delivery=self._delivery
+        )
 
     async def _inner(self, call: Call, proceed: Proceed) -> Any:
         if "value" in self._request:

@@ -15,19 +15,22 @@ from ...awaiting import settled
 from ...check import slots
 from ...errors import Diagnostic, PlanAborted, PlanInvalid
 from ...runtime.context import Approval, ExecutionContext
+from ...runtime.execution import ended_by
+from ...runtime.result import Result
+from ...runtime.state import RunState
 from ...runtime.waiting import wind_up
 from ..failures import decoded
 from ..records import RunWaiting, StoreError
 from .remote import RemoteRun, WorkersBusy
 
-if TYPE_CHECKING:
-    from ...runtime.execution import Execution
-
 T = TypeVar("T")
 
 
-async def follow(run: RemoteRun, execution: Execution, since: int | None) -> ExecutionContext:
-    """Show what the run prints until it ends or waits. `since` is the first line to show, or None for the next."""
+async def follow(run: RemoteRun, local: RunState, since: int | None) -> ExecutionContext:
+    """Show what the run prints until it ends or waits. `since` is the first line to show, or None for the next.
+
+    `local` is the state in this process, which runs nothing: it has the output and the approver, and gets the result.
+    """
     ending = in_background(run.handle.result())
     asking = None
     pause = 0.1
@@ -47,9 +50,9 @@ async def follow(run: RemoteRun, execution: Execution, since: int | None) -> Exe
             since = state["since"] + len(state["printed"])
             pause = 0.1 if state["printed"] else min(pause * 1.5 + 0.01, 1)
             for line in state["printed"]:
-                execution.print(line)
+                local.print(line)
             if state["is_waiting"]:
-                await _ask(run, execution, state)
+                await _ask(run, local, state)
                 pause = 0
     except asyncio.CancelledError:
         await end_tasks(ending, asking)
@@ -57,46 +60,31 @@ async def follow(run: RemoteRun, execution: Execution, since: int | None) -> Exe
     finally:
         await wind_up(filter(None, [ending, asking]))
     try:
-        return _concluded(execution, await run.outcome(ending.result()), since)
+        return _concluded(local, await run.outcome(ending.result()), since)
     except temporal.WorkflowFailureError as error:
         if is_cancelled_exception(error.cause):
-            raise aborted_error(execution) from None
+            raise ended_by(local, PlanAborted("the run was aborted")) from None
         raise StoreError(f"Temporal ended the run {run.id}: {error.cause}") from None
 
 
-async def _ask(run: RemoteRun, execution: Execution, state: dict[str, Any]) -> None:
+async def _ask(run: RemoteRun, local: RunState, state: dict[str, Any]) -> None:
     approval = next((wait for wait in state["waits"] if wait.kind == "approval"), None)
-    if execution.approver is None or approval is None:
-        execution.status = "waiting"
-        waiting = RunWaiting(execution.id, state["waits"])
-        waiting.ctx = execution.scope.ctx
-        raise waiting
-    answer = await settled(execution.approver(Approval(approval.message, approval.data)))
+    if local.settings.approver is None or approval is None:
+        raise ended_by(local, RunWaiting(local.id, state["waits"]))
+    answer = await settled(local.settings.approver(Approval(approval.message, approval.data)))
     with suppress(WorkersBusy):
         await run.answer(state, approval.id, answer is True)
 
 
-def _concluded(execution: Execution, outcome: dict[str, Any], since: int | None) -> ExecutionContext:
+def _concluded(local: RunState, outcome: dict[str, Any], since: int | None) -> ExecutionContext:
     if outcome["status"] == "invalid":
         raise PlanInvalid([Diagnostic(*each) for each in outcome["diagnostics"]])
     for line in outcome["printed"][outcome["shown"] if since is None else since :]:
-        execution.print(line)
-    execution.status, execution.result = outcome["status"], outcome["result"]
-    execution.variables, execution.step_ids = [*outcome["variables"]], outcome["step_ids"]
-    for part, slot in (("variables", slots.variable), ("steps", slots.result), ("errors", slots.error)):
-        execution.scope.cells.update({slot(name): CellType(value) for name, value in outcome[part].items()})
+        local.print(line)
+    ctx = Result.from_data(outcome).restore(local)
     if "error" in outcome:
-        error = decoded(outcome["error"])
-        error.ctx = execution.scope.ctx
-        raise error
-    return execution.scope.ctx
-
-
-def aborted_error(execution: Execution) -> PlanAborted:
-    execution.status = "aborted"
-    aborted = PlanAborted("the run was aborted")
-    aborted.ctx = execution.scope.ctx
-    return aborted
+        raise ended_by(local, decoded(outcome["error"]))
+    return ctx
 
 
 def in_background(work: Awaitable[T]) -> asyncio.Future[T]:

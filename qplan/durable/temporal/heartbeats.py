@@ -12,8 +12,8 @@ from temporalio.api.common.v1 import Payloads
 from temporalio.api.workflowservice.v1 import RecordActivityTaskHeartbeatRequest
 from temporalio.service import RPCError
 
-from ...runtime.dispatch import Call
-from ...runtime.policies import Clock
+from ...modules.description import Operation
+from ...runtime.state import Clock
 from .payloads import MOST_HISTORY_BYTES, QUEUED
 
 #: A paced call that has not started after this many seconds says that it queues.
@@ -51,7 +51,7 @@ class Heartbeats(Clock):
                     activity.heartbeat(self._reply_size)
             await asyncio.sleep(self._seconds)
 
-    async def sending(self, call: Call) -> None:
+    async def sending(self, operation: Operation) -> None:
         """A call whose last heartbeat says that it queues is sent again. So it is made only once that is taken back."""
         async with self._one_at_a_time:
             self._is_queued = False

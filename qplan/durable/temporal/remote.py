@@ -46,11 +46,11 @@ class RunHeld(StoreError):
 
 
 class RemoteRun:
-    def __init__(self, client: temporal.Client, workflow_id: str, run_id: str, patience: float) -> None:
+    def __init__(self, client: temporal.Client, workflow_id: str, run_id: str, worker_timeout: float) -> None:
         self.id = run_id
         self.handle = client.get_workflow_handle(workflow_id)
         self._client = client
-        self._patience = patience
+        self._worker_timeout = worker_timeout
         #: The last failure that had been recorded when a follower came, and until when it waits for a new try.
         self._old_failure = 0
         self._new_try_by = 0.0
@@ -117,7 +117,7 @@ class RemoteRun:
         """
         if failure := await self._last_failure():
             self._old_failure = failure[0]
-            self._new_try_by = time.monotonic() + TASK_TIMEOUT.total_seconds() + self._patience
+            self._new_try_by = time.monotonic() + TASK_TIMEOUT.total_seconds() + self._worker_timeout
             await self.accept("")
 
     async def check_not_held(self) -> None:
@@ -160,12 +160,12 @@ class RemoteRun:
         return f"the run {self.id} is held up: {failure}"
 
     async def _query(self, name: str, argument: Any, reject: QueryRejectCondition | None = None) -> bytes:
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._worker_timeout
         # Each try for a piece of an outcome replays the whole run.
-        seconds = self._patience if name == "outcome" else _FIRST_TRY_SECONDS
+        seconds = self._worker_timeout if name == "outcome" else _FIRST_TRY_SECONDS
         while True:
             try:
-                timeout = timedelta(seconds=min(seconds, self._patience))
+                timeout = timedelta(seconds=min(seconds, self._worker_timeout))
                 answer: bytes = await self.handle.query(
                     name, args=[argument], reject_condition=reject, rpc_timeout=timeout
                 )
@@ -186,7 +186,7 @@ class RemoteRun:
     async def _why_unanswered(self) -> StoreError:
         if await has_workers(self._client, (await self.handle.describe()).task_queue):
             return WorkersBusy(
-                f"the workers are too busy to tell of the run {self.id} within {self._patience:g} seconds. "
+                f"the workers are too busy to tell of the run {self.id} within {self._worker_timeout:g} seconds. "
                 "It goes on: ask again later, or start another worker"
             )
         return StoreError(

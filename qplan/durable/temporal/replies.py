@@ -6,7 +6,7 @@ from typing import Any
 
 from temporalio.exceptions import ActivityError, TimeoutError as TimedOut, is_cancelled_exception
 
-from ...runtime.dispatch import Call, failure_of
+from ...runtime.call import Call, failure_of
 from ...runtime.futures import spawn
 from ..failures import decoded
 from .payloads import QUEUED
@@ -28,7 +28,7 @@ def may_have_acted(reply: dict[str, Any] | None) -> bool:
     return bool(reply["kept"]) if "asks" in reply else "again" not in reply
 
 
-def result_of(call: Call, reply: dict[str, Any]) -> Any:
+def value_of(call: Call, reply: dict[str, Any]) -> Any:
     """The value of a call that has ended, or its error. A future's has been waited for by the activity."""
 
     def result() -> Any:

@@ -18,7 +18,7 @@ from ...modules.registry import ModuleRegistry
 from ...plan import Plan
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
-from ...runtime.dispatch import Layer
+from ...runtime.call import Layer
 from .activity import CallActivity, WorkerSetup
 from .history import with_past
 from .payloads import CALL, CHECK, pack, unpack
@@ -50,8 +50,7 @@ def make_worker(
     granted = (permissions or Permissions()).anchored()
     # An activity hears of its cancellation only in the reply to a heartbeat.
     between_heartbeats = min(heartbeat / 4, 0.5)
-    carrier = Plan("echo", permissions=granted)
-    setup = WorkerSetup(registry, carrier, layers, shared, between_heartbeats, WeakValueDictionary())
+    setup = WorkerSetup(registry, granted, layers, shared, between_heartbeats, WeakValueDictionary())
 
     @activity.defn(name=CHECK)
     async def check(request: bytes) -> bytes:
@@ -59,11 +58,12 @@ def make_worker(
         started = unpack(request)
         try:
             own = replace(limits or Limits(), **started["limits"])
-            given = {"params": started["params"], "limits": own, "permissions": granted}
+            given: Any = {"params": started["params"], "limits": own, "permissions": granted}
             plan = await asyncio.to_thread(
                 Plan, started["source"], registry=registry, inject_quoted=started["inject_quoted"], **given
             )
-            await plan._run(store=_Trial(), **given)
+            launch = await plan.launch(given)
+            assert launch.program and launch.program.main.code  # It is compiled on first use.
         except PlanInvalid as error:
             return pack({"status": "invalid", "diagnostics": error.diagnostics[:200], "error": {"message": str(error)}})
         if started.get("is_named"):
@@ -86,7 +86,7 @@ def make_worker(
         task_queue=task_queue,
         workflows=[PlanWorkflow],
         activities=[check, call],
-        interceptors=[Furnisher(registry, shared)],
+        interceptors=[ModulesInterceptor(registry, shared)],
         # The only switch for the SDK's 2-second limit on computing, past which a run would hang. With it, plans
         # compute in the worker's event loop, and the workflow sets a limit of its own.
         debug_mode=True,
@@ -97,7 +97,7 @@ def make_worker(
     )
 
 
-class Furnisher(Interceptor):
+class ModulesInterceptor(Interceptor):
     """Hands each workflow its worker's modules, as the SDK makes one with no arguments."""
 
     def __init__(self, registry: ModuleRegistry, shared: dict[str, Any]) -> None:
@@ -106,16 +106,9 @@ class Furnisher(Interceptor):
     def workflow_interceptor_class(self, input: Any) -> type[WorkflowInboundInterceptor]:
         given = self._given
 
-        class Furnishing(WorkflowInboundInterceptor):
+        class WithModules(WorkflowInboundInterceptor):
             async def execute_workflow(self, input: ExecuteWorkflowInput) -> Any:
                 vars(workflow.instance()).update(given)
                 return await super().execute_workflow(input)
 
-        return Furnishing
-
-
-class _Trial:
-    """A store that checks a run's params, and runs nothing."""
-
-    async def drive(self, plan: Plan, options: Any, execution: Any) -> None:
-        execution().program.main.code  # noqa: B018 (compiled on first use)
+        return WithModules

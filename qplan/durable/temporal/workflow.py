@@ -29,21 +29,21 @@ from ...policy.gates import Gate
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
 from ...runtime.context import Approval, ExecutionContext
-from ...runtime.dispatch import Call, Proceed
-from ...runtime.execution import Execution
+from ...runtime.call import Call, Proceed
+from ...runtime.result import result_of
 from ...runtime.outcomes import may_repeat
 from ...runtime.parallel import Ended, Fan, Strand
-from ...runtime.policies import Clock
-from ...runtime.scope import Scope
+from ...runtime.state import Clock
+from ...runtime.state import Scope
 from ...values.plain import plain_copy
 from ..failures import encoded, final
 from ..records import Wait, approval_id, handle, preview
-from ..replay.regions import Pace
+from ..replay.regions import TurnCounter
 from .changed_schemas import have_changed, operation_of, refusal, widened
 from .differences import Differences, SentCall, held, sent_call
 from .payloads import CALL, CHECK, FORMAT, LARGEST, MOST_HISTORY_BYTES, WORKFLOW, pack, too_large, unpack
 from .questions import Questions
-from .replies import may_have_acted, result_of, state_of, was_not_made
+from .replies import may_have_acted, state_of, value_of, was_not_made
 
 #: A server takes 2,000 pending activities, and 4 MB of them in one message.
 _MOST_PENDING, _MOST_PENDING_BYTES = 500, 3_000_000
@@ -102,6 +102,7 @@ class PlanWorkflow(Clock):
             # This fails the task and not the run, which a newer worker then takes up.
             raise RuntimeError(f"the run has format {started['format']}, and this worker needs a newer qplan for it")
         self._format = started["format"]
+        self._run_id = started["id"]
         # The worker has added it. The SDK's `Replayer` does not, and so compares no calls.
         self._past = started.pop("past", {"calls": {}, "read_to": math.inf})
         # The SDK looks at a condition at the end of every task, and sends none of a failed task's commands.
@@ -125,14 +126,17 @@ class PlanWorkflow(Clock):
         plan = self._plan(started["source"], inject_quoted=started["inject_quoted"], **given)
         if plan.meta.title:
             workflow.upsert_memo({"title": plan.meta.title[:200]})
-        given.update(layers=[self._layer], approver=self._approve, clock=self, output=self, overlap=False)
+        options: Any = given | self.shared | {"run_id": started["id"], "permissions": _JudgedLater("/")}
+        launch = await plan.launch(options)
+        run = launch.new_run(self, layers=[self._layer], approver=self._approve, output=self, overlap=False)
+        # The meter goes by the time of day, which must not decide when another task gets a turn.
+        run.meter.breathe = self._mind_time
         try:
-            ctx = await plan._run(
-                store=self, run_id=started["id"], permissions=_JudgedLater("/"), **given, **self.shared
-            )
+            with TurnCounter(run.scope, self._breathe).in_place():
+                await launch.execute(run)
         except PlanFailed as error:
-            return self._summary(error.ctx) | {"error": encoded(error)}
-        return self._summary(ctx)
+            return result_of(run)._asdict() | {"error": encoded(error)}
+        return result_of(run)._asdict()
 
     def _plan(self, source: str, **options: Any) -> Plan:
         calls = [SentCall(*stored["call"]) for stored in self._past["calls"].values()]
@@ -164,14 +168,6 @@ class PlanWorkflow(Clock):
         # The SDK compares ids. That covers the calls which another worker made after this one had read the history.
         return number if self._format == 1 else f"{number}-{sent.digest}"
 
-    async def drive(self, plan: Plan, options: Any, execution: Callable[[], Execution]) -> ExecutionContext:
-        made = self._execution = execution()
-        # The meter goes by the time of day, which must not decide when another task gets a turn.
-        made.meter.breathe = self._mind_time
-        pace = Pace(made.scope, self._breathe)
-        with pace.in_place():
-            return await made.run()
-
     def _breathe(self, turns: int) -> Awaitable[None] | None:
         if turns // _TURNS_A_TIMER == self._timers:
             return None
@@ -188,13 +184,6 @@ class PlanWorkflow(Clock):
                 "into a module, or run the plan with --durable",
                 "computing",
             )
-
-    def _summary(self, ctx: ExecutionContext) -> dict[str, Any]:
-        steps = self._execution.step_ids
-        errors = {step: self._execution.scope.value(slots.error(step)) for step in steps.values()}
-        errors = {step: error for step, error in errors.items() if error is None or type(error) is dict}
-        values = {"variables": ctx.to_dict(), "steps": ctx.steps, "errors": errors, "result": ctx.result}
-        return {"status": ctx.status, "step_ids": dict(steps), **values}
 
     def write(self, text: str) -> None:
         self._printed.append(text.removesuffix("\n"))
@@ -220,10 +209,10 @@ class PlanWorkflow(Clock):
             self._has_new_rules = workflow.patched(f"once-{self._changed_rules}")
         return self._format == 1 and not self._has_new_rules
 
-    def fan(self, fan: Fan, strands: Iterator[Strand], ended: Ended) -> Coroutine[Any, Any, None]:
+    async def fan(self, fan: Fan, strands: Iterator[Strand], ended: Ended) -> None:
         if fan.lanes > fan.gate.size and self.repeats_as_stored(fan.scope):
             fan.gate = Gate(fan.lanes)  # In format 1 a plan could ask for more than the host's `concurrency`.
-        return super().fan(fan, strands, ended)
+        await super().fan(fan, strands, ended)
 
     def _stays_inside(self, operation: Operation) -> bool:
         if operation.traits.inside_run:
@@ -259,7 +248,7 @@ class PlanWorkflow(Clock):
                 self._has_lost_a_result = True
                 await self._end_for_full_history()
             if "error" in reply or state_of(reply) == "done":
-                return result_of(call, reply)
+                return value_of(call, reply)
             if "asks" in reply:
                 await self._mind_questions()
                 wait = Wait(*reply["asks"])
@@ -372,7 +361,7 @@ class PlanWorkflow(Clock):
 
     async def _approve(self, approval: Approval) -> bool:
         message, data = str(approval.message), plain_copy(approval.data)
-        call_id = (approval.call_id or "").removeprefix(f"{self._execution.id}:")
+        call_id = (approval.call_id or "").removeprefix(f"{self._run_id}:")
         line = int(call_id.rpartition("/")[2].partition(".")[0])
         await self._mind_questions()
         wait = Wait(handle(approval_id(call_id, message, data)), "approval", line, message, data)

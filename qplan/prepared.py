@@ -1,0 +1,118 @@
+"""A plan's text, checked and compiled once, and kept for the next run that has the same text."""
+
+from __future__ import annotations
+
+import gc
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from .check.checker import check
+from .check.effects import denials, reaches_of
+from .check.registered import RegisteredModules
+from .check.report import capped
+from .compile.program import Program
+from .errors import Diagnostic, PlanInvalid
+from .modules.registry import ModuleRegistry
+from .policy.limits import Limits
+from .policy.permissions import Permissions
+from .syntax.parser import Tree, parse
+from .values.budget import checkpoint
+
+#: A registry keeps at most this many checked plans, of at most this many characters in all.
+_MOST_KEPT = 128
+_MOST_KEPT_LENGTH = 1_000_000
+#: Large plans are checked in threads, which share the kept plans.
+_keeping = threading.Lock()
+#: The effort, as `checkpoint` counts it, to check or compile one character of a plan, and to judge one path or URL.
+_CHARACTER_EFFORT = 70
+_REACH_EFFORT = 1000
+
+
+class Prepared:
+    """A source that has been checked for one registry and one set of params, and its code once that is needed.
+
+    A `tree` takes the place of the one that the source parses to.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        registry: ModuleRegistry,
+        params: Collection[str],
+        limits: Limits,
+        quoted: bool,
+        tree: Tree | None = None,
+    ) -> None:
+        checkpoint(len(source) * _CHARACTER_EFFORT)
+        with _collector_held(len(source)):
+            self.checked = check(tree or parse(source, limits, RegisteredModules(registry)), registry, params, quoted)
+            self.reaches = reaches_of(self.checked)
+        self.step_ids = {name: step.id for name, step in self.checked.outline.by_name.items()}
+        self.programs: dict[bool, Program] = {}
+
+    def diagnostics(self, permissions: Permissions | None) -> list[Diagnostic]:
+        denied: list[Diagnostic] = []
+        if permissions and self.reaches:
+            checkpoint(len(self.reaches) * _REACH_EFFORT)
+            for reach in self.reaches:
+                checkpoint()
+                denied += denials(self.checked, [reach], permissions)
+        found = self.checked.diagnostics + denied
+        return capped(found) if found else found
+
+    def program(self, permissions: Permissions, traced: bool) -> Program:
+        """Raises `PlanInvalid` if the plan has errors."""
+        refuse_errors(self.diagnostics(permissions))
+        if traced not in self.programs:
+            from .compile.compiler import compile_plan
+
+            length = len(self.checked.tree.source.text)
+            checkpoint(length * _CHARACTER_EFFORT)
+            try:
+                with _collector_held(length):
+                    self.programs[traced] = compile_plan(self.checked, traced)
+            except RecursionError:
+                message = "the plan nests too deeply, which is past the depth limit"
+                raise PlanInvalid([Diagnostic("error", "limit", message, 1, 1, "split it with variables")]) from None
+        return self.programs[traced]
+
+
+def prepare(source: str, registry: ModuleRegistry, names: frozenset[str], limits: Limits, quoted: bool) -> Prepared:
+    if not isinstance(source, str):
+        raise TypeError(f"a plan is given as its text, not as {type(source).__name__}")
+    kept = registry.compiled
+    key = (source, names, limits.source_bytes, limits.depth, quoted)
+    with _keeping:
+        if key in kept:
+            kept[key] = kept.pop(key)  # The one that was used longest ago stands first.
+            return kept[key]  # type: ignore[no-any-return]
+    prepared = Prepared(source, registry, names, limits, quoted)
+    with _keeping:
+        keys = [*kept]
+        length = len(source) + sum([len(each[0]) for each in keys])
+        while keys and (len(keys) >= _MOST_KEPT or length > _MOST_KEPT_LENGTH):
+            length -= len(keys[0][0])
+            del kept[keys.pop(0)]
+        kept[key] = prepared
+    return prepared
+
+
+def refuse_errors(diagnostics: list[Diagnostic]) -> None:
+    if any(found.severity == "error" for found in diagnostics):
+        raise PlanInvalid(diagnostics)
+
+
+@contextmanager
+def _collector_held(length: int) -> Iterator[None]:
+    """A large plan makes millions of objects and no garbage. Searching them again and again would double its time."""
+    holds = length > 20_000 and gc.isenabled()
+    if holds:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if holds:
+            gc.enable()
+
+

@@ -1,0 +1,245 @@
+"""The state of a run and of its lines of work. The files that act on it import this one, and it imports none of them.
+
+A `RunState` holds no code, so one also serves a run that never began, or that ended in another process.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Iterator
+from types import CellType, CoroutineType, FunctionType
+from typing import TYPE_CHECKING, Any
+
+from ..check import slots
+from ..compile.program import UNSET, Location, Policy, Site, Unit
+from ..errors import PlanFailed
+from ..modules.description import Operation
+from ..policy.gates import Gate
+from ..policy.limits import MAX_CONCURRENCY
+from ..values.kinds import Future
+from ..values.text import to_text
+from .memory import MemoryWatch
+from .meter import Meter
+from .printing import write_line
+from .resources import Resources
+from .settings import PlanInfo, Settings
+from .threads import Job, runs_on
+from .tries import TriedChange, Tries
+from .waiting import Starter, limited
+
+if TYPE_CHECKING:
+    from .trace import Tracer  # A run with no listener loads neither it nor the events.
+
+_NO_PLAN = PlanInfo()
+
+
+class RunState:
+    def __init__(
+        self, settings: Settings, plan: PlanInfo = _NO_PLAN, tracer: Tracer | None = None, clock: Clock | None = None
+    ) -> None:
+        self.settings = settings
+        self.plan = plan
+        self.tracer = tracer
+        self.clock = clock or _REAL_CLOCK
+        self.id = settings.run_id
+        self.limits = limits = settings.limits
+        self.status = "running"
+        self.result: Any = None
+        self.is_aborted = False
+        self.resources = Resources()
+
+        # `execution.py` sets these two when the run begins.
+        #: The globals of its compiled code.
+        self.namespace: dict[str, Any] = {}
+        #: Takes a `Call` through all the layers. None if there are none.
+        self.layers: Callable[[Any], Awaitable[Any]] | None = None
+
+        self.has_futures = False
+        #: The futures that are running or have failed.
+        self.futures: dict[asyncio.Future[Any], Future] = {}
+        #: Other tasks that must not outlive the run.
+        self.tasks: dict[asyncio.Future[Any], None] = {}
+
+        self.calls_left = limits.calls
+        self.gate = Gate(limits.concurrency)
+        #: A `parallel` that asks for more calls has a gate of its own. This one bounds them all together.
+        self.all_calls = Gate(max(limits.concurrency, MAX_CONCURRENCY))
+        #: Goes up when a change starts or ends, which outdates what was read early.
+        self.changes = 0
+        #: Sync calls that were given up on, and may still be running.
+        self.abandoned: list[tuple[Job, Scope, Location]] = []
+        self.starter: Starter | None = None
+
+        self.meter = self.new_meter()
+        #: For measuring its memory: its code that may not have ended, and the characters printed to `output`.
+        self.entered: list[Coroutine[Any, Any, Any]] = []
+        self.most_entered = 64
+        self.printed = 0
+
+        cells = {slots.variable(name): CellType(value) for name, value in settings.params.items()}
+        cells["most"] = CellType(limits.value_size)
+        cells["small"] = CellType(min(limits.value_size, 1000))
+        cells["fuel"] = self.meter.fuel
+        cells[slots.JUMP] = CellType(0)
+        self.scope = Scope(self, None, "", cells)
+
+    def new_meter(self) -> Meter:
+        meter = Meter(self.limits, self.plan.source_length, MemoryWatch(self.limits.memory, self._held, self.tasks))
+        if self.tracer:
+            meter.breathe = self.tracer.breathe
+        return meter
+
+    def _held(self, most: int) -> int:
+        """The bytes that the run holds, or some number above `most`."""
+        from .holdings import held_by
+
+        settings = self.settings
+        roots = [self.scope, *self.entered, *self.futures.values(), *(settings.layers or ())]
+        roots += [task.get_coro() for task in [*self.futures] if isinstance(task, asyncio.Task)]
+        left_out = [self, settings, settings.env, settings.metadata]
+        return self.printed + held_by(roots, [*settings.params.values()], left_out, self._is_foreign, most)
+
+    def _is_foreign(self, item: object) -> bool:
+        return type(item) is Scope and item.run is not self
+
+    def forget_ended(self) -> None:
+        self.entered = [each for each in self.entered if each.cr_frame]  # type: ignore[attr-defined]
+        self.most_entered = 2 * len(self.entered) + 64
+
+    async def print_values(self, *items: Any) -> Any:
+        """The plan's own `print`, which may turn a large value into text in a thread."""
+        texts = []
+        for item in items:
+            text = self.meter.compute(to_text, item)
+            texts.append(await text if type(text) is CoroutineType else text)
+        self.print(*texts)
+        return items[-1] if items else None
+
+    def print(self, *items: Any) -> Any:
+        """Write one line, and give the last item."""
+        text = write_line(self.settings.output, items)
+        if self.settings.output:
+            self.printed += len(text)  # It may be a buffer in memory.
+        if self.tracer:
+            self.tracer.printed(text)
+        return items[-1] if items else None
+
+
+class Scope:
+    """One line of work: the run's own, a parallel branch's, or a future's.
+
+    Slots live in cells, which compiled code uses as its own variables. A slot that is not here is the parent's.
+    """
+
+    __slots__ = (
+        *("cells", "counts", "early", "gate", "instance", "is_early", "last_change"),
+        *("meter", "parent", "path", "place", "run", "tries"),
+    )
+
+    def __init__(self, run: RunState, parent: Scope | None, path: str, cells: dict[str, CellType]) -> None:
+        self.run = run
+        self.parent = parent
+        #: The start of the ids of its calls.
+        self.path = path
+        self.cells = cells
+        self.gate: Gate = parent.gate if parent else run.gate
+        self.meter: Meter = parent.meter if parent else run.meter
+        #: The number of the step that is running, if the run is traced.
+        self.instance: int | None = parent.instance if parent else None
+        #: What serves the calls that may start early: see `overlap.py`.
+        self.early: Any = None
+        #: Whether it runs a statement ahead of its turn.
+        self.is_early = False
+        #: The nearest step around that has a retry.
+        self.tries: Tries | None = parent.tries if parent else None
+        #: The turns of the loops that are going on inside the outermost such step.
+        self.place: Hashable = parent.place if parent else None
+        #: What a `fail` here would reject.
+        self.last_change: TriedChange | None = None
+        self.counts: dict[str, int] = {}
+
+    def fork(self, path: str, own: Iterable[str] = ()) -> Scope:
+        """A scope that starts with this one's values, and keeps its changes to the `own` slots to itself."""
+        return Scope(self.run, self, path, {slot: CellType(self.cell(slot).cell_contents) for slot in own})
+
+    def lineage(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    def cell(self, slot: str) -> CellType:
+        cell = self.cells.get(slot)
+        if cell is None:
+            return self.parent.cell(slot) if self.parent else self.cells.setdefault(slot, CellType(UNSET))
+        return cell
+
+    def value(self, slot: str) -> Any:
+        if slot in self.cells:
+            return self.cells[slot].cell_contents
+        return self.parent.value(slot) if self.parent else UNSET
+
+    def enter(self, unit: Unit) -> Coroutine[Any, Any, int | None]:
+        code = unit.code
+        run = self.run
+        function = FunctionType(code, run.namespace, None, None, tuple(map(self.cell, code.co_freevars)))
+        coroutine: Coroutine[Any, Any, int | None] = function(self)
+        if len(run.entered) > run.most_entered:
+            run.forget_ended()
+        run.entered.append(coroutine)
+        return coroutine
+
+    def next_id(self, key: str) -> str:
+        """An id for what the statement with this key does now. It never depends on timing."""
+        count = self.counts[key] = self.counts.get(key, 0) + 1
+        return f"{self.path}{key}#{count}"
+
+
+class Clock:
+    """What timing decides in a run, calls aside. A durable run puts its own in, which remembers how each ended."""
+
+    async def sleep(self, scope: Scope, step: Policy, seconds: float) -> None:
+        """The back-off before a retry."""
+        await asyncio.sleep(seconds)
+
+    async def wait(self, seconds: float) -> None:
+        """A module's `ctx.sleep`."""
+        await asyncio.sleep(seconds)
+
+    async def may_retry(self, scope: Scope, step: Policy, failure: PlanFailed) -> bool:
+        """A thread cannot be stopped, and a second try beside the first could do the same thing twice."""
+        abandoned = scope.run.abandoned
+
+        def is_running() -> bool:
+            abandoned[:] = [each for each in abandoned if each[0].is_running]
+            return any(step.id in place.steps and scope in owner.lineage() for _, owner, place in abandoned)
+
+        return not await runs_on(is_running)
+
+    def repeats_as_stored(self, scope: Scope, call_id: str | None = None) -> bool:
+        """Whether the scope is replaying a run of stored format 1, whose retries made every call again."""
+        return False
+
+    async def sending(self, operation: Operation) -> None:
+        """A call has passed every layer and queue, and its module is about to get it."""
+
+    async def fan(self, fan: Any, strands: Iterator[Any], ended: Callable[..., None]) -> None:
+        """Run the strands of a `parallel`. `parallel.py` has the types."""
+        await fan.race(strands, ended)
+
+    async def take(self, scope: Scope, early: Scope, site: Site) -> None:
+        """The plan takes the outcome of a call that was started early, in the scope `early`."""
+
+    async def within(self, scope: Scope, step: Policy, seconds: float, unit: Unit) -> Any:
+        """The value of the unit. Raises `Late` if it had to be cancelled."""
+        now = asyncio.get_running_loop().time
+        deadline = now() + seconds
+        work = scope.enter(unit)
+        try:
+            awaited = work.send(None)
+        except StopIteration as done:
+            return done.value
+        return await limited(work, awaited, deadline - now())
+
+
+_REAL_CLOCK = Clock()
