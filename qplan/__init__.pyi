@@ -42,6 +42,6 @@ from .planner.prompt import build_plan_prompt as build_plan_prompt, module_listi
 from .planner.providers import AnthropicChat as AnthropicChat, OpenAIChat as OpenAIChat
 from .policy.limits import Limits as Limits
 from .policy.permissions import Permissions as Permissions
+from .runtime.call import Call as Call, Layer as Layer, Proceed as Proceed
 from .runtime.context import Approval as Approval, ExecutionContext as ExecutionContext
 from .runtime.control import Run as Run
-from .runtime.dispatch import Call as Call, Layer as Layer, Proceed as Proceed

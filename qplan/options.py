@@ -18,8 +18,8 @@ from .spelling import suggest
 if TYPE_CHECKING:  # Checking a plan loads none of these.
     from .events import Event
     from .launch import Store
-    from .runtime.context import Approval
     from .runtime.call import Layer
+    from .runtime.context import Approval
     from .runtime.settings import Output
 
 

@@ -114,5 +114,3 @@ def _collector_held(length: int) -> Iterator[None]:
     finally:
         if holds:
             gc.enable()
-
-

@@ -18,8 +18,8 @@ from .modules.decorators import action_module
 from .modules.registry import ModuleRegistry
 from .options import AllOptions, check_options
 from .plan import run_qplan, run_qplan_sync
-from .runtime.context import ExecutionContext
 from .runtime.call import Call, Proceed
+from .runtime.context import ExecutionContext
 from .values.plain import plain_copy
 
 if TYPE_CHECKING:

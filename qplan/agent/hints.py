@@ -16,7 +16,7 @@ from ..values import Future, plain_copy, shapes
 from ..values.shapes import ANY, Shape
 
 if TYPE_CHECKING:
-    from ..runtime.dispatch import Call, Proceed
+    from ..runtime.call import Call, Proceed
 
 #: How many answers of an operation are looked at. After those its calls cost nothing extra.
 _ANSWERS = 5

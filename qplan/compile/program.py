@@ -63,7 +63,7 @@ class Policy(NamedTuple):
     desc: str
     place: Location
     retries: int
-    #: Whether its tries run inside `with tracking_tries(…)`.
+    #: Whether its tries run inside `with Tries(…)`.
     has_changes: bool
 
 

@@ -69,7 +69,7 @@ def _all_tries(c: Compilation, outline: StepOutline, policy: ast.expr, has_chang
     c.is_retried = was_retried
     if not has_changes:
         return body
-    snippet = "with tracking_tries(scope, HAS_RETRY, REPEAT): BODY"
+    snippet = "with Tries(scope, HAS_RETRY, REPEAT): BODY"
     return w.code(snippet, HAS_RETRY=outline.retries > 0, REPEAT=outline.repeat, BODY=body)
 
 

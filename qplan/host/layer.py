@@ -10,7 +10,7 @@ from typing import Any
 from ..awaiting import settled
 from ..errors import PermissionDenied, PlanFailed
 from ..events import Event
-from ..runtime.dispatch import Call, Proceed
+from ..runtime.call import Call, Proceed
 from ..runtime.futures import future_of
 from ..values import Future, plain_copy
 from ..values.plain import shown

@@ -17,7 +17,7 @@ from ..values import Future, plain_copy
 if TYPE_CHECKING:
     from ..modules.description import Operation
     from ..plan import Plan
-    from ..runtime.dispatch import Call, Layer, Proceed
+    from ..runtime.call import Call, Layer, Proceed
 
 _IMMUTABLE = frozenset({str, int, bool, type(None)})
 

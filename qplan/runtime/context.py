@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ..awaiting import settled
 from ..check import slots
@@ -18,9 +18,7 @@ from ..values.kinds import Future
 from ..values.paths import MISSING, lookup, split_path
 from ..values.plain import measure, plain_copy
 from .names import resolve
-
-if TYPE_CHECKING:
-    from .scope import Scope
+from .state import Scope
 
 T = TypeVar("T")
 
@@ -84,11 +82,11 @@ class ExecutionContext(CallContext):
 
     @property
     def env(self) -> Mapping[str, Any]:
-        return self._scope.run.env
+        return self._scope.run.settings.env or {}
 
     @property
     def metadata(self) -> Mapping[str, Any]:
-        return self._scope.run.metadata
+        return self._scope.run.settings.metadata or {}
 
     @property
     def limits(self) -> Limits:
@@ -97,7 +95,7 @@ class ExecutionContext(CallContext):
     @property
     def permissions(self) -> Permissions:
         """For a module to hold its own paths and URLs to."""
-        return self._scope.run.permissions
+        return self._scope.run.settings.permissions
 
     def print(self, *items: Any) -> Any:
         """Write one line where the plan's `print` writes, and give the last item."""
@@ -118,7 +116,7 @@ class ExecutionContext(CallContext):
     async def approve(self, message: str, data: Any = None) -> bool:
         """Ask the run's `approver`."""
         self._need_turn()
-        approver = self._scope.run.approver
+        approver = self._scope.run.settings.approver
         if approver is None:
             error = PlanFailed(
                 "this needs a person's approval: run it in a terminal or with --durable, or pass approver="
@@ -140,7 +138,7 @@ class ExecutionContext(CallContext):
     def _find(self, path: str) -> Any:
         scope, (name, *keys) = self._readable(), split_path(path) or [path]
         value = scope.value(slots.variable(name))
-        if step := scope.run.step_ids.get(name):
+        if step := scope.run.plan.step_ids.get(name):
             error = scope.value(slots.error(step))
             if error is not UNSET:
                 value = resolve(value, scope.value(slots.result(step)), error, keys[0] if keys else None)
@@ -153,7 +151,7 @@ class ExecutionContext(CallContext):
         """`to_dict()` without the copies, for a run that has ended. Only another plan may be given these values."""
         if self._scope.run.has_futures:
             return self.to_dict()
-        held = {name: self._scope.value(slots.variable(name)) for name in self._scope.run.variables}
+        held = {name: self._scope.value(slots.variable(name)) for name in self._scope.run.variable_names}
         return {name: value for name, value in held.items() if value is not UNSET}
 
     def _all(self, prefix: str) -> dict[str, Any]:
@@ -164,7 +162,7 @@ class ExecutionContext(CallContext):
                     with suppress(PlanFailed):
                         found[slot[1:]] = self._export(cell.cell_contents)
         if prefix == slots.VARIABLE:
-            found = {name: found[name] for name in self._scope.run.variables if name in found}
+            found = {name: found[name] for name in self._scope.run.variable_names if name in found}
         return {name: value for name, value in found.items() if value is not MISSING}
 
     def _export(self, value: Any) -> Any:

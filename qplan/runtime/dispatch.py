@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Sequence
 from functools import partial
 from types import CoroutineType
 from typing import Any
 
 from ..compile.program import Site
-from ..errors import LimitExceeded, PlanFailed, PlanWaiting, QPlanError
-from ..modules.arguments import call_targets, fit, fit_all, select
+from ..errors import LimitExceeded, PlanWaiting, QPlanError
+from ..modules.arguments import fit, fit_all, select
 from ..modules.description import Operation
 from ..values.kinds import Future
 from ..values.paths import MISSING
@@ -19,7 +18,7 @@ from .context import ExecutionContext
 from .failures import of_call
 from .futures import futures_in, spawn
 from .invoke import admit, invoke, leave
-from .outcomes import Delivery, Outcome
+from .outcomes import Delivery
 from .retries import claim, make, make_later
 from .state import Scope
 

@@ -12,7 +12,7 @@ from ..compile.program import Program, Site
 from ..errors import PlanAborted, PlanFailed, PlanWaiting
 from ..values.budget import current
 from ..values.plain import measure, plain_copy
-from .call import Call
+from .call import Call, failure_of
 from .context import ExecutionContext
 from .dispatch import stacked, through_layers
 from .failures import FAILURES, Ending, located
@@ -39,7 +39,11 @@ async def call_module(
     call = Call(call_id, site.operation, arguments, ExecutionContext(run.scope, key), site, run.scope, delivery)
 
     async def make() -> None:
-        run.result = await through_layers(call.with_arguments(arguments))
+        try:
+            checked = call.with_arguments(arguments)
+        except Exception as error:
+            raise failure_of(call, error) from error
+        run.result = await through_layers(checked)
 
     await _execute(run, make)
     return run.result

@@ -33,7 +33,7 @@ def spawn(scope: Scope, work: Awaitable[Any]) -> Future:
 
 
 def futures_in(arguments: dict[str, Any]) -> list[Future]:
-    """The futures among a call's arguments, in order. An argument may be one, a list of them, or a list of such lists."""
+    """The futures among a call's arguments, in order. They may stand in lists, or in lists of lists."""
     values = [*arguments.values()]
     for _ in range(2):
         values = [item for value in values for item in (value if type(value) is list else [value])]

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice
 from types import CellType, CoroutineType, FrameType, FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..values.budget import Budget, checkpoint
 

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Coroutine, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..compile.program import Policy, Site, Unit
+from ..compile.program import Policy, Unit
 from ..errors import PlanFailed
 from ..values.plain import plain_copy
 from .failures import located
 from .meter import JUMP_COST
 from .state import Scope
-from .threads import runs_on
-from .waiting import Late, limited
+from .waiting import Late
 
 _LONGEST_BACKOFF = 24 * 3600
 #: A module that asks for a longer wait, in seconds, gets no retry.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from types import CellType
 from typing import Any, NamedTuple
 
@@ -33,6 +34,7 @@ class Result(NamedTuple):
         """Make a run that has not begun look as the one that ended like this."""
         run.status = self.status
         run.result = self.result
+        run.settings = replace(run.settings, params={})
         run.plan = run.plan._replace(variables=[*self.variables], step_ids=self.step_ids)
         cells = run.scope.cells
         cells.clear()

@@ -6,12 +6,12 @@ it. Equal calls at one place, as in a `while` loop, are matched in order.
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Awaitable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from operator import length_hint
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import PlanFailed
 from ..values.kinds import Future
@@ -19,25 +19,28 @@ from ..values.plain import measure, shown
 from .call import Call, Proceed
 from .outcomes import Outcome, may_repeat, signature
 from .state import Scope
-from .tries import TriedChange, Tries
+from .tries import TriedChange, TryLog
 
 
-
-@contextmanager
-def tracking_tries(scope: Scope, has_retry: bool, repeat: bool) -> Iterator[None]:
+class Tries:
     """Compiled code puts this around all the tries of a step that makes changes and has a retry or `repeat=true`."""
-    outer = scope.tries
-    tries = scope.tries = Tries(outer, has_retry, repeat)
-    try:
-        yield
-    finally:
-        scope.tries = outer
-        tries.end()
-        if outer is None:
-            scope.last_change = None
+
+    def __init__(self, scope: Scope, has_retry: bool, repeat: bool) -> None:
+        self._scope = scope
+        self._outer = scope.tries
+        self._log = TryLog(scope.tries, has_retry, repeat)
+
+    def __enter__(self) -> None:
+        self._scope.tries = self._log
+
+    def __exit__(self, *_: object) -> None:
+        self._scope.tries = self._outer
+        self._log.end()
+        if self._outer is None:
+            self._scope.last_change = None
 
 
-def claim(tries: Tries, scope: Scope, call: Call) -> TriedChange | None:
+def claim(tries: TryLog, scope: Scope, call: Call) -> TriedChange | None:
     """Note a call of the present try. Gives the change that it is, if it is one: an earlier try's, or a new one."""
     operation = call.operation
     change = None
@@ -58,7 +61,7 @@ def claim(tries: Tries, scope: Scope, call: Call) -> TriedChange | None:
     return change
 
 
-async def make(tries: Tries, change: TriedChange, call: Call, proceed: Proceed) -> Any:
+async def make(tries: TryLog, change: TriedChange, call: Call, proceed: Proceed) -> Any:
     """The value of a change that the plan waits for: its earlier result, or that of making it now."""
     if change.future is not None:
         # An idempotent change is made again at once. Any other is in doubt until its future says otherwise.

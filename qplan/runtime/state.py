@@ -24,7 +24,7 @@ from .printing import write_line
 from .resources import Resources
 from .settings import PlanInfo, Settings
 from .threads import Job, runs_on
-from .tries import TriedChange, Tries
+from .tries import TriedChange, TryLog
 from .waiting import Starter, limited
 
 if TYPE_CHECKING:
@@ -82,6 +82,11 @@ class RunState:
         cells["fuel"] = self.meter.fuel
         cells[slots.JUMP] = CellType(0)
         self.scope = Scope(self, None, "", cells)
+
+    @property
+    def variable_names(self) -> list[str]:
+        """The params, and then the variables in written order."""
+        return [*self.settings.params, *self.plan.variables]
 
     def new_meter(self) -> Meter:
         meter = Meter(self.limits, self.plan.source_length, MemoryWatch(self.limits.memory, self._held, self.tasks))
@@ -151,7 +156,7 @@ class Scope:
         #: Whether it runs a statement ahead of its turn.
         self.is_early = False
         #: The nearest step around that has a retry.
-        self.tries: Tries | None = parent.tries if parent else None
+        self.tries: TryLog | None = parent.tries if parent else None
         #: The turns of the loops that are going on inside the outermost such step.
         self.place: Hashable = parent.place if parent else None
         #: What a `fail` here would reject.

@@ -32,14 +32,14 @@ class TriedChange:
         return f"`{self.operation.label}` on line {self.line}"
 
 
-class Tries:
+class TryLog:
     """One run of a step that has a retry or `repeat=true`."""
 
-    def __init__(self, outer: Tries | None, has_retry: bool, repeat: bool) -> None:
+    def __init__(self, outer: TryLog | None, has_retry: bool, repeat: bool) -> None:
         self._has_retry = has_retry
         self._repeat = repeat
         #: This and those of the steps around it, from the inside out.
-        self._lineage: list[Tries] = [self, *outer._lineage] if outer else [self]
+        self._lineage: list[TryLog] = [self, *outer._lineage] if outer else [self]
         #: The changes that the present try has asked for, in order.
         self._asked: dict[TriedChange, None] = {}
         #: The changes of earlier tries that the present one has not come to yet, by key.

@@ -40,9 +40,12 @@ class Served:
     def __init__(self, address):
         self.store = TemporalStore(client_of(address), uuid4().hex)
 
-    async def drive(self, plan, options, execution):
-        async with await self.store.worker(plan.registry):
-            return await self.store.drive(plan, options, execution)
+    async def drive(self, launch):
+        async with await self.store.worker(launch.registry):
+            return await self.store.drive(launch)
+
+    async def judges_errors(self, run_id):
+        return False
 
 
 def printed_on_temporal(case, address):

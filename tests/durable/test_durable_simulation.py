@@ -14,7 +14,7 @@ from simulation.shrink import shrink
 from simulation.statements import Call
 from simulation.trial import STOPS
 
-from qplan.runtime.retries import Tries
+from qplan.runtime.tries import TryLog
 
 
 def simulate(*arguments):
@@ -38,7 +38,7 @@ def test_a_seed_decides_everything():
 
 
 def test_it_finds_a_retry_that_pays_twice_and_cuts_the_plan_down():
-    with virtual_time(), patch.object(Tries, "start_again"):
+    with virtual_time(), patch.object(TryLog, "start_again"):
         findings = (run_seed(seed, Counter()) for seed in range(50))
         finding = next(each for each in findings if each and each.kind == "made twice")
         smallest = shrink(finding)

@@ -213,7 +213,7 @@ async def test_a_busy_worker_is_waited_for_and_one_that_is_gone_is_not(served, t
     queues = []
     worker = asyncio.ensure_future(asyncio.to_thread(asyncio.run, serve()))
     await asyncio.to_thread(is_serving.wait, 60)
-    store = TemporalStore(temporal, queues[0], patience=0.5)
+    store = TemporalStore(temporal, queues[0], worker_timeout=0.5)
     try:
         await until(lambda: _has_worker(temporal, queues[0]), bool)
         running = asyncio.ensure_future(store.run('hog; approve message="Go?"', run_id="r"))
@@ -293,7 +293,7 @@ def _peek(ctx: ExecutionContext):
 
 async def test_no_worker_and_no_server(temporal):
     with pytest.raises(StoreError, match="no worker serves the task queue idle"):
-        await TemporalStore(temporal, "idle", patience=0.1).run("print 1")
+        await TemporalStore(temporal, "idle", worker_timeout=0.1).run("print 1")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(StoreError, match="no Temporal server answers"):

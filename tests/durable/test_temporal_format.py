@@ -18,7 +18,7 @@ from qplan.durable import StoreError, temporal as client_side
 from qplan.durable.temporal import payloads
 from qplan.durable.temporal.differences import Differences
 from qplan.durable.temporal.history import with_past
-from qplan.durable.temporal.worker import Furnisher
+from qplan.durable.temporal.worker import ModulesInterceptor
 from qplan.durable.temporal.workflow import PlanWorkflow
 
 #: "1-upgraded" was begun in format 1, where its retries repeated finished changes and one that had timed out, and its
@@ -39,7 +39,7 @@ async def replay_failure(history, registry):
 
     replayer = Replayer(
         workflows=[PlanWorkflow],
-        interceptors=[Furnisher(registry, {})],
+        interceptors=[ModulesInterceptor(registry, {})],
         data_converter=with_past(DataConverter.default, events),
         debug_mode=True,
     )

@@ -13,7 +13,7 @@ import regex
 from qplan.stdlib_modules.string.patterns import _scan
 
 import qplan
-from qplan import RunStore, plan as plan_module
+from qplan import RunStore, prepared
 from qplan.runtime import offload
 from qplan.values import functions, to_json
 
@@ -56,7 +56,7 @@ def passes(monkeypatch):
         monkeypatch.setattr(module, name, noted)
 
     qplan.run_qplan_sync("echo")
-    note(plan_module, "check")
+    note(prepared, "check")
     note(sys.modules["qplan.compile.compiler"], "compile_plan")
     return ended
 

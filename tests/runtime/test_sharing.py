@@ -46,7 +46,7 @@ async def test_a_plan_may_ask_for_more_calls_only_if_the_host_has_set_no_limit(l
 
 
 async def test_nested_parallels_share_the_most_that_a_plan_may_ask_for(monkeypatch):
-    monkeypatch.setattr("qplan.runtime.execution.MAX_CONCURRENCY", 250)
+    monkeypatch.setattr("qplan.runtime.state.MAX_CONCURRENCY", 250)
     registry, counts = busy_module()
     plan = "parallel each a in range(3) { parallel each b in range(200) concurrency=200 { busy } }"
     await run_qplan(plan, registry=registry)

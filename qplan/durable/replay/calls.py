@@ -14,8 +14,8 @@ from typing import Any
 from ...awaiting import settled
 from ...errors import PlanFailed
 from ...modules.description import Operation
-from ...runtime.context import Approval
 from ...runtime.call import Call, Proceed, failure_of
+from ...runtime.context import Approval
 from ...runtime.futures import futures_in, spawn
 from ...runtime.outcomes import Outcome, may_repeat, signature
 from ...runtime.state import Scope

@@ -9,19 +9,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
-from typing import Any, TextIO
+from typing import Any
 
 from ...compile.program import Policy, Site, Unit
 from ...errors import PlanFailed, PlanWaiting
-from ...runtime.call import Call
 from ...modules.description import Operation
 from ...runtime.failures import FAILURES, Ending, located
 from ...runtime.futures import TASK_SIZE
 from ...runtime.outcomes import may_repeat
 from ...runtime.parallel import Ended, Fan, Strand, refuse_lost
-from ...runtime.state import Clock
-from ...runtime.state import Scope
 from ...runtime.settings import Output, Settings
+from ...runtime.state import Clock, Scope
 from ...runtime.waiting import Late, all_ended
 from ...values.budget import spend
 from ..failures import blame, causes
@@ -29,7 +27,7 @@ from ..records import digest
 from ..sqlite.database import Entry
 from ..sqlite.journal import Held, Journal
 from .calls import Calls, attempt
-from .regions import Activity, TurnCounter, Region
+from .regions import Activity, Region, TurnCounter
 
 #: A run that waits for a person keeps its process for a sleep only if that ends within this time.
 _SHORT_SECONDS = 2

@@ -6,24 +6,22 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from ...compile.program import Program
 from ...errors import PlanAborted, PlanFailed, PlanWaiting
-from ...modules.registry import ModuleRegistry
 from ...launch import Launch
+from ...modules.registry import ModuleRegistry
 from ...plan import Plan, StoredPlan
-from ...prepared import Prepared
-from ...runtime.context import ExecutionContext
-from ...runtime.state import RunState
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
+from ...prepared import Prepared
 from ...runtime.call import Layer
+from ...runtime.context import ExecutionContext
 from ...runtime.preparation import Preparation
-from ...syntax.tokens import identifier
+from ...runtime.state import RunState
 from ...values.plain import plain_copy
 from ..failures import encoded
 from ..outcomes import outcome_of, restore

@@ -5,23 +5,23 @@ from __future__ import annotations
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Awaitable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
-from ...modules.registry import ModuleRegistry
-from ...options import EnvironmentOptions, ResumeOptions, SourceOptions, check_options
 from ...errors import PlanAborted
 from ...launch import Launch
+from ...modules.registry import ModuleRegistry
+from ...options import EnvironmentOptions, ResumeOptions, SourceOptions, check_options
 from ...params import param_values
+from ...policy.limits import Limits
+from ...policy.permissions import Permissions
+from ...runtime.context import ExecutionContext
 from ...runtime.execution import ended_by
 from ...runtime.preparation import Preparation
 from ...runtime.settings import settings_of
 from ...runtime.state import RunState
 from ...runtime.trace import Tracer
-from ...policy.limits import Limits
-from ...policy.permissions import Permissions
-from ...runtime.context import ExecutionContext
 from ...values.plain import plain_copy
 from ..records import Decisions, RunInfo, StoreError, checked_id, choose, refuse_changes
 from .payloads import FORMAT, LARGEST, WORKFLOW, pack, too_large

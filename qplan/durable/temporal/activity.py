@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import MutableMapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from temporalio import activity
@@ -12,15 +11,15 @@ from temporalio import activity
 from ...compile.program import Location, Site
 from ...errors import PlanFailed, PlanWaiting
 from ...modules.registry import ModuleRegistry
-from ...policy.permissions import Permissions
-from ...runtime.execution import call_module
-from ...runtime.settings import Settings
-from ...runtime.state import RunState
 from ...policy.gates import Gate
 from ...policy.limits import Limits
-from ...runtime.context import Approval
+from ...policy.permissions import Permissions
 from ...runtime.call import Call, Layer, Proceed
+from ...runtime.context import Approval
+from ...runtime.execution import call_module
 from ...runtime.outcomes import Delivery, Outcome, may_repeat
+from ...runtime.settings import Settings
+from ...runtime.state import RunState
 from ...runtime.threads import runs_on
 from ...values.kinds import Future
 from ...values.plain import plain_copy
@@ -124,7 +123,9 @@ class CallActivity:
         if request["caps_concurrency"]:
             # The workflow counts the calls in flight. Only here is it known when the thread of a hung one ends.
             run.scope.gate = setup.gates.setdefault(request["run"], run.gate)
-        site = Site(request["id"], Location(request["line"], tuple(request["steps"])), module, self._operation, (), True)
+        site = Site(
+            request["id"], Location(request["line"], tuple(request["steps"])), module, self._operation, (), True
+        )
         return await call_module(
             run, site, request["arguments"], call_id=request["id"], key=request["key"], delivery=self._delivery
         )

@@ -5,14 +5,12 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable
 from contextlib import suppress
-from types import CellType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from temporalio import client as temporal
 from temporalio.exceptions import is_cancelled_exception
 
 from ...awaiting import settled
-from ...check import slots
 from ...errors import Diagnostic, PlanAborted, PlanInvalid
 from ...runtime.context import Approval, ExecutionContext
 from ...runtime.execution import ended_by

@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from time import monotonic
@@ -19,7 +19,6 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_exception
 
-from ...check import slots
 from ...compile.program import Location, Policy
 from ...errors import PlanFailed, PlanInvalid
 from ...modules.description import Operation
@@ -28,13 +27,12 @@ from ...plan import Plan
 from ...policy.gates import Gate
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
-from ...runtime.context import Approval, ExecutionContext
 from ...runtime.call import Call, Proceed
-from ...runtime.result import result_of
+from ...runtime.context import Approval
 from ...runtime.outcomes import may_repeat
 from ...runtime.parallel import Ended, Fan, Strand
-from ...runtime.state import Clock
-from ...runtime.state import Scope
+from ...runtime.result import result_of
+from ...runtime.state import Clock, Scope
 from ...values.plain import plain_copy
 from ..failures import encoded, final
 from ..records import Wait, approval_id, handle, preview

@@ -12,7 +12,7 @@ from ...plan import Plan
 from ...planner.chat import Message
 from ...planner.conversation import PLAN, answer_text, history_of
 from ...planner.planner import NotApproved, Planner
-from ...runtime.dispatch import Call, Proceed
+from ...runtime.call import Call, Proceed
 from ...spelling import suggest
 from ...values import visible
 from .. import approvals
