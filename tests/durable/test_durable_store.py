@@ -67,7 +67,7 @@ async def test_a_stopped_run_gives_its_outcome(bank, store):
 
 
 async def test_an_outcome_that_is_too_large_to_store_is_worked_out_again(bank, store, monkeypatch):
-    monkeypatch.setattr("qplan.durable.outcomes._LONGEST", 10)
+    monkeypatch.setattr("qplan.durable.outcomes._LONGEST", 2)
     await bank.run(THREE, store)
     with closing(sqlite3.connect(store.path)) as database:
         assert not database.execute("select * from outcomes").fetchall()

@@ -123,9 +123,8 @@ class CallActivity:
         if request["caps_concurrency"]:
             # The workflow counts the calls in flight. Only here is it known when the thread of a hung one ends.
             run.scope.gate = setup.gates.setdefault(request["run"], run.gate)
-        site = Site(
-            request["id"], Location(request["line"], tuple(request["steps"])), module, self._operation, (), True
-        )
+        place = Location(request["line"], tuple(request["steps"]))
+        site = Site(request["id"], place, module, self._operation, (), guarded=True)
         return await call_module(
             run, site, request["arguments"], call_id=request["id"], key=request["key"], delivery=self._delivery
         )
