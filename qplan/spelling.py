@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import islice
 
 _LONGEST_WORD = 100
+#: Shorter names often differ by one letter on purpose, as `date` and `rate` do.
+_SHORTEST_TO_EDIT = 5
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
@@ -24,6 +27,37 @@ def closest(word: str, known: Iterable[str]) -> str | None:
     swapped = [name for name in folded if len(name) == len(wanted) and sorted(name) == sorted(wanted)]
     matches = get_close_matches(wanted, folded, n=1, cutoff=0.66) or swapped
     return folded[matches[0]] if matches else None
+
+
+@lru_cache(maxsize=256)
+def near_miss(word: str, known: tuple[str, ...]) -> str | None:
+    """A known name that is so like `word` that one of the two must be misspelled.
+
+    >>> near_miss("isActive", ("id", "is_active")), near_miss("amont", ("amount",)), near_miss("line2", ("line1",))
+    ('is_active', 'amount', None)
+    """
+    wanted = _fold(word)
+    allows_an_edit = len(wanted) >= _SHORTEST_TO_EDIT and not _has_digit(wanted)
+    for name in known:
+        if len(name) <= _LONGEST_WORD:
+            folded = _fold(name)
+            if folded == wanted or (allows_an_edit and _is_one_edit(wanted, folded) and not _has_digit(folded)):
+                return name
+    return None
+
+
+def _has_digit(name: str) -> bool:
+    return any(map(str.isdigit, name))
+
+
+def _is_one_edit(a: str, b: str) -> bool:
+    """Whether a letter added, dropped, changed or swapped with the next turns one word into the other."""
+    if abs(len(a) - len(b)) > 1:
+        return False
+    start = next((at for at, (x, y) in enumerate(zip(a, b)) if x != y), min(len(a), len(b)))
+    a = a[start:]
+    b = b[start:]
+    return a[1:] in (b, b[1:]) or a == b[1:] or a == b[1::-1] + b[2:]
 
 
 def suggest(word: str, known: Iterable[str], what: str) -> str:
@@ -54,4 +88,4 @@ def counted(count: int, noun: str) -> str:
 
 
 def _fold(name: str) -> str:
-    return name.casefold().replace("_", "").replace("-", "")
+    return name.casefold().replace("_", "").replace("-", "").replace(" ", "")

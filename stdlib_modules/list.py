@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
+from functools import partial
 from itertools import chain, repeat
 from operator import contains, itemgetter
 from types import NoneType
@@ -13,19 +14,21 @@ from qplan.values import (
     MISSING,
     checkpoint,
     describe,
-    equal,
     functions,
     lookup,
     measure,
     paced,
     reserve,
+    same,
     spend,
     split_path,
     to_text,
 )
 from qplan.values.kinds import EXACT
-from qplan.values.operators import fingerprint, sort_key, to_key
+from qplan.values.operators import fingerprint, to_key
+from qplan.values.ordering import sort_key
 from qplan.values.paths import missing, slice_of
+from qplan.values.text import text_of
 
 from ._limits import Tally
 
@@ -42,8 +45,14 @@ class List:
     pure = borrows = True
 
     @action(result_like="items")
-    def sort(self, items: list[Any], by: str | list[str] = "", desc: bool | list[bool] = False) -> list[Any]:
-        """Stable, with nulls last."""
+    def sort(
+        self,
+        items: list[Any],
+        by: str | list[str] = "",
+        desc: bool | list[bool] = False,
+        as_: Literal["text"] | None = None,
+    ) -> list[Any]:
+        """Stable, with null and "" last. as="text" orders by code point, even what looks like numbers or dates."""
         paths = _paths(by)
         directions = desc if isinstance(desc, list) else [desc] * len(paths)
         if len(directions) != len(paths):
@@ -52,7 +61,7 @@ class List:
         reserve(len(items), 100)
         order = list(range(len(items)))
         for path, descending in reversed(list(zip(paths, directions))):
-            keys = _sort_keys(_column(items, path), path)
+            keys = _sort_keys(_column(items, path), path, as_ == "text")
             nulls = [index for index in paced(order, 8) if keys[index] is None]
             filled = [index for index in order if keys[index] is not None] if nulls else order
             filled.sort(key=keys.__getitem__, reverse=descending)
@@ -137,7 +146,7 @@ class List:
             for position in found:
                 partner = right[position]
                 tally.add(len(row) + len(partner))
-                if exact or equal(mark, theirs[position]):
+                if exact or same(mark, theirs[position]):
                     joined.append({**row, **partner, **row})  # the left row's fields come first, and win
             if how == "left" and len(joined) == before:
                 joined.append(row)
@@ -186,12 +195,16 @@ def _equal_as_keys(marks: list[Any]) -> bool:
     return kinds <= {str} or (kinds == {int} and max(map(abs, filter(None, marks)), default=0) < EXACT)
 
 
-def _sort_keys(column: list[Any], path: str) -> list[Any]:
+def _sort_keys(column: list[Any], path: str, as_text: bool) -> list[Any]:
+    """Null for an item that goes last."""
+    label = f"list sort by {path[:60]!r}" if path else "list sort without 'by'"
+    if "" in column:
+        column = [None if value == "" else value for value in column]
     filled = [value for value in column if value is not None]
     if set(map(type, filled)) == {bool}:
         return column
-    key = sort_key(filled, f"list sort by {path[:60]!r}" if path else "list sort without 'by'")
-    return column if key is None else [None if value is None else key(value) for value in column]
+    key = partial(text_of, label=label) if as_text else sort_key(filled, label)
+    return column if key is None else [None if value is None else key(value) for value in paced(column, 8)]
 
 
 def _group_keys(items: list[Any], path: str) -> list[str]:

@@ -102,7 +102,7 @@ def _numbers(arr: Any, user: str) -> list[Any]:
 def _listed(text: str, user: str) -> list[str]:
     checkpoint(len(text))
     if "," in text and (
-        grouped := re.search(r"\d,0\d\d(?!\d)|\d,\d{3}(?:\.\d+)?,? +\d|^\s*-?\d{1,3}(?:,\d{3})+\.\d+\s*$", text)
+        grouped := re.search(r"\d,0\d\d(?!\d)|\d,\d{3}(?:\.\d+)?,? +\d|^\s*[-+]?\d{1,3}(?:,\d{3})+(?:\.\d+)?\s*$", text)
     ):
         raise ModuleError(
             f"{user} cannot tell whether the comma in {grouped[0][:40]!r} separates numbers or thousands; pass a list",

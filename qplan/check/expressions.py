@@ -45,7 +45,7 @@ class ExpressionChecker:
             case n.Arithmetic():
                 shape = self._arithmetic(expr)
             case n.Logic():
-                shape = self._fallback(expr, guarded) if expr.operator == "??" else self._logic(expr)
+                shape = self._fallback(expr, guarded) if expr.operator == "??" else self._logic(expr, guarded)
             case n.FunctionCall():
                 shape = self._function_call(expr)
             case n.ListOf():
@@ -61,7 +61,7 @@ class ExpressionChecker:
             case n.Unary():
                 shape = self._unary(expr)
             case n.Choice():
-                shape = self._choice(expr)
+                shape = self._choice(expr, guarded)
             case n.Slice():
                 shape = self._slice(expr, guarded)
             case _:
@@ -82,9 +82,9 @@ class ExpressionChecker:
             self.report.error(expr, "type", message, self.modules.join_hint if found == s.FUTURE else hint)
         return shape
 
-    def value(self, expr: n.Expr) -> Shape:
+    def value(self, expr: n.Expr, guarded: bool = False) -> Shape:
         """The shape of a value that is looked at, and so must not be a future."""
-        shape = self.shape(expr)
+        shape = self.shape(expr, guarded)
         if shape.kinds == s.FUTURE:
             message = f"{spelled(expr)} is a future, which has no value yet"
             self.report.error(expr, "type", message, self.modules.join_hint)
@@ -160,6 +160,7 @@ class ExpressionChecker:
             self.shapes[root] = shape
         else:
             shape = self.shape(root, guarded)
+        guarded = guarded or node.is_optional
         for depth, key in enumerate(node.keys):
             holder = shape
             name = constant_key(key)
@@ -282,30 +283,30 @@ class ExpressionChecker:
         outcomes = [s.without(self.shape(operand, guarded=True), NULL) for operand in leading]
         return s.union_of([*outcomes, self.shape(last, guarded)])
 
-    def _logic(self, node: n.Logic) -> Shape:
+    def _logic(self, node: n.Logic, guarded: bool) -> Shape:
         """Each operand is checked in the knowledge that the earlier ones did not settle the result."""
         before = self.flow.save()
         *leading, last = node.operands
         outcomes = []
         for operand in leading:
-            shape = self.value(operand)
+            shape = self.value(operand, guarded)
             outcomes.append(s.without(shape, NULL) if node.operator == "or" else shape)
             self.names.assume(operand, node.operator == "and")
-        outcomes.append(self.shape(last))
+        outcomes.append(self.shape(last, guarded))
         self.flow.restore(before)
         return s.union_of(outcomes)
 
-    def _choice(self, node: n.Choice) -> Shape:
+    def _choice(self, node: n.Choice, guarded: bool) -> Shape:
         before = self.flow.save()
         outcomes = []
         for condition, value in zip(node.conditions, node.values):
             self.value(condition)
             undecided = self.flow.save()
             self.names.assume(condition, True)
-            outcomes.append(self.shape(value))
+            outcomes.append(self.shape(value, guarded))
             self.flow.restore(undecided)
             self.names.assume(condition, False)
-        outcomes.append(self.shape(node.values[-1]))
+        outcomes.append(self.shape(node.values[-1], guarded))
         self.flow.restore(before)
         return s.union_of(outcomes)
 

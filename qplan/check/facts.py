@@ -48,6 +48,8 @@ class DefaultResult(NamedTuple):
     fields: dict[str, bool]
     #: Whether the value of its last action may be needed instead.
     uses_last: bool
+    #: The names among its fields that two parallel branches bind.
+    clashes: tuple[str, ...] = ()
 
 
 class Facts:

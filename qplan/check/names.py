@@ -87,6 +87,8 @@ class Names:
         else:
             read, binding = self._read_result(symbol, step, key, binding, node)
             slot = read.slot or slots.result(step.id)
+            is_whole = key == "" or (key is None and read.slot is None and not guarded)
+            self._check_clashes(node, step, key, is_whole)
         self.facts.reads[node] = read
         if node.name in self.outline.doubtful:
             return ANY
@@ -123,13 +125,23 @@ class Names:
             message = f"{node.name}.{key} reads the result of the step, not the variable of the same name"
             self.report.warn(node, "shadowed", message, "rename the step or the variable")
 
+    def _check_clashes(self, node: n.Name, step: StepOutline, key: str | int | None, is_whole: bool) -> None:
+        """A step's result holds the variables that it bound, and so is as unclear as they are."""
+        result = self.facts.results.get(step.node)
+        for name in result.clashes if result else ():
+            if is_whole or name == key:
+                self._report_clash(node, name)
+
+    def _report_clash(self, node: n.Name, name: str) -> None:
+        message = f"two parallel branches set '{name}', so its value is unclear"
+        hint = "give each branch its own variable, and combine them after the parallel"
+        self.report.error(node, "parallel-clash", message, hint)
+
     def _check_is_set(self, node: n.Name, slot: str, state: int, guarded: bool) -> None:
         name = node.name
         is_step = self.symbols[node].step is not None
         if state & CLASH:
-            message = f"two parallel branches set '{name}', so its value is unclear"
-            hint = "give each branch its own variable, and combine them after the parallel"
-            self.report.error(node, "parallel-clash", message, hint)
+            self._report_clash(node, name)
         elif guarded:
             if not state & SET and not is_step:
                 message = f"'{name}' is never set before this point"

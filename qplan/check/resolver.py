@@ -67,6 +67,7 @@ class Resolved:
 
     def __init__(self, table: SymbolTable) -> None:
         self.table = table
+        self.params: list[Symbol] = []
         self.symbols: dict[n.Name, Symbol] = {}
         self.functions: dict[n.FunctionCall, Builtin] = {}
         self.modules: dict[n.Action, Module] = {}
@@ -83,8 +84,7 @@ class Resolver:
         self._locals: dict[str, Symbol] = {}
 
     def resolve_plan(self, body: n.Body, params: Iterable[str]) -> None:
-        for name in params:
-            self.table.declare(name)
+        self.resolved.params = [self.table.declare(name) for name in params]
         self.resolve(body)
 
     def resolve(self, nodes: Iterable[n.Node]) -> None:

@@ -15,6 +15,11 @@ def variable(name: str) -> str:
     return VARIABLE + name
 
 
+def own_text(variable: str) -> str:
+    """True while the variable in this slot holds text that the plan itself made."""
+    return f"'{variable}"
+
+
 def result(step: str) -> str:
     return RESULT + step
 

@@ -9,7 +9,7 @@ from ..values import shapes as s
 from ..values.kinds import seconds
 from . import slots
 from .facts import DefaultResult
-from .flow import ABSENT, SET, Binding, Mark, merge
+from .flow import ABSENT, CLASH, SET, Binding, Mark, merge
 from .names import STEP_ERROR
 from .step_options import StepOutline
 from .walk import OpenStep, Walk
@@ -92,7 +92,9 @@ def _store_default_result(walk: Walk, outline: StepOutline, opened: OpenStep) ->
     result = Binding(s.object_shape(fields)) if fields else last
     if fields and not has_sure_field:
         result = merge(result, last)
-    walk.facts.results[outline.node] = DefaultResult(is_sure, uses_last=not has_sure_field and bool(last.state & SET))
+    uses_last = not has_sure_field and bool(last.state & SET)
+    clashes = tuple(name for name in fields if names.binding(names.symbol(name).slot).state & CLASH)
+    walk.facts.results[outline.node] = DefaultResult(is_sure, uses_last, clashes)
     walk.store(slots.result(opened.id), result)
 
 

@@ -9,11 +9,11 @@ from ..check.facts import Read
 from ..syntax import nodes as n
 from ..values import shapes as s
 from ..values.changes import SOLE, SOLE_WITH_TEMPORARY
-from ..values.operators import RIGHT_LITERAL
-from ..values.paths import NOT_NULL
+from ..values.paths import GUARDED, NOT_NULL
 from . import operators as ops
-from .expressions import GUARDED, ExpressionCompiler, is_empty_text
+from .expressions import ExpressionCompiler, is_empty_text
 from .operators import Term, Typed
+from .origins import IsOwn
 from .paths import Access, access, can_inline
 from .writer import Code
 
@@ -29,6 +29,11 @@ class Assignment:
         self.keys: list[Typed] = []
 
     def code(self) -> Code:
+        node = self.node
+        after = [] if node.keys else self.expressions.origins.after_setting(node.target, node.value)
+        return self._setting() + after
+
+    def _setting(self) -> Code:
         w = self.w
         node = self.node
         code: Code = []
@@ -42,7 +47,7 @@ class Assignment:
             code += self._add_to(place, value)
         elif type(value) is n.Template and self._continues_text(value):
             rest = Typed(self.expressions.text(value.parts[2:]), s.A_TEXT)
-            code += self._grow(s.A_TEXT, [Term("+", rest, RIGHT_LITERAL)])
+            code += self._grow(s.A_TEXT, [Term("+", rest, joins=True)])
         else:
             code += self._put(self.expressions.value(node.value))
         if _embeds(node.value, node.target.name):
@@ -123,10 +128,9 @@ class Assignment:
 
     def _add_to(self, place: n.Expr, total: n.Arithmetic) -> Code:
         w = self.w
-        left = self.expressions.typed(total.operands[0], NOT_NULL)
-        terms = self.expressions.terms(total)
+        left, terms = self.expressions.terms(total)
         shape = self.facts.shapes[place]
-        grow = self._grow(shape, terms)
+        grow = self.expressions.origins.chosen(place) + self._grow(shape, terms)
         if isinstance(left.code, ast.Name) and shape.only(s.LIST | s.TEXT | s.OBJECT):
             return grow
         present = self.expressions.value(place, GUARDED)
@@ -140,15 +144,16 @@ class Assignment:
         item = _single_item(terms)
         if item:
             kept = [self._kept(code, Typed(item, s.ANY))]
-            addends = [w.expr("([V], 0)", V=kept[0].code)]
+            addends = [w.expr("([V], False)", V=kept[0].code)]
         else:
             kept = [self._kept(code, term.right) for term in terms]
-            addends = [w.expr("(V, ORIGIN)", V=each.code, ORIGIN=term.origin) for each, term in zip(kept, terms)]
+            addends = [w.expr("(V, JOINS)", V=each.code, JOINS=term.joins) for each, term in zip(kept, terms)]
         slow = self._by_helper("extend(scope.cell(SLOT), (*KEYS,), V, NAME)", w.expr("(*ALL,)", ALL=addends))
         if item and (not self.keys or can_inline(w, self.root, self.keys)):
             return code + self._append(kept[0].code, slow)
-        if not self.keys and shape.kinds & s.TEXT and all(each.may_be(s.NUMERIC) for each in kept):
-            return code + self._append_text(kept, slow)
+        joins = terms[0].joins
+        if joins and not self.keys and shape.kinds & s.TEXT and all(each.may_be(s.NUMERIC) for each in kept):
+            return code + self._append_text(kept, joins, slow)
         return code + slow
 
     def _append(self, item: ast.expr, slow: Code) -> Code:
@@ -165,18 +170,20 @@ class Assignment:
         snippet = "if TEST and type(X) is list and len(X) < most: X.append(V)\nelse: SLOW"
         return code + w.code(snippet, TEST=w.all_of(tests), X=items, V=item, SLOW=slow)
 
-    def _append_text(self, addends: list[Typed], slow: Code) -> Code:
+    def _append_text(self, addends: list[Typed], joins: IsOwn, slow: Code) -> Code:
         """CPython appends in place only to text that a local alone holds, so the text moves to a temporary and back."""
         w = self.w
         pieces = [ops.addend(w, each) for each in addends]
         more = pieces[0] if len(pieces) == 1 else ops.joined(w, pieces)
         snippet = """
-            if type(X) is str and len(MORE := V) <= small and refcount(X) == N and len(X) + len(MORE) <= most:
+            if IS_TEXT and len(MORE := V) <= small and refcount(X) == N and len(X) + len(MORE) <= most:
                 T = X; X = None; T += MORE; X = T; T = None
             else:
                 SLOW
         """
-        return w.code(snippet, X=self.root.code, MORE=w.temporary(), V=more, N=SOLE, T=w.temporary(), SLOW=slow)
+        is_text = w.expr("JOINS and type(X) is str", JOINS=joins, X=self.root.code)
+        holes = {"X": self.root.code, "MORE": w.temporary(), "V": more, "N": SOLE, "T": w.temporary()}
+        return w.code(snippet, IS_TEXT=is_text, SLOW=slow, **holes)
 
 
 def _single_item(terms: Sequence[Term]) -> ast.expr | None:

@@ -76,7 +76,8 @@ class Compilation:
     def bind(self, target: n.Target | None, value: ast.expr) -> Code:
         """`-> target`, or an action without one."""
         if target:
-            return self.w.store(self.slot(target), value) + self.mark_bound(target)
+            after = self.expressions.origins.after_setting(target)
+            return self.w.store(self.slot(target), value) + after + self.mark_bound(target)
         if self.step and self.step.result.uses_last:
             return self.w.store(slots.last(self.step.outline.id), value)
         return [self.w.node(ast.Expr, value)]

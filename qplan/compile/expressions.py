@@ -10,18 +10,15 @@ from ..check.facts import Checked
 from ..syntax import nodes as n
 from ..syntax.written import constant_key, is_over_entries, spelled
 from ..values import shapes as s
-from ..values.operators import LEFT_FIELD, RIGHT_FIELD, RIGHT_LITERAL
-from ..values.paths import LENIENT, NOT_NULL, PRESENT
+from ..values.paths import GUARDED, LENIENT, NOT_NULL, PRESENT
 from . import operators as ops
 from .builtins import builtin_call
 from .metering import tick
 from .operators import Term, Typed
+from .origins import Origins
 from .paths import path
 from .program import UNSET
 from .writer import Code, Writer
-
-#: A mode of reading that is milder than those of `values.paths`, for `??` and `EXISTS`: an unset name is null too.
-GUARDED = -1
 
 #: A longer choice is written flat, since CPython's compiler recurses on a nested one.
 _LONGEST_NESTED_CHOICE = 8
@@ -33,9 +30,13 @@ class ExpressionCompiler:
         self.facts = checked.facts
         self.symbols = checked.resolved.symbols
         self.functions = checked.resolved.functions
+        self.origins = Origins(w, checked)
 
     def value(self, node: n.Expr, mode: int = LENIENT) -> ast.expr:
-        """`mode` says what a path that leads to nothing gives, as in `values.paths.read`."""
+        """`mode` says what a path that leads to nothing gives, as in `values.paths.read`.
+
+        Under `GUARDED`, an unset name is null too.
+        """
         match node:  # The most frequent come first.
             case n.Name():
                 return self._name(node, mode)
@@ -46,7 +47,7 @@ class ExpressionCompiler:
             case n.Compare():
                 return self._compare(node)
             case n.Arithmetic():
-                return ops.chain(self.w, self.typed(node.operands[0], NOT_NULL), self.terms(node))
+                return ops.chain(self.w, *self.terms(node))
             case n.Logic():
                 return self._fallback(node, mode) if node.operator == "??" else self._logic(node, mode)
             case n.FunctionCall():
@@ -104,12 +105,14 @@ class ExpressionCompiler:
     def _path(self, node: n.Path, mode: int) -> ast.expr:
         root = node.root
         root_mode = GUARDED if mode == GUARDED else LENIENT
+        if node.is_optional and mode != NOT_NULL:
+            mode = GUARDED
         if type(root) is n.Name:
             start = self._name(root, root_mode, constant_key(node.keys[0]))
         else:
             start = self.value(root, root_mode)
         keys = [self.typed(key) for key in node.keys]
-        return path(self.w, Typed(start, self.facts.shapes[root]), keys, _unguarded(mode), spelled(root))
+        return path(self.w, Typed(start, self.facts.shapes[root]), keys, mode, spelled(root))
 
     def _slice(self, node: n.Slice, mode: int) -> ast.expr:
         value = self.value(node.value, mode)
@@ -211,7 +214,7 @@ class ExpressionCompiler:
                 return w.expr("not X", X=self.value(node.operand))
             case "-":
                 zero = Typed(w.literal(0), s.scalar_shape(0))
-                return ops.chain(w, zero, [Term("-", self.typed(node.operand, NOT_NULL), 0)])
+                return ops.chain(w, zero, [Term("-", self.typed(node.operand, NOT_NULL))])
             case "exists":
                 return w.expr("exists(X)", X=self.value(node.operand, GUARDED))
             case "not_exists":
@@ -232,51 +235,37 @@ class ExpressionCompiler:
                 assert_never(node.operator)
         return test if node.operator in ("==", "in") else w.expr("not X", X=test)
 
-    def terms(self, node: n.Arithmetic) -> list[Term]:
-        """Each operator with its right side. Only the first has an operand on its left; the others have a result."""
+    def terms(self, node: n.Arithmetic) -> tuple[Typed, list[Term]]:
+        """The first operand, and each operator with its right side. Once a `+` joins, so do those that follow it."""
         first, *others = node.operands
-        left_origin = LEFT_FIELD if self._origin(first) == RIGHT_FIELD else 0
+        may_join = "+" in node.operators
+        joins = may_join and self.origins.is_own(first)
+        left = self.typed(first, NOT_NULL)
         terms = []
         for operator, operand in zip(node.operators, others):
-            terms.append(Term(operator, self.typed(operand, NOT_NULL), left_origin | self._origin(operand)))
-            left_origin = 0
-        return terms
+            joins = may_join and operator == "+" and self.origins.any_of([joins, self.origins.is_own(operand)])
+            terms.append(Term(operator, self.typed(operand, NOT_NULL), joins))
+        return left, terms
 
-    def _origin(self, operand: n.Expr) -> int:
-        """Where a value comes from, as the origin of the right side of a `+`."""
-        node = n.ungrouped(operand)
-        if type(node) is n.Path:
-            return RIGHT_FIELD
-        if type(node) in (n.Const, n.Template):
-            return RIGHT_LITERAL
-        if type(node) is n.FunctionCall:
-            return RIGHT_LITERAL if self.functions[node].makes_text else 0
-        if type(node) is n.Logic:
-            return self._common_origin(node.operands)
-        return self._common_origin(node.values) if type(node) is n.Choice else 0
-
-    def _common_origin(self, alternatives: tuple[n.Expr, ...]) -> int:
-        origins = set(map(self._origin, alternatives))
-        if RIGHT_FIELD in origins:
-            return RIGHT_FIELD
-        return RIGHT_LITERAL if origins == {RIGHT_LITERAL} else 0
+    def _alternative(self, node: n.Expr, mode: int) -> ast.expr:
+        return self.origins.noting(node, self.value(node, mode))
 
     def _logic(self, node: n.Logic, mode: int) -> ast.expr:
         *leading, last = node.operands
-        values = [*map(self.value, leading), self.value(last, _unguarded(mode))]
+        values = [*(self._alternative(each, min(mode, LENIENT)) for each in leading), self._alternative(last, mode)]
         return self.w.node(ast.BoolOp, ast.And() if node.operator == "and" else ast.Or(), values)
 
     def _fallback(self, node: n.Logic, mode: int) -> ast.expr:
         w = self.w
         *leading, last = node.operands
         found = w.temporary()
-        are_null = [w.expr("(T := V) is None", T=found, V=self.value(each, GUARDED)) for each in leading]
-        return w.either(are_null, self.value(last, mode), found)
+        are_null = [w.expr("(T := V) is None", T=found, V=self._alternative(each, GUARDED)) for each in leading]
+        return w.either(are_null, self._alternative(last, mode), found)
 
     def _choice(self, node: n.Choice, mode: int) -> ast.expr:
         w = self.w
         tests = [self.value(condition) for condition in node.conditions]
-        *values, result = [self.value(value, _unguarded(mode)) for value in node.values]
+        *values, result = [self._alternative(value, mode) for value in node.values]
         if len(tests) > _LONGEST_NESTED_CHOICE:
             # A list of one value is true whatever the value, so `or` stops at the first test that holds.
             arms = [w.expr("TEST and [V]", TEST=test, V=value) for test, value in zip(tests, values)]
@@ -288,10 +277,6 @@ class ExpressionCompiler:
 
 def is_empty_text(node: n.Expr) -> bool:
     return type(node) is n.Const and node.value == ""
-
-
-def _unguarded(mode: int) -> int:
-    return LENIENT if mode == GUARDED else mode
 
 
 def _for_parts(mode: int) -> int:

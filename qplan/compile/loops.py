@@ -20,7 +20,9 @@ def _body(c: Compilation, node: n.While | n.Each) -> Code:
     was_hot = c.w.hot
     c.loop = c.exits.open()
     c.w.hot = True
-    body = c.blocks.block(node.body, node, 2)
+    names = node.names if type(node) is n.Each else ()
+    body = [line for name in names for line in c.expressions.origins.after_setting(name)]
+    body += c.blocks.block(node.body, node, 2)
     c.loop = outer_loop
     c.w.hot = was_hot
     return body

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from ..values import shape_rules as rules, shapes as s
 from ..values.kinds import EXACT, parse_number
-from ..values.operators import LEFT_FIELD, RIGHT_FIELD
+from ..values.operators import spells_boolean
 from ..values.shapes import Shape
+from .origins import IsOwn
 from .writer import Writer
 
 #: Python's own operator, and the helper that defines the language's.
 _ARITHMETIC = {
-    "+": ("A + B", "add(A, B, ORIGIN)"),
+    "+": ("A + B", "add(A, B, JOINS)"),
     "-": ("A - B", "subtract(A, B)"),
     "*": ("A * B", "multiply(A, B)"),
     "/": ("A / B", "divide(A, B)"),
@@ -58,17 +59,17 @@ class Typed(NamedTuple):
 
     @property
     def is_word(self) -> bool:
-        """Whether it is constant text that is not numeric, and so equals and orders as Python's text does."""
-        code = self.code
-        return type(code) is ast.Constant and type(code.value) is str and parse_number(code.value) is None
+        """Whether it is constant text that spells no number or boolean, and so equals as Python's text does."""
+        text = self.constant
+        return type(text) is str and parse_number(text) is None and not spells_boolean(text)
 
 
 class Term(NamedTuple):
-    """An operator with its right side. `origin` is that of `add`."""
+    """An operator with its right side. `joins` is that of `add`."""
 
     operator: str
     right: Typed
-    origin: int
+    joins: IsOwn = False
 
 
 def is_a(w: Writer, value: Typed, kinds: int) -> list[ast.expr]:
@@ -97,7 +98,7 @@ def chain(w: Writer, left: Typed, terms: Sequence[Term]) -> ast.expr:
     total = w.temporary() if len(terms) > _LONGEST_NESTED else None
     only_plus_from = 1 + max([index for index, term in enumerate(terms) if term.operator != "+"], default=-1)
     for index, term in enumerate(terms):
-        if index >= only_plus_from and left.shape.only(s.TEXT) and not term.origin & LEFT_FIELD:
+        if index >= only_plus_from and left.shape.only(s.TEXT) and term.joins is True:
             left = Typed(joined(w, [left.code, *(addend(w, later.right) for later in terms[index:])]), s.A_TEXT)
             break
         left = Typed(_operate(w, left, term), rules.operate(term.operator, left.shape, term.right.shape))
@@ -113,13 +114,12 @@ def _operate(w: Writer, a: Typed, term: Term) -> ast.expr:
     native, helper = _ARITHMETIC[operator]
     if a.shape.only(s.NUMBER) and b.shape.only(s.NUMBER) and _stays_in_range(operator, a.shape, b.shape):
         return w.expr(native, A=a.code, B=b.code)
-    origin = {"ORIGIN": term.origin} if operator == "+" else {}
-    are_fields = term.origin & LEFT_FIELD and term.origin & RIGHT_FIELD
-    joins = operator == "+" and b.shape.only(s.TEXT) and not are_fields
+    holes = {"JOINS": term.joins} if operator == "+" else {}
+    joins = term.joins is True and b.shape.only(s.TEXT)
     if not (w.hot and (joins or (a.may_be(s.NUMBER) and b.may_be(s.NUMBER)))):
-        return w.expr(helper, A=a.code, B=b.code, **origin)
+        return w.expr(helper, A=a.code, B=b.code, **holes)
     tests, (a, b) = held(w, a, b)
-    slow = w.expr(helper, A=a.code, B=b.code, **origin)
+    slow = w.expr(helper, A=a.code, B=b.code, **holes)
     if joins:
         return w.either(tests + is_a(w, a, s.TEXT), joined(w, [a.code, b.code]), slow)
     guards, result = _guarded_native(w, operator, a, b)
@@ -159,8 +159,8 @@ def _stays_in_range(operator: str, a: Shape, b: Shape) -> bool:
 
 
 def addend(w: Writer, value: Typed) -> ast.expr:
-    """The text that `+` puts after text that is no field."""
-    return as_text(w, value, "addend('', X, 0)")
+    """The text that `+` puts after text, where it is sure to join."""
+    return as_text(w, value, "addend('', X, True)")
 
 
 def as_text(w: Writer, value: Typed, helper: str, **holes: object) -> ast.expr:
@@ -203,7 +203,9 @@ def joined(w: Writer, pieces: Sequence[ast.expr]) -> ast.expr:
 def equality(w: Writer, a: Typed, b: Typed) -> ast.expr:
     scalar_kinds = (s.NUMBER | s.NULL, s.TEXT | s.NULL, s.BOOL | s.NULL)
     are_alike = any(a.shape.only(kinds) and b.shape.only(kinds) for kinds in scalar_kinds)
-    if are_alike or a.is_word or b.is_word or a.shape.only(s.NULL) or b.shape.only(s.NULL):
+    # Two constants are no data, so there is no doubt of what `"true" == true` is meant to give.
+    is_with_boolean = {type(a.constant), type(b.constant)} == {str, bool}
+    if are_alike or is_with_boolean or a.is_word or b.is_word or a.shape.only(s.NULL) or b.shape.only(s.NULL):
         return w.expr("A == B", A=a.code, B=b.code)
     if not w.hot:
         return _equal_by_helper(w, a, b)
@@ -223,13 +225,12 @@ def _equal_by_helper(w: Writer, a: Typed, b: Typed) -> ast.expr:
 
 def order(w: Writer, operator: str, a: Typed, b: Typed) -> ast.expr:
     native, by_helper = _ORDER[operator]
-    kinds = s.TEXT if a.is_word or b.is_word else s.NUMBER
-    if a.shape.only(kinds) and b.shape.only(kinds):
+    if a.shape.only(s.NUMBER) and b.shape.only(s.NUMBER):
         return w.expr(native, A=a.code, B=b.code)
-    if not w.hot:
+    if not (w.hot and a.may_be(s.NUMBER) and b.may_be(s.NUMBER)):
         return w.expr(by_helper, A=a.code, B=b.code)
     tests, (a, b) = held(w, a, b)
-    tests += is_a(w, a, kinds) + is_a(w, b, kinds)
+    tests += is_a(w, a, s.NUMBER) + is_a(w, b, s.NUMBER)
     return w.either(tests, w.expr(native, A=a.code, B=b.code), w.expr(by_helper, A=a.code, B=b.code))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..values import shape_rules as rules, shapes as s
-from ..values.paths import LENIENT
+from ..values.paths import GUARDED, LENIENT
 from .operators import Typed, held, is_a
 from .writer import Writer
 
@@ -63,12 +63,23 @@ def path(w: Writer, root: Typed, keys: Sequence[Typed], mode: int, name: str) ->
             return w.either(tests + is_a(w, holder, s.LIST), w.expr("len(X)", X=holder.code), slow)
         step = access(w, holder, key)
         tests += step.tests
-        if is_last and mode == LENIENT:
+        if is_last and mode == LENIENT and step.in_object:
+            return w.either(tests, _field(w, step, key, name, slow if depth > 1 else None), slow)
+        if is_last and mode in (GUARDED, LENIENT):
             return w.either(tests, step.part(w), slow)
         tests.append(w.expr("(T := V) is not None", T=part, V=step.part(w)))
         holder = Typed(part, s.without(step.shape, s.NULL))
     return w.either(tests, part, slow)
 
 
+def _field(w: Writer, step: Access, key: Typed, name: str, slow: ast.expr | None) -> ast.expr:
+    """A field that may be missing. A path of one key needs no `slow` way to say whether that is a mistake."""
+    holes = {"H": step.holder, "K": step.key}
+    otherwise = slow or w.expr("absent(H, K, NAME, IS_COMPUTED)", **holes, NAME=name, IS_COMPUTED=key.constant is None)
+    return w.expr("H[K] if K in H else OTHERWISE", **holes, OTHERWISE=otherwise)
+
+
 def _read(w: Writer, root: Typed, keys: Sequence[Typed], mode: int, name: str) -> ast.expr:
-    return w.expr("read(X, (*KEYS,), MODE, NAME)", X=root.code, KEYS=[key.code for key in keys], MODE=mode, NAME=name)
+    computed = sum(1 << depth for depth, key in enumerate(keys) if key.constant is None)
+    holes = {"X": root.code, "KEYS": [key.code for key in keys], "MODE": mode, "NAME": name, "COMPUTED": computed}
+    return w.expr("read(X, (*KEYS,), MODE, NAME, COMPUTED)", **holes)

@@ -69,6 +69,8 @@ def _action(c: Compilation, node: n.Action) -> Code:
         value = w.expr("start(scope, SITE, X)", SITE=site, X=arguments)
     else:
         value = w.expr("await dispatch(scope, SITE, X)", SITE=site, X=arguments)
+    if any(each.traits.gives_rows for each in call.possible_operations):
+        value = w.expr("note_rows(X)", X=value)
     return c.bind(node.target, value)
 
 

@@ -37,6 +37,8 @@ class Traits:
     borrows: bool = False
     #: It opens only what `ctx.permissions` gives it, and so gets its paths as the plan wrote them.
     resolves_paths: bool = False
+    #: A pure call of it is worth making for what listeners see, so its result need not be used.
+    for_show: bool = False
     #: Its result is a table: a list of objects with the same keys. Reading a column that it lacks is an error.
     gives_rows: bool = False
     #: The argument whose shape the result has.

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..compile.program import Program
 from ..errors import PlanFailed
-from ..values import changes, operators, paths
+from ..values import changes, operators, ordering, paths, rows
 from ..values.budget import reserve
 from ..values.builtins import FUNCTIONS
 from ..values.functions import entries_of, lazy_range
@@ -41,8 +41,17 @@ def insert(value: Any, name: str) -> str:
 _BY_OWN_NAME: list[Any] = [
     *(abs, dict, float, int, len, list, str, type, math.ceil, math.floor),
     *(operators.add, operators.subtract, operators.multiply, operators.divide, operators.modulo, operators.addend),
-    *(operators.compare, operators.contains, operators.equal, operators.exists, operators.to_key),
-    *(paths.slice_of, paths.items_of, paths.pairs_of, paths.read, changes.extend, changes.put),
+    *(ordering.compare, operators.contains, operators.equal, operators.exists, operators.to_key),
+    *(
+        paths.slice_of,
+        paths.items_of,
+        paths.pairs_of,
+        paths.read,
+        paths.absent,
+        changes.extend,
+        changes.put,
+        rows.note_rows,
+    ),
     *(concat, entries_of, insert, measure, sized, lazy_range, names.bound_only, names.resolve, names.unset),
     *(policies.handle, policies.jump, policies.retry, seconds, policies.within),
     *(dispatch, start, fail, Ending, Fan, Tries, turns),

@@ -18,9 +18,10 @@ class _OpenPath:
         self.root = root
         self.keys: list[n.Expr] = []
         self.end = root.end
+        self.is_optional = False
 
     def closed(self) -> n.Path:
-        return n.Path(self.root.start, self.end, self.root, tuple(self.keys))
+        return n.Path(self.root.start, self.end, self.root, tuple(self.keys), self.is_optional)
 
 
 class Builder:
@@ -230,6 +231,7 @@ class Builder:
         path = holder if type(holder) is _OpenPath else _OpenPath(holder)
         path.keys.append(_field(last) if last.type == "FIELD" else parts[-2])
         path.end = last.end
+        path.is_optional |= last.type == "FIELD" and _is_after_question_mark(last)
         return path
 
     # Values
@@ -306,6 +308,11 @@ def _if_target(part: Any) -> n.Target | None:
 def _is_key(part: Any) -> bool:
     """Whether a part of `.field[index]` is more than a bracket."""
     return type(part) is not Token or part.type == "FIELD"
+
+
+def _is_after_question_mark(field: Token) -> bool:
+    _, key_start = field.value
+    return bool(key_start - field.start == len("?."))
 
 
 def _field(token: Token) -> n.Const:

@@ -98,10 +98,11 @@ class Comprehension(Node):
 
 @_node
 class Path(Node):
-    """`root.key[key]…`"""
+    """`root.key[key]…`. With a `?.` anywhere in it, any of its parts may be missing."""
 
     root: Expr
     keys: tuple[Expr, ...]
+    is_optional: bool = False
 
 
 @_node

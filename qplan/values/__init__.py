@@ -7,7 +7,7 @@ Values are JSON's: None, bool, int, float, str, list and dict with str keys. A r
 from .budget import checkpoint, paced, reserve, spend
 from .builtins import FUNCTIONS
 from .kinds import Future, describe, parse_number, to_integer, to_number
-from .operators import equal
+from .operators import equal, same
 from .paths import MISSING, lookup, split_path
 from .plain import measure, plain_copy
 from .text import from_json, to_json, to_text, visible
@@ -26,6 +26,7 @@ __all__ = [
     "parse_number",
     "plain_copy",
     "reserve",
+    "same",
     "spend",
     "split_path",
     "to_integer",

@@ -15,6 +15,7 @@ from typing import Any
 from ..errors import PlanFailed
 from .budget import current, reserve, spend
 from .kinds import describe, to_integer
+from .numerals import LONGEST_NUMERAL
 from .operators import add, addend, to_key
 from .paths import spell
 
@@ -39,8 +40,8 @@ def _counts_when_unshared() -> tuple[int, int]:
 #: The count of a value that nothing else holds, and that of one which a temporary has just been set to as well.
 SOLE, SOLE_WITH_TEMPORARY = _counts_when_unshared()
 
-#: The right sides of one or more `+`, each with its origin.
-Addends = Sequence[tuple[Any, int]]
+#: The right sides of one or more `+`, each with the `joins` of `add`.
+Addends = Sequence[tuple[Any, bool]]
 
 
 def put(cell: CellType, keys: Sequence[Any], value: Any, name: str) -> None:
@@ -86,23 +87,25 @@ def _grow(holder: Any, key: Any, addends: Addends) -> None:
     sole = getrefcount(holder[key]) == SOLE
     value = holder[key]
     kind = type(value)
-    if sole and kind is str:
+    _, first_joins = addends[0]
+    # Short text may come to look like a number halfway through, so it is added to piece by piece.
+    if sole and kind is str and (first_joins or len(value) > LONGEST_NUMERAL):
         # CPython appends in place only to text that one plain local holds. A comprehension that named `value` would
         # turn it into a cell.
-        pieces = [addend(holder[key], other, origin) for other, origin in addends]
+        pieces = [addend(holder[key], other, True) for other, _ in addends]
         more = sum(map(len, pieces))
         _grew(len(value) + more, more)
         holder[key] = None
         value += "".join(pieces)
-    elif sole and all(type(other) is kind for other, _ in addends):
+    elif sole and kind is not str and all(type(other) is kind for other, _ in addends):
         more = sum(len(other) for other, _ in addends)
         _grew(len(value) + more, more)
         add_all = value.extend if kind is list else value.update
         for other, _ in addends:
             add_all(other)
     else:
-        for other, origin in addends:
-            value = add(value, other, origin)
+        for other, joins in addends:
+            value = add(value, other, joins)
     holder[key] = value
 
 

@@ -14,7 +14,9 @@ from typing import Any
 from ..errors import PlanFailed
 from .budget import checkpoint, paced, reserve, spend
 from .kinds import Number, describe, in_range, to_integer, to_number, whole
-from .operators import divide, equal, fingerprint, sort_key
+from .numerals import read_number
+from .operators import divide, fingerprint, same
+from .ordering import compare, sort_key
 from .plain import measure
 from .text import text_of, to_text
 
@@ -52,11 +54,15 @@ def average(items: Any) -> Number:
 
 
 def smallest(*values: Any) -> Any:
+    if len(values) == 2:
+        return values[compare(*values) > 0]
     items = _not_empty(values[0], "min()") if len(values) == 1 else list(values)
     return min(items, key=sort_key(items, "min()"))
 
 
 def largest(*values: Any) -> Any:
+    if len(values) == 2:
+        return values[compare(*values) < 0]
     items = _not_empty(values[0], "max()") if len(values) == 1 else list(values)
     return max(items, key=sort_key(items, "max()"))
 
@@ -68,8 +74,10 @@ def _not_empty(items: Any, label: str) -> list[Any]:
     return filled
 
 
-def as_number(value: Any) -> Number:
-    return to_number(value, "number()")
+def as_number(value: Any, decimal: Any = None) -> Number:
+    if decimal not in (None, ".", ","):
+        raise PlanFailed(f'the decimal mark for number() is "." or ",", not {describe(decimal)}')
+    return read_number(value, decimal) if type(value) is str else to_number(value, "number()")
 
 
 def rounded(value: Any, digits: Any = 0) -> Number:
@@ -151,12 +159,18 @@ def entries(value: Any) -> list[list[Any]]:
     return list(map(list, paced(pairs, 4)))
 
 
+def _text_or_number(value: Any, label: str) -> str:
+    if type(value) is bool:
+        raise PlanFailed(f"{label} needs text, but got the boolean {describe(value)}; test it as it is, or use str()")
+    return text_of(value, label)
+
+
 def lower(text: Any) -> str:
-    return _recased(text_of(text, "lower()"), str.lower)
+    return _recased(_text_or_number(text, "lower()"), str.lower)
 
 
 def upper(text: Any) -> str:
-    return _recased(text_of(text, "upper()"), str.upper)
+    return _recased(_text_or_number(text, "upper()"), str.upper)
 
 
 def _recased(text: str, change: Callable[[str], str]) -> str:
@@ -174,7 +188,7 @@ def _recased(text: str, change: Callable[[str], str]) -> str:
 
 
 def trim(text: Any) -> str:
-    return _sized(text_of(text, "trim()").strip())
+    return _sized(_text_or_number(text, "trim()").strip())
 
 
 def _sized(text: str) -> str:
@@ -183,7 +197,7 @@ def _sized(text: str) -> str:
 
 
 def split(text: Any, separator: Any) -> list[str]:
-    source = text_of(text, "split()")
+    source = _text_or_number(text, "split()")
     mark = text_of(separator, "split()")
     spend(len(source))
     reserve(source.count(mark), 64)
@@ -212,7 +226,7 @@ def join(items: Any, separator: Any) -> str:
 
 
 def replace(text: Any, old: Any, new: Any) -> str:
-    source = text_of(text, "replace()")
+    source = _text_or_number(text, "replace()")
     search = text_of(old, "replace()")
     replacement = text_of(new, "replace()")
     if not search:
@@ -232,7 +246,9 @@ def ends_with(text: Any, end: Any) -> bool:
 def sorted_list(items: Any) -> list[Any]:
     reserve(len(list_of(items, "sorted()")))
     checkpoint(len(items) * 3)
-    return sorted(items, key=sort_key(items, "sorted()"))
+    blanks = items.count("")
+    filled = [item for item in items if item != ""] if blanks else items
+    return sorted(filled, key=sort_key(filled, "sorted()")) + [""] * blanks
 
 
 def unique(items: Any, marks: list[Any] | None = None) -> list[Any]:
@@ -247,7 +263,7 @@ def unique(items: Any, marks: list[Any] | None = None) -> list[Any]:
     for item, mark in zip(paced(items, 50), marks):
         alike = seen.setdefault(fingerprint(mark), [])
         spend(len(alike))
-        if not any(equal(mark, other) for other in alike):
+        if not any(same(mark, other) for other in alike):
             alike.append(mark)
             kept.append(item)
     return kept

@@ -91,7 +91,7 @@ def is_number_like(text: str) -> bool:
     >>> [is_number_like(text) for text in ("12", "-5%", "1.200,50 €", "1.2.3", "12 kg")]
     [True, True, True, False, False]
     """
-    return numeral(text) is not None
+    return (not text[:2].isalpha() or "$" in text[:3]) and numeral(text) is not None
 
 
 def is_zero_padded(text: str) -> bool:
@@ -105,6 +105,8 @@ def read_number(text: str, decimal: str | None = None) -> Number:
     >>> read_number("(5)"), read_number("1,200", "."), read_number("1,25")
     (-5, 1200, 1.25)
     """
+    if decimal != "," and (number := parse_number(text)) is not None:
+        return number
     found = numeral(text)
     if found is None:
         plain = text

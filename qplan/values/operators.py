@@ -3,53 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from itertools import repeat
 from typing import Any
 
 from ..errors import PlanFailed
 from .budget import paced, reserve, spend
 from .kinds import EXACT, Future, Number, describe, in_range, parse_number, to_number
+from .numerals import is_number_like, is_zero_padded
 from .plain import measure
 from .text import text_of, to_text
 
-# The flags of an `origin`, which says where the operands of a `+` come from. Numeric text from data could be meant
-# as a number or as text, and `+` refuses to guess.
-LEFT_FIELD = 1
-RIGHT_FIELD = 2
-#: The right side is text that the plan itself wrote.
-RIGHT_LITERAL = 4
-
 _NUMBERS = (int, float)
 _JOINABLE = (str, int, float, bool)
+#: Told of text and another value that differ, though the plan's author may take them to be equal.
+_OnDoubt = Callable[[str, Any], None] | None
 
 
-def add(a: Any, b: Any, origin: int = 0) -> Any:
-    """`a + b`: adds numbers, joins lists and text, merges objects."""
+def add(a: Any, b: Any, joins: bool = False) -> Any:
+    """`a + b`: adds numbers, joins lists and text, merges objects.
+
+    `joins` says that one side is text which the plan itself made. Any other text that looks like a number could be
+    meant as one, and `+` refuses to guess.
+    """
     left, right = type(a), type(b)
     if left in _NUMBERS and right in _NUMBERS:
         return in_range(a + b)
     if left is right and (left is list or left is dict):
         reserve(len(a) + len(b))
         return a + b if left is list else a | b
-    piece = addend(a, b, origin)
+    piece = addend(a, b, joins)
     if left is not str:
         a = to_text(a)
     reserve(len(a) + len(piece), 1)
     return a + piece
 
 
-def addend(a: Any, b: Any, origin: int) -> str:
+def addend(a: Any, b: Any, joins: bool) -> str:
     """The text that `a + b` puts after `a`, where the result is text."""
     left, right = type(a), type(b)
     if left not in _JOINABLE or right not in _JOINABLE or (left is not str and right is not str):
         raise _cannot_add(a, b)
-    if left in _NUMBERS:
-        unclear = not origin & RIGHT_LITERAL and _numeric_text(b)
-    elif origin & LEFT_FIELD:
-        may_be_number = right in _NUMBERS or (bool(origin & RIGHT_FIELD) and _numeric_text(b))
-        unclear = may_be_number and _numeric_text(a)
-    else:
-        unclear = False
-    if unclear:
+    if not joins and _may_be_number(a) and _may_be_number(b):
         raise PlanFailed(
             f"{describe(a)} + {describe(b)} could add or join: put number() around the text to add, "
             "or str() around both sides to join"
@@ -68,8 +62,8 @@ def _cannot_add(a: Any, b: Any) -> PlanFailed:
     return PlanFailed(f"cannot add {'text' if type(a) is str else describe(a)} and {describe(b)}{hint}")
 
 
-def _numeric_text(value: Any) -> bool:
-    return type(value) is str and parse_number(value) is not None
+def _may_be_number(value: Any) -> bool:
+    return is_number_like(value) if type(value) is str else type(value) in _NUMBERS
 
 
 def subtract(a: Any, b: Any) -> Number:
@@ -100,30 +94,71 @@ def _divisor(number: Number) -> Number:
 
 
 def equal(a: Any, b: Any) -> bool:
-    """`a == b`: by value, and a number equals numeric text of the same value."""
+    """`a == b`: by value, and a number equals numeric text of the same value. Where that is doubtful it is an error."""
+    return _are_alike(a, b, _refuse_doubt)
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether two keys are one: as `equal`, but a doubtful pair, such as "007" and 7, differs."""
+    return _are_alike(a, b, None)
+
+
+def _are_alike(a: Any, b: Any, on_doubt: _OnDoubt) -> bool:
     kind = type(a)
     if kind is type(b) and (kind is list or kind is dict) and len(a) == len(b):
         measure(a)
-    return _equal(a, b)
+    return _equal(a, b, on_doubt)
 
 
-def _equal(a: Any, b: Any) -> bool:
+def _equal(a: Any, b: Any, on_doubt: _OnDoubt) -> bool:
     left, right = type(a), type(b)
     if left is right:
         if left is list:
-            return len(a) == len(b) and all(map(_equal, a, b))
+            return len(a) == len(b) and all(map(_equal, a, b, repeat(on_doubt)))
         if left is dict:
-            return len(a) == len(b) and a.keys() == b.keys() and all(map(_equal, a.values(), map(b.__getitem__, a)))
+            theirs = map(b.__getitem__, a)
+            return len(a) == len(b) and a.keys() == b.keys() and all(map(_equal, a.values(), theirs, repeat(on_doubt)))
+    elif left is Future or right is Future:
+        (a if left is Future else b).refuse()
+    elif left is str:
+        return _text_equals(a, b, on_doubt)
+    elif right is str:
+        return _text_equals(b, a, on_doubt)
     elif left is bool or right is bool:
-        if left is Future or right is Future:
-            (a if left is Future else b).refuse()
         return False
-    elif left is str and right in _NUMBERS:
-        a = parse_number(a)
-    elif right is str and left in _NUMBERS:
-        b = parse_number(b)
     is_equal: bool = a == b
     return is_equal
+
+
+def _text_equals(text: str, other: Any, on_doubt: _OnDoubt) -> bool:
+    if type(other) in _NUMBERS and parse_number(text) == other:
+        if not is_zero_padded(text):
+            return True
+    elif not (type(other) is bool and spells_boolean(text)):
+        return False
+    if on_doubt:
+        on_doubt(text, other)
+    return False
+
+
+def spells_boolean(text: str) -> bool:
+    return len(text) < 6 and text.lower() in ("true", "false")
+
+
+def _refuse_doubt(text: str, other: Any) -> None:
+    _refuse_if_boolean(text, other)
+    raise PlanFailed(
+        f"{describe(text)} has a zero before its digits, so it may be a code and not {describe(other)}: "
+        "put number() around it to compare numbers, or compare it with text"
+    )
+
+
+def _refuse_if_boolean(text: str, other: Any) -> None:
+    if type(other) is bool:
+        raise PlanFailed(
+            f"{describe(text)} is compared with the boolean {describe(other)}, and text never equals a boolean: "
+            f'write {text.lower()} without quotes for a boolean, or lower(x) == "{text.lower()}" for text'
+        )
 
 
 def fingerprint(value: Any) -> Hashable:
@@ -135,7 +170,7 @@ def fingerprint(value: Any) -> Hashable:
         return frozenset(zip(value, map(fingerprint, value.values())))
     if kind is Future:
         value.refuse()
-    if kind is str and (number := parse_number(value)) is not None:
+    if kind is str and (number := parse_number(value)) is not None and not is_zero_padded(value):
         value = number
     # Python gives all multiples of 2**61 - 1 one hash, so data full of them would make a lookup slow. Text is safe.
     return hex(int(value)) if type(value) in _NUMBERS and abs(value) >= EXACT else value
@@ -152,7 +187,7 @@ def contains(item: Any, where: Any) -> bool:
     if kind is not list:
         raise PlanFailed(f"'in' needs a list, text or an object on its right, but got {describe(where)}")
     spend(len(where))
-    if item is None or (type(item) is str and parse_number(item) is None):
+    if item is None or (type(item) is str and parse_number(item) is None and not spells_boolean(item)):
         return item in where
     if type(item) is str:
         return item in where or (not _only(where, {str}) and _is_among(item, where))
@@ -163,7 +198,7 @@ def contains(item: Any, where: Any) -> bool:
 
 
 def _is_among(item: Any, items: list[Any]) -> bool:
-    return any(_equal(item, other) for other in paced(items, 8))
+    return any(_equal(item, other, _refuse_if_boolean) for other in paced(items, 8))
 
 
 def _only(items: list[Any], kinds: set[type]) -> bool:
@@ -173,35 +208,6 @@ def _only(items: list[Any], kinds: set[type]) -> bool:
 def to_key(value: Any) -> str:
     """The key of an object: text, or a number or boolean as text."""
     return value if type(value) is str else text_of(value, "an object's key")
-
-
-def compare(a: Any, b: Any) -> int:
-    """Below, at or above 0 as `a` orders before, with or after `b`."""
-    x = parse_number(a) if type(a) is str else a
-    if type(x) is int or type(x) is float:
-        y = parse_number(b) if type(b) is str else b
-        if type(y) is int or type(y) is float:
-            return (x > y) - (x < y)
-    if type(a) is str and type(b) is str:
-        return (a > b) - (a < b)
-    raise PlanFailed(f"cannot order {describe(a)} and {describe(b)}")
-
-
-def sort_key(items: list[Any], label: str) -> Callable[[Any], Any] | None:
-    """The key that orders `items`: as numbers if every one is numeric, else as text. None for their own order."""
-    spend(len(items) * 4)
-    kinds = set(map(type, paced(items, 1)))
-    if kinds <= {int, float}:
-        return None
-    if kinds <= {int, float, str}:
-        texts = (item for item in paced(items, 15) if type(item) is str)
-        if None not in map(parse_number, texts):
-            return to_number
-    if kinds == {str}:
-        return None
-    odd = next((item for item in items if type(item) not in (int, float, str)), None)
-    found = "numbers mixed with text" if kinds <= {int, float, str} else describe(odd)
-    raise PlanFailed(f"{label} orders numbers or text, but got {found}")
 
 
 def exists(value: Any) -> bool:

@@ -4,24 +4,31 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from ..errors import PlanFailed
-from ..spelling import closest, counted, listed
+from ..spelling import closest, counted, listed, near_miss
 from .budget import reserve
 from .kinds import Future, describe, parse_number, to_integer
 from .operators import to_key
+from .rows import is_row
 
 #: What a field or index that is not there reads as, before it becomes null or an error.
 MISSING: Any = object()
 
 # The modes of `read`, from the mildest to the strictest.
-#: A path that leads to nothing is null.
+#: A path that leads to nothing is null. This is for `??`, `?.` and `EXISTS`.
+GUARDED = -1
+#: So it is here, unless the missing field looks like a mistake.
 LENIENT = 0
 #: A missing field or index is an error.
 PRESENT = 1
 #: So is null.
 NOT_NULL = 2
+
+#: How many of an object's fields are searched for a near miss. An object with more is a map, and not a record.
+_MOST_FIELDS = 300
 
 _PART = re.compile(r"""\[\s*+(?:"([^"]*+)"|'([^']*+)'|((?:\s*+[^\]\s]++)*+))\s*+\]|([^.\[]++)""")
 
@@ -44,15 +51,18 @@ def child(value: Any, key: Any) -> Any:
     return MISSING
 
 
-def read(value: Any, keys: Sequence[Any], mode: int = LENIENT, root: str = "") -> Any:
-    """The value at a path. `root` is how the plan spells `value`, for errors."""
+def read(value: Any, keys: Sequence[Any], mode: int = LENIENT, root: str = "", computed: int = 0) -> Any:
+    """The value at a path. `root` is how the plan spells `value`, for errors.
+
+    `computed` has a bit set for each key that is worked out during the run, and so cannot be misspelled.
+    """
     for depth, key in enumerate(keys):
         if value is None:
             keys = keys[:depth]
             break
         inner = child(value, key)
         if inner is MISSING:
-            if mode != LENIENT:
+            if mode > LENIENT or (mode == LENIENT and _is_mistake(value, key, computed >> depth & 1)):
                 raise missing(value, keys[: depth + 1], root)
             return None
         value = inner
@@ -61,18 +71,37 @@ def read(value: Any, keys: Sequence[Any], mode: int = LENIENT, root: str = "") -
     return value
 
 
+def absent(fields: dict[str, Any], key: str, root: str, is_computed: bool) -> None:
+    """`read` of one key that an object is known to lack."""
+    if _is_mistake(fields, key, is_computed):
+        raise missing(fields, [key], root)
+
+
+def _is_mistake(holder: Any, key: Any, is_computed: int) -> bool:
+    """Whether a part that `holder` lacks is one that the plan's author cannot have meant to be optional."""
+    if type(holder) is dict:
+        return is_row(holder) or (not is_computed and type(key) is str and _near_field(key, holder) is not None)
+    if type(holder) is str:
+        return type(key) is str and parse_number(key) is None
+    return type(holder) is not list
+
+
+def _near_field(name: str, fields: dict[str, Any]) -> str | None:
+    return near_miss(name, tuple(fields if len(fields) <= _MOST_FIELDS else islice(fields, _MOST_FIELDS)))
+
+
 def missing(holder: Any, keys: Sequence[Any], root: str) -> PlanFailed:
     """The error for a path whose last key `holder` lacks."""
     key = keys[-1]
     parent = spell(root, keys[:-1])
     if type(holder) is dict:
         found = f"{parent} has the fields {listed(holder)}" if holder else f"{parent} is empty"
-        if type(key) is str and (match := closest(key, list(holder)[:1000])):
+        if type(key) is str and (match := _near_field(key, holder) or closest(key, islice(holder, 1000))):
             found += f"; did you mean '{match}'?"
     elif type(holder) is list:
         found = f"{parent} is a list of {counted(len(holder), 'item')}"
     else:
-        found = f"{parent} is {describe(holder)}"
+        found = f"{parent} is {describe(holder)}, which has no {'such part' if type(holder) is str else 'fields'}"
     return PlanFailed(f"{spell(root, keys)} is missing: {found} (`?? default` allows a missing part)")
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from .budget import Budget, current
+from .kinds import Future
 
 #: A run that reads more tables than this forgets the earliest.
 _MOST_TABLES = 1000
@@ -19,14 +20,22 @@ _MOST_TABLES = 1000
 _tables: WeakKeyDictionary[Budget, dict[int, tuple[str, ...]]] = WeakKeyDictionary()
 
 
-def note_rows(table: Any) -> None:
-    """From now on, the present run knows the objects in this list as rows."""
-    if type(table) is list and table and type(table[0]) is dict and table[0]:
+def note_rows(table: Any) -> Any:
+    """Give back a list, or its future, whose objects the present run knows as rows from now on."""
+    if type(table) is Future:
+        table.task.add_done_callback(_note_result)
+    elif type(table) is list and table and type(table[0]) is dict and table[0]:
         tables = _tables.setdefault(current.get(), {})
         columns = tuple(table[0])
         tables[id(columns[0])] = columns
         if len(tables) > _MOST_TABLES:
             del tables[next(iter(tables))]
+    return table
+
+
+def _note_result(task: Any) -> None:
+    if not task.cancelled() and task.exception() is None:
+        note_rows(task.result())
 
 
 def is_row(fields: dict[str, Any]) -> bool:

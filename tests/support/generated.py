@@ -14,7 +14,7 @@ FORMS = {
     "number": "{N} + {N}|{N} - {N}|{N} * {N}|{N} / {N}|{N} % {N}|-{N}|len({L})|{L}.length|floor({N})|abs({N})|sum({L})"
     "|{N} + {N} - {N} + 1 + {N} + 2 - {N} + {N}|round({N})|max({N}, {N})|{N} * {N} + {N}|o.a ?? 0|len({T})",
     "text": '{T} + {T}|{T} + {N}|{T} + "-" + {A} + {T}|str({A})|upper({T})|{T}[1:]|"<${{i}}${{s}}${{u ?? j}}>"'
-    '|{N} + "x"',
+    '|{N} + "x"|data.t ?? "4"|data.none ?? t|{T} if {B} else {T}|{T} or {T}',
     "list": "{L} + {L}|[{A}]|[{A}, {A}]|{L}[:2]|[{A} for x in {L}]|[x for x in {L} if {B}]|keys({O})|range(3)"
     "|[[x, y] for x in {L}[:2] for y in range(2) if x != y]|[k for k, y in {O}]|g[{K}] ?? []",
     "object": "{O} + {O}|{{a: {A}}}|{{a: {N}, b: {L}}}|{{[{K}]: {A}}}|{{str(y): x for x, y in {L}}}",
@@ -24,11 +24,11 @@ FORMS = {
 }
 LEAVES = {
     "number": "i|j|i|0|1|2|-3|0.5|data.n|data.f|9007199254740993|1e308|xs[0]",
-    "text": 's|t|"a"|"b"|""|"5"|data.t|data.w',
+    "text": 's|t|"a"|"b"|""|"5"|data.t|data.w|t|data.t|"true"|"07"',
     "list": "xs|ys|xs|[]|[1, 2]|data.xs|rows",
     "object": "o|g|{}|data.o|rows[0]",
     "boolean": "true|false|i > 1|i % 2 == 0",
-    "any": "null|true|u ?? 1|v ?? xs|data.nil|data.none|rows[i].v|i|s|xs|o",
+    "any": "null|true|u ?? 1|v ?? xs|data.nil|data.none|data?.Xs|data.t.a ?? 1|rows[i].v|i|s|xs|o",
     "key": '"a"|"b"|"c"|s|i|0|rows[0].k|"length"',
 }
 HOLES = {"N": "number", "T": "text", "L": "list", "O": "object", "B": "boolean", "A": "any", "K": "key"}
@@ -37,6 +37,7 @@ CHANGES = (
     "|set ys += {L}[:3]|set o[{K}] = {A}|set xs[{N}] = {A}|set g[{K}] = (g[{K}] ?? []) + [{A}]|set o.a += {N}"
     "|set g.a = (g.a ?? []) + [{A}]|set o.b = o.b + [{A}]|set o.b[0] = {A}|set g = g + {O}|set u = (u ?? []) + [{A}]"
     "|set g.t = (g.t ?? '') + {T}|set ys = xs|set g = o|set v = o.b|set o.b = xs|set data.o.a = {A}|set u = u + {A}"
+    "|set t = {T}|set t = (t ?? '') + {N}|set t = data.t|set t = t + {T} + {N}|set s = t + 1"
     "|set rows[0].v = {A}|set data.xs += [{A}]"
 )
 

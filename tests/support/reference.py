@@ -10,9 +10,9 @@ from qplan import PlanFailed
 from qplan.syntax import nodes as n
 from qplan.syntax.parser import parse
 from qplan.values import FUNCTIONS, functions, operators as ops, paths, plain_copy, to_integer, to_text
-from qplan.values.paths import LENIENT, NOT_NULL, PRESENT
+from qplan.values.ordering import compare
+from qplan.values.paths import GUARDED, LENIENT, NOT_NULL, PRESENT
 
-GUARDED = -1
 ARITHMETIC = {"-": ops.subtract, "*": ops.multiply, "/": ops.divide, "%": ops.modulo}
 ORDER = {"<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}
 
@@ -33,6 +33,8 @@ class Reference:
         self.bound, self.yielded, self.result = None, None, None
         #: What a parallel branch has set.
         self.changed = set()
+        #: The variables that hold text which the plan itself made.
+        self.own_texts = frozenset()
 
     def run(self):
         """The status, and the line of the error if there is one."""
@@ -60,10 +62,9 @@ class Reference:
                     raise PlanFailed("unset")
                 return held.get(node.name)
             case n.Path(root=n.Name(name=name), keys=(n.Const(value="error"), *_)) if name in self.step_ids:
-                return paths.read({"error": self.errors.get(name)}, [*map(self.value, node.keys)], max(mode, LENIENT))
+                return self.read({"error": self.errors.get(name)}, node, mode)
             case n.Path():
-                root = self.value(node.root, min(mode, LENIENT))
-                return paths.read(root, [*map(self.value, node.keys)], max(mode, LENIENT))
+                return self.read(self.value(node.root, min(mode, LENIENT)), node, mode)
             case n.Slice():
                 bounds = [bound and self.value(bound, PRESENT) for bound in (node.lower, node.upper)]
                 return paths.slice_of(self.value(node.value, mode), *bounds)
@@ -78,13 +79,14 @@ class Reference:
                 return {ops.to_key(self.value(k)): self.value(v, inner) for k, v in zip(node.keys, node.values)}
             case n.Comprehension():
                 outer, self.variables = self.variables, dict(self.variables)
+                own_texts = self.own_texts
                 try:
                     turns = self.turns(node.clauses)
                     if node.key is None:
                         return [self.value(node.value, inner) for _ in turns]
                     return {ops.to_key(self.value(node.key)): self.value(node.value, inner) for _ in turns}
                 finally:
-                    self.variables = outer
+                    self.variables, self.own_texts = outer, own_texts
             case n.FunctionCall():
                 return FUNCTIONS[node.function].run(*map(self.value, node.arguments))
             case n.Unary(operator="not"):
@@ -96,27 +98,54 @@ class Reference:
             case n.Compare():
                 a, b = self.value(node.left), self.value(node.right)
                 if node.operator in ORDER:
-                    return ops.compare(a, b) in ORDER[node.operator]
+                    return compare(a, b) in ORDER[node.operator]
+                written = {type(getattr(n.ungrouped(side), "value", 0)) for side in (node.left, node.right)}
+                if written == {str, bool} and node.operator in ("==", "!="):
+                    return node.operator == "!="
                 holds = ops.contains(a, b) if node.operator.endswith("in") else ops.equal(a, b)
                 return holds == (node.operator in ("==", "in"))
             case n.Arithmetic():
-                total, is_field = self.value(node.operands[0]), origin(node.operands[0]) == ops.RIGHT_FIELD
+                total, joins = self.value(node.operands[0]), self.is_own_text(node.operands[0])
                 for operator, operand in zip(node.operators, node.operands[1:]):
-                    if operator == "+":
-                        total = ops.add(total, self.value(operand), origin(operand) | ops.LEFT_FIELD * is_field)
-                    else:
-                        total = ARITHMETIC[operator](total, self.value(operand))
-                    is_field = False
+                    value = self.value(operand)
+                    joins = operator == "+" and (joins or self.is_own_text(operand))
+                    total = ops.add(total, value, joins) if operator == "+" else ARITHMETIC[operator](total, value)
                 return total
-            case n.Logic():
-                for operand in node.operands[:-1]:
-                    found = self.value(operand, GUARDED if node.operator == "??" else LENIENT)
-                    if {"??": found is not None, "or": found, "and": not found}[node.operator]:
-                        return found
-                return self.value(node.operands[-1], mode if node.operator == "??" else max(mode, LENIENT))
-            case n.Choice():
-                chosen = next((v for c, v in zip(node.conditions, node.values) if self.value(c)), node.values[-1])
-                return self.value(chosen, max(mode, LENIENT))
+            case n.Logic() | n.Choice():
+                return self.chosen(node, mode)[1]
+
+    def read(self, root, node, mode):
+        computed = sum(1 << depth for depth, key in enumerate(node.keys) if type(n.ungrouped(key)) is not n.Const)
+        mode = GUARDED if node.is_optional and mode != NOT_NULL else mode
+        return paths.read(root, [*map(self.value, node.keys)], mode, "", computed)
+
+    def chosen(self, node, mode):
+        """The operand that gives a choice its value, and that value."""
+        if type(node) is n.Choice:
+            last = next((v for c, v in zip(node.conditions, node.values) if self.value(c)), node.values[-1])
+            return last, self.value(last, mode)
+        *leading, last = node.operands
+        for operand in leading:
+            found = self.value(operand, GUARDED if node.operator == "??" else min(mode, LENIENT))
+            if {"??": found is not None, "or": found, "and": not found}[node.operator]:
+                return operand, found
+        return last, self.value(last, mode)
+
+    def is_own_text(self, node):
+        """Whether an expression, which has just been worked out, gave text that the plan itself made."""
+        match node := n.ungrouped(node):
+            case n.Name():
+                return node.name in self.own_texts
+            case n.Logic() | n.Choice():
+                return self.is_own_text(self.chosen(node, GUARDED)[0])
+            case n.Arithmetic():
+                is_own = self.is_own_text(node.operands[0])
+                for operator, operand in zip(node.operators, node.operands[1:]):
+                    is_own = operator == "+" and (is_own or self.is_own_text(operand))
+                return is_own
+            case n.Const():
+                return type(node.value) is str
+        return type(node) is n.Template or getattr(node, "function", "") in ("str", "fixed")
 
     def items(self, names, source):
         """What each turn of a loop sets."""
@@ -134,6 +163,7 @@ class Reference:
             return
         for names in self.items(clauses[0].names, clauses[0].source):
             self.variables.update(names)
+            self.own_texts = self.own_texts.difference(names)
             if all(map(self.value, clauses[0].conditions)):
                 yield from self.turns(clauses[1:])
 
@@ -163,6 +193,7 @@ class Reference:
     def assign(self, names):
         self.variables.update(names)
         self.changed.update(names)
+        self.own_texts = self.own_texts.difference(names)
 
     def bind(self, target, value):
         if target:
@@ -179,11 +210,12 @@ class Reference:
                 items = [*map(self.value, node.items)]
                 self.printed.append(" ".join(map(to_text, items)))
                 self.bind(node.target, items[-1])
-            case n.Assign(binds=True):
-                self.bind(node.target, self.value(node.value))
             case n.Assign():
                 whole, keys = self.value(node.target) if node.keys else None, [*map(self.value, node.keys)]
-                self.assign({node.target.name: updated(whole, keys, self.value(node.value))})
+                value = updated(whole, keys, self.value(node.value))
+                is_own = not keys and self.is_own_text(node.value)
+                self.bind(node.target, value) if node.binds else self.assign({node.target.name: value})
+                self.own_texts |= {node.target.name} if is_own else set()
             case n.Block():
                 self.block(node.body, target)
             case n.If():
@@ -262,6 +294,7 @@ class Reference:
                 mine.pop(name, None)
                 mine.update({name: theirs[name]} if name in theirs else {})
         self.changed |= fork.changed
+        self.own_texts = (self.own_texts - fork.changed) | (fork.own_texts & fork.changed)
         if self.bound is not None:
             self.bound.update(fork.bound)
         if self.yielded is not None:
@@ -311,15 +344,6 @@ def holds(node, target):
     if type(node) is n.Step and option(node, "id") == target:
         return True
     return type(node) in (n.Step, n.Block) and any(holds(inner, target) for inner in node.body)
-
-
-def origin(node):
-    node = n.ungrouped(node)
-    if type(node) in (n.Logic, n.Choice):
-        origins = [origin(each) for each in (node.operands if type(node) is n.Logic else node.values)]
-        return ops.RIGHT_FIELD if ops.RIGHT_FIELD in origins else ops.RIGHT_LITERAL * all(origins)
-    is_text = type(node) in (n.Const, n.Template) or getattr(node, "function", "") in ("str", "fixed")
-    return ops.RIGHT_FIELD if type(node) is n.Path else ops.RIGHT_LITERAL * is_text
 
 
 def updated(whole, keys, value):

@@ -1,0 +1,168 @@
+"""The order of values. Text orders by code point only where it spells neither a number nor a date."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from ..errors import PlanFailed
+from .budget import paced, spend
+from .kinds import describe, parse_number, to_number
+from .numerals import LONGEST_NUMERAL, is_number_like
+
+Key = Callable[[Any], Any]
+
+# What a text spells.
+_WORDS = "words"
+_NUMBER = "number"
+_ISO_DATE = "ISO date"
+_OTHER_DATE = "other date"
+_TIME_OF_DAY = "time of day"
+
+#: A quick test that all but words pass: a digit comes first, or after no more than a sign, a unit, a day or a month.
+_may_be_more_than_words = re.compile(
+    r"\s*+(?:[A-Z]{0,2}\$|(?i:mon|tue|wed|thu|fri|sat|sun|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[^0-9]{0,20})?"
+    r"\W{0,5}(?:[A-Z]{0,2}\$ ?)?[0-9]"
+).match
+#: Two of these that are of one length order as their code points do.
+_is_plain_iso = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9]{2}:[0-9]{2}:[0-9]{2}(?:(?:\.[0-9]+)?Z)?)?").fullmatch
+#: The start of an ISO date, such as `2026` or `2026-03-`, is a sound bound for one.
+_starts_as_iso = re.compile(r"[0-9]{4}(?:-|\Z)").match
+
+_READ_NUMBERS = "read each with number() first"
+_READ_DATES = "turn each into an ISO date with `date parse` first"
+
+
+def compare(a: Any, b: Any) -> int:
+    """Below, at or above 0 as `a` orders before, with or after `b`."""
+    if type(a) is str and type(b) is str:
+        if not (len(a) == len(b) and _is_plain_iso(a) and _is_plain_iso(b)):
+            a, b = _comparable(a, b)
+        return (a > b) - (a < b)  # type: ignore[no-any-return]
+    x = parse_number(a) if type(a) is str else a
+    y = parse_number(b) if type(b) is str else b
+    if (type(x) is int or type(x) is float) and (type(y) is int or type(y) is float):
+        return (x > y) - (x < y)
+    hint = "; read the text with number() first" if any(type(z) is str and is_number_like(z) for z in (a, b)) else ""
+    raise PlanFailed(f"cannot order {describe(a)} and {describe(b)}{hint}")
+
+
+def _comparable(a: str, b: str) -> tuple[Any, Any]:
+    """Two values that Python orders as the language orders these texts."""
+    if not (_may_be_more_than_words(a) or _may_be_more_than_words(b)) or len(a) == len(b) == 1:
+        return a, b  # A single character is no amount: `c >= "0" and c <= "9"` tests for a digit.
+    if (x := parse_number(a)) is not None and (y := parse_number(b)) is not None:
+        return x, y
+    spellings = {_spelling(a), _spelling(b)}
+    if spellings == {_ISO_DATE}:
+        return _comparable_dates(a, b)
+    if spellings == {_TIME_OF_DAY}:
+        from .times import time_of_day
+
+        return time_of_day(a), time_of_day(b)
+    if _OTHER_DATE in spellings:
+        hint = _READ_DATES
+    elif _ISO_DATE in spellings:
+        if _starts_as_iso(a) and _starts_as_iso(b):
+            return a, b
+        hint = "test for a date with EXISTS, or make both ISO dates with `date parse`"
+    elif _NUMBER in spellings:
+        hint = _READ_NUMBERS
+    else:
+        return a, b
+    raise PlanFailed(f"cannot order {describe(a)} and {describe(b)}: {hint}")
+
+
+def _comparable_dates(a: str, b: str) -> tuple[Any, Any]:
+    from .times import iso_time
+
+    x = iso_time(a)
+    y = iso_time(b)
+    assert x and y
+    if x.offset is None or y.offset is None or x.offset == y.offset:
+        return x.on_the_wall(), y.on_the_wall()
+    return x.instant(), y.instant()
+
+
+def _spelling(text: str) -> str:
+    return _spelling_with_digits(text) if len(text) <= LONGEST_NUMERAL and _may_be_more_than_words(text) else _WORDS
+
+
+@lru_cache(maxsize=256)
+def _spelling_with_digits(text: str) -> str:
+    from . import times  # Its patterns take a while to compile, and few plans need them.
+
+    if times.iso_time(text):
+        return _ISO_DATE
+    if is_number_like(text):
+        return _NUMBER
+    if times.is_other_date(text):
+        return _OTHER_DATE
+    return _WORDS if times.time_of_day(text) is None else _TIME_OF_DAY
+
+
+def sort_key(items: list[Any], label: str) -> Key | None:
+    """The key that orders `items`, or None for their own order. A list is what most of its filled items are."""
+    spend(len(items) * 4)
+    kinds = set(map(type, paced(items, 1)))
+    if kinds <= {int, float}:
+        return None
+    if not kinds <= {int, float, str}:
+        odd = next(item for item in items if type(item) not in (int, float, str))
+        raise PlanFailed(f"{label} orders numbers or text, but got {describe(odd)}")
+    texts = items if kinds == {str} else [item for item in items if type(item) is str]
+    if None not in map(parse_number, paced(texts, 15)):
+        return to_number
+    if kinds != {str}:
+        raise _not_all_numbers(texts, f"{label} got numbers mixed with text")
+    return _text_key(texts, label)
+
+
+def _text_key(texts: list[str], label: str) -> Key | None:
+    half = (len(texts) - texts.count("")) / 2
+    candidates = list(filter(_may_be_more_than_words, paced(texts, 3)))
+    if len(candidates) <= half:
+        return None
+    if all(map(_is_plain_iso, paced(texts, 3))) and len(set(map(len, texts))) == 1:
+        return None
+    spellings = list(map(_spelling, paced(texts, 60)))
+    if spellings.count(_NUMBER) > half:
+        raise _not_all_numbers(texts, f"{label} got text that is mostly numbers")
+    if spellings.count(_ISO_DATE) == len(texts):
+        return _date_key(texts, label)
+    if spellings.count(_ISO_DATE) + spellings.count(_OTHER_DATE) > half:
+        odd = next(text for text, spelling in zip(texts, spellings) if spelling != _ISO_DATE)
+        raise PlanFailed(f"{label} cannot order {describe(odd)} among dates: leave it out, or {_READ_DATES}")
+    if spellings.count(_TIME_OF_DAY) == len(texts):
+        from .times import time_of_day
+
+        return time_of_day
+    return None
+
+
+def _not_all_numbers(texts: list[str], problem: str) -> PlanFailed:
+    not_plain = [text for text in paced(texts, 15) if parse_number(text) is None]
+    odd = next((text for text in paced(not_plain, 40) if not is_number_like(text)), None)
+    if odd is None:
+        return PlanFailed(f"{problem}, such as {describe(not_plain[0])}: {_READ_NUMBERS}")
+    return PlanFailed(
+        f"{problem}, and {describe(odd)} is no number: leave it out and read the others with number(), "
+        'or order by code point with `list sort as="text"`'
+    )
+
+
+def _date_key(texts: list[str], label: str) -> Key:
+    from .times import iso_time
+
+    times = {text: time for text in paced(texts, 30) if (time := iso_time(text))}
+    if len({time.offset for time in times.values()} - {None}) <= 1:
+        return lambda text: times[text].on_the_wall()
+    for text, time in times.items():
+        if time.offset is None and time.seconds >= 0:
+            raise PlanFailed(
+                f"{label} cannot order {describe(text)}, which has no offset, among times of several zones: "
+                "give it one with `date parse zone=…`"
+            )
+    return lambda text: times[text].instant()
