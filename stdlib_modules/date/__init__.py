@@ -7,7 +7,7 @@ from qplan import ModuleError, action
 from qplan.values.kinds import whole
 
 from .clock import DateFormat, clock
-from .moments import read, write
+from .moments import OUT_OF_RANGE, read, shifted, write
 
 Unit = Literal["years", "months", "weeks", "days", "hours", "minutes", "seconds", "ms"]
 
@@ -55,19 +55,15 @@ class Date:
         hours: float = 0,
         minutes: float = 0,
         seconds: float = 0,
+        zone: str | None = None,
     ) -> str:
-        """Negative amounts go back."""
+        """Negative amounts go back. With `zone` it follows daylight saving."""
         moment = read(date)
-        at = moment.at
         try:
-            if years or months:
-                from dateutil.relativedelta import relativedelta
-
-                at += relativedelta(years=years, months=months)
-            at += timedelta(weeks=weeks, days=days, hours=hours, minutes=minutes, seconds=seconds)
+            elapsed = timedelta(hours=hours, minutes=minutes, seconds=seconds)
+            return shifted(moment, 12 * years + months, timedelta(weeks=weeks, days=days), elapsed, zone).iso()
         except (ValueError, OverflowError):
-            raise ModuleError("the result is outside the years 1 to 9999", retry=False) from None
-        return moment._replace(at=at, plain=moment.plain and at.time() == moment.at.time()).iso()
+            raise ModuleError(OUT_OF_RANGE, retry=False) from None
 
     @action(pure=True)
     def diff(self, from_: str, to: str, unit: Unit = "days") -> float:

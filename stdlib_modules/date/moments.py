@@ -1,21 +1,24 @@
 """Dates and times as text: reading the spellings that people use, and writing ISO 8601 or a given format."""
 
 import re
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from typing import Any, NamedTuple
 
 from qplan import ModuleError
 from qplan.values import checkpoint, describe, parse_number, reserve
 
+from .formats import CODE, codes_of, for_reading
+from .ranges import refuse_range_of_times, refuse_several_dates
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH_UNITS = {"epochsec": "seconds", "epochms": "milliseconds"}
-_CODE = re.compile("%(-?)(.?)", re.DOTALL)
-_CODES = "aAbBcCdDeFgGhHIjmMnpRStTuUVwWxXyYzZf%"
+_DOTTED_TIME = re.compile(r"(?<= )(\d\d?)\.(\d\d)(?= ?[ap]\.?m\b)", re.I)
 _ISO = re.compile(r"(\d{4}-(?:\d\d-\d\d|W\d\d-\d)|\d{8})([T ]\d\d(?::?\d\d){0,2}([.,]\d+)?(?:Z|[+-][\d:]+)?)?")
 _NUMERIC = re.compile(r"(?<![\d:])(\d{1,4})([-/. ]) ?\d{1,2}\2 ?(\d{1,4})(?![\d:])")
 #: The abbreviations that mail and feeds use, which their standard fixes.
 _OFFSETS = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _LONGEST = 200
+OUT_OF_RANGE = "the result is outside the years 1 to 9999"
 
 
 class Moment(NamedTuple):
@@ -39,7 +42,38 @@ class Moment(NamedTuple):
         place = time_zone(zone)
         if self.plain:
             return self
-        return self._replace(at=self.at.astimezone(place) if self.at.tzinfo else self.at.replace(tzinfo=place))
+        if self.at.tzinfo:
+            return self._replace(at=_converted(self.at, place))
+        at = self.at.replace(tzinfo=place)
+        if _converted(at, place).replace(tzinfo=None) != self.at:
+            message = f"{self.iso()} does not exist in {zone}, where the clocks skip it; correct it or give its offset"
+            raise ModuleError(message, retry=False)
+        return self._replace(at=at)
+
+
+def _converted(at: datetime, place: tzinfo) -> datetime:
+    """By way of UTC, so that a time which the clocks skip moves on by as much as they do."""
+    try:
+        return at.astimezone(UTC).astimezone(place)
+    except OverflowError:
+        raise ModuleError(OUT_OF_RANGE, retry=False) from None
+
+
+def shifted(moment: Moment, months: int, days: timedelta, elapsed: timedelta, zone: str | None) -> Moment:
+    """Months and days move the calendar and keep the time of day. `elapsed` is time that passes."""
+    at = moment.within(zone).at
+    if months:
+        from dateutil.relativedelta import relativedelta
+
+        at += relativedelta(months=months)
+    if days:  # Even a zero would make the second of a repeated hour the first.
+        at += days
+    if zone and (not moment.plain or elapsed or at.time() != time.min):
+        place = time_zone(zone)
+        at = _converted(at.replace(tzinfo=place).astimezone(UTC) + elapsed, place)
+    else:
+        at += elapsed
+    return moment._replace(at=at, plain=moment.plain and at.time() == time.min)
 
 
 def time_zone(name: str) -> tzinfo:
@@ -64,6 +98,7 @@ def read(text: str, format: str | None = None) -> Moment:
             raise ValueError("it is too long")
         if format and format.lower() != "iso":
             return _read_as(text, format)
+        refuse_range_of_times(text)
         if iso := _ISO.fullmatch(text.upper()):
             return Moment(datetime.fromisoformat(iso[0]), iso[2] is None, iso[3] is not None)
         return _read_freely(text)
@@ -79,18 +114,15 @@ def _read_as(text: str, format: str) -> Moment:
         if (number := parse_number(text)) is None:
             raise ValueError(f"it is not a number of {unit}")
         return Moment(_EPOCH + timedelta(**{unit: number}))
-    checkpoint(len(format) * 2)
-    format = _CODE.sub(lambda code: {"F": "%Y-%m-%d", "T": "%H:%M:%S", "e": "%d"}.get(code[2], "%" + code[2]), format)
-    codes = _codes(format[:_LONGEST])
-    if not codes & set("YyGcx"):
-        raise ValueError("the format has no year (%Y)")
+    format = for_reading(format[:_LONGEST])
+    codes = codes_of(format)
     if "Z" in codes and "z" not in codes:  # strptime would read the name and drop it
         named = re.search(rf"\b(?:UTC|GMT|{'|'.join(_OFFSETS)})\b", text)
         if named is None:
             raise ValueError("it names no single zone, so leave out %Z and pass zone=")
-        at = datetime.strptime(text.replace(named[0], "UTC"), format[:_LONGEST])
+        at = datetime.strptime(text.replace(named[0], "UTC"), format)
         return Moment(at.replace(tzinfo=timezone(timedelta(hours=_OFFSETS.get(named[0], 0)))))
-    return Moment(datetime.strptime(text, format[:_LONGEST]), not codes & set("HIMSfcXz"))
+    return Moment(datetime.strptime(text, format), not codes & set("HIMSfcXz"))
 
 
 def _read_freely(text: str) -> Moment:
@@ -98,8 +130,10 @@ def _read_freely(text: str) -> Moment:
 
     if parse_number(text) is not None:
         raise ValueError('a number needs format="epochSec" or format="epochMs"')
+    text = _DOTTED_TIME.sub(r"\1:\2", text)  # dateutil would drop the minutes.
     # dateutil reads GMT+2 as POSIX does, two hours west; people mean east.
     text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)| \([A-Za-z ]+\)$", " ", text)
+    refuse_several_dates(text)
     numeric = _NUMERIC.search(text)
     orders: list[dict[str, Any]] = [{}]
     if numeric and len(numeric[1]) < 3:
@@ -124,20 +158,12 @@ def _named_zone(name: str | None, seconds: int | None) -> tzinfo | None:
     return None if name is None else timezone(timedelta(hours=_OFFSETS[name]))
 
 
-def _codes(format: str) -> set[str]:
-    codes = {code[2] for code in _CODE.finditer(format)}
-    if not codes or any(not code or code not in _CODES + "s" for code in codes):
-        message = f'{format[:60]!r} is not a date format: write strftime codes, as in "%Y-%m-%d %H:%M" or "%A %-d %B"'
-        raise ModuleError(message, retry=False)
-    return codes
-
-
 def write(moment: Moment, format: str) -> str:
     """A format with `%-d`, `%s` or unusual text is written one code at a time, to mean the same on every system."""
     if format.lower() == "iso":
         return moment.iso()
     checkpoint(len(format) * 8)
-    _codes(format)
+    codes_of(format)
     reserve(len(format) + 24 * format.count("%"), 8)
     if format.isascii() and format.isprintable() and "%-" not in format and "%s" not in format:
         return moment.at.strftime(format)
@@ -148,7 +174,7 @@ def write(moment: Moment, format: str) -> str:
         text = moment.at.strftime("%" + code[2])
         return text[:-1].lstrip("0 ") + text[-1:] if code[1] else text
 
-    return _CODE.sub(expand, format)
+    return CODE.sub(expand, format)
 
 
 def since_epoch(at: datetime, unit: timedelta) -> int:

@@ -37,6 +37,21 @@ def test_spellings_of_one_day(value, text):
         ('add date="2026-03-01" days=-1', "2026-02-28"),
         ('add date="2026-03-01" hours=6', "2026-03-01T06:00:00"),
         ('add date="2026-03-01T23:00:00.000Z" minutes=90', "2026-03-02T00:30:00.000Z"),
+        ('add date="2026-03-28T09:00:00+01:00" days=1', "2026-03-29T09:00:00+01:00"),
+        ('add date="2026-03-28T08:00:00Z" days=1 zone="Europe/Paris"', "2026-03-29T09:00:00+02:00"),
+        ('add date="2026-03-28 09:00" hours=24 zone="Europe/Paris"', "2026-03-29T10:00:00+02:00"),
+        ('add date="2026-03-28 02:30" days=1 zone="Europe/Paris"', "2026-03-29T03:30:00+02:00"),
+        ('add date="2026-10-25T02:30:00+01:00" minutes=5 zone="Europe/Paris"', "2026-10-25T02:35:00+01:00"),
+        ('add date="2026-01-15T09:00:00-05:00" months=6 zone="America/New_York"', "2026-07-15T09:00:00-04:00"),
+        ('add date="2026-09-05" days=1 zone="America/Santiago"', "2026-09-06"),
+        ('add date="2026-03-29" hours=6 zone="Europe/Paris"', "2026-03-29T07:00:00+02:00"),
+        ('parse text="2026-10-25 02:30" zone="Europe/Paris"', "2026-10-25T02:30:00+02:00"),
+        ('parse text="14 March 2026 at 9.30am"', "2026-03-14T09:30:00"),
+        ('parse text="14 Mar 2026 02:00 -05:00"', "2026-03-14T02:00:00-05:00"),
+        ('parse text="2026-03-14T09:00-10:00"', "2026-03-14T09:00:00-10:00"),
+        ('parse text="Sat Mar 14 09:00:00 -1000 2026"', "2026-03-14T09:00:00-10:00"),
+        ('parse text="03/01/26 01:30 PM" format="%D %I:%M %p"', "2026-03-01T13:30:00"),
+        ('format date="2026-03-04T23:30:00" format="%a %d, %H:%M"', "Wed 04, 23:30"),
         ('diff from="2026-03-10" to="2026-03-01"', -9),
         ('diff from="2026-03-01" to="2026-03-02T12:00:00Z"', 1.5),
         ('diff from="2026-03-01T12:00:00+02:00" to="2026-03-01T12:00:00Z" unit=hours', 2),
@@ -65,11 +80,44 @@ def test_results(value, action, expected):
         ('format date="2026-03-14" format="%999999999Y"', "strftime"),
         ('add date="2026-03-14" days=1e9', "9999"),
         ('diff from="2026-03-01T12:00:00" to="2026-03-01T12:00:00Z"', "zone="),
+        ('parse text="2026-03-29 02:30" zone="Europe/Paris"', "does not exist"),
+        ('parse text="0001-01-01T00:00:00Z" zone="-05:00"', "9999"),
+        ('parse text="2026-03-14 01:30 PM" format="%F %H:%M %p"', "write %I"),
+        ('parse text="2026-03-14 12:30" format="%F %I:%M"', "add %p"),
+        ('parse text="2026-03-14" format="%Y-%M-%d"', "write %m"),
+        ('parse text="14/03/2026 09:30" format="%d/%M/%Y %H:%M"', "write %m"),
+        ('parse text="2026 14" format="%Y %d"', "no month"),
+        ('parse text="2026-W11" format="%Y-W%W"', "no day of the week"),
+        ('format date="2026-03-14" format="%M/%Y"', "write %m"),
+        ('format date="2026-03-14" format="%F %H:%m"', "write %M"),
         ('format="YYYY/MM"', "format"),
     ],
 )
 def test_errors(refusal, action, words):
     assert words in refusal(f"date {action}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "March 14-16, 2026",
+        "March 14-16",
+        "14 – 16 March 2026",
+        "14/15 March 2026",
+        "March 14th and 16th, 2026",
+        "30 March - 2 April 2026",
+        "14.-16.03.2026",
+        "2026-03-14/16",
+        "March 14, 2026 9:00-10:00",
+        "March 14, 2026 11:00-1:00",
+        "March 14, 2026 9-11am",
+        "March 14, 2026 9am-11",
+        "2026-03-14 09:00-10:00",
+        "2026-03-14T09:00-17:00",
+    ],
+)
+def test_a_range_is_no_date(refusal, text):
+    assert "split a range" in refusal("date parse text=text", text=text)
 
 
 @pytest.mark.parametrize(
