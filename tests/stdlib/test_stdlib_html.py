@@ -27,6 +27,34 @@ def test_results(value, page, action, expected):
     assert value(f"html {action} html=page", page=page) == expected
 
 
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("<table><tr><td><td>a<td><tr><td><td><td><tr><td>b<td>&nbsp;<td></table>", "\ta\t\n\t\t\nb\t\t"),
+        ("x<table><tr><td> <p>a</p> <td><div></div><td><p>b</p></table>y", "x\na\t\tb\ny"),
+        ("<table><tr><td>a<td hidden>x<td>b<tr style='display:none'><td>x</table>", "a\tb"),
+        ('a<b HIDDEN>x<i>x</i></b><b style="color:red; DISPLAY : None !important">x</b>', "a"),
+        ('<b style="border:none">a</b><b style="display:none;display:inline">b</b><b aria-hidden=true>c</b>', "abc"),
+        ("<pre>a<b hidden>x</b></pre>", "a"),
+        ("35<sup>1</sup> 10<sup><i>-3</i></sup> 101<sub>2</sub> 2020.<sup>4</sup>", "35^1 10^-3 101_2 2020.^4"),
+        ("<sup>1</sup>35 7<sup></sup>", "1 35 7"),
+        ("1<sup>st</sup> m<sup>2</sup> H<sub>2</sub>O 35<sup>[1]</sup>", "1st m2 H2O 35[1]"),
+    ],
+)
+def test_text_keeps_cells_and_numbers_apart_and_leaves_out_what_is_hidden(value, markup, text):
+    page = f'<body style="display:none"><main>{markup}</main>'
+    assert value("html text html=page", page=page) == text
+    assert value('html select html=page selector="main"', page=page) == [text]
+
+
+def test_select_leaves_out_hidden_elements(value):
+    page = "<p id=a>A<p id=b hidden>B</p><div hidden data-n=7><p id=c>C</div><p id=d>D"
+    assert value('html select html=page selector="p"', page=page) == ["A", "D"]
+    assert value('html select html=page selector="p" attr="id"', page=page) == ["a", "d"]
+    assert value('html select html=page selector="p" hidden=true', page=page) == ["A", "B", "C", "D"]
+    assert value('html select html=page selector="div" attr="data-n"', page=page) == ["7"]
+
+
 def test_body(value):
     assert value('html body html="<body> <p>a</p> </body>"') == "<p>a</p>"
     assert value('html body html="<p>a</p>"') == ""
