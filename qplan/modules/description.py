@@ -66,9 +66,13 @@ class Operation:
     throttle: Throttle | None = None
     #: Whether a call may change something outside the run.
     is_change: bool = field(init=False)
+    #: Whether a call is a plain computation, which needs no id, no place among the calls in flight and no timer.
+    is_inline: bool = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "is_change", not (self.traits.read_only or self.traits.harmless))
+        needs_more = self.is_async or self.takes_context or self.throttle
+        object.__setattr__(self, "is_inline", self.traits.pure and not needs_more)
 
     @property
     def read_only(self) -> bool:

@@ -79,8 +79,10 @@ class Permissions:
     def __post_init__(self) -> None:
         for name in _LISTS:
             given = getattr(self, name)
-            # One path, taken as a sequence of letters, would grant "/".
-            object.__setattr__(self, name, (given,) if isinstance(given, str | os.PathLike) else tuple(given or ()))
+            if type(given) is not tuple:
+                # One path, taken as a sequence of letters, would grant "/".
+                is_one = isinstance(given, str | os.PathLike)
+                object.__setattr__(self, name, (given,) if is_one else tuple(given or ()))
         for grant in self.net:
             addresses.read_grant(grant)
 
@@ -88,7 +90,7 @@ class Permissions:
         """These permissions with the root fixed, so that a later change of working folder does not move it."""
         if self.root is not None and os.path.isabs(self.root):
             return self
-        return replace(self, root=os.path.abspath(self.root or "."))
+        return replace(self, root=os.path.abspath(self.root) if self.root else os.getcwd())
 
     def combined_with(self, other: Permissions) -> Permissions:
         """The grants and the protected files of both. The root is that of `other`, if it has one."""

@@ -17,7 +17,7 @@ from .call import Call, Layer, Proceed, failure_of, guard
 from .context import ExecutionContext
 from .failures import of_call
 from .futures import futures_in, spawn
-from .invoke import admit, invoke, leave
+from .invoke import admit, invoke, invoke_inline, leave
 from .outcomes import Delivery
 from .retries import claim, make, make_later
 from .state import Scope
@@ -27,12 +27,19 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
     run = scope.run
     operation: Any = site.operation
     try:
-        if site.checks or site.guarded:
+        needs_checks = site.guarded
+        for name, as_they_are, _ in site.checks:
+            if type(arguments[name]) not in as_they_are:
+                needs_checks = True
+        if needs_checks:
             checked = run.meter.compute(_checked, scope, site, arguments)
             operation, arguments = await checked if type(checked) is CoroutineType else checked
         run.calls_left -= 1
         if run.calls_left < 0:
             raise _too_many_calls(scope)
+        if operation.is_inline and not run.layers:
+            result = invoke_inline(scope, site, operation, arguments)
+            return await result if type(result) is CoroutineType else result
         is_watched = run.layers or scope.tries or operation.throttle
         if not is_watched and scope.gate.free > 0 and run.all_calls.free > 0:
             ctx = _context(scope, scope.next_id(site.key)) if operation.takes_context else None

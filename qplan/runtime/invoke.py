@@ -13,7 +13,7 @@ from ..compile.program import Site
 from ..errors import LimitExceeded, PlanFailed
 from ..modules.description import Operation
 from ..policy.gates import Gate
-from ..values.budget import ALLOWANCE
+from ..values.budget import ALLOWANCE, Interrupted
 from .context import ExecutionContext
 from .failures import in_doubt
 from .futures import future_of, plain_result
@@ -82,11 +82,8 @@ def invoke(
                 return _awaited(scope, site, operation, work, outcome, starter, held)
             run.starter = starter
             result = outcome[0]
-        elif operation.traits.pure and operation.traits.borrows and not operation.takes_context:
-            # It can change nothing, so it may be interrupted and started again in a thread.
-            result = run.meter.compute(operation.run, arguments, ctx)
-            if run.meter.effort > ALLOWANCE:
-                return _after_long_work(scope, site, operation, result)
+        elif operation.traits.pure and not operation.takes_context:
+            return invoke_inline(scope, site, operation, arguments)
         elif operation.traits.pure:
             result = operation.run(arguments, ctx)
         else:
@@ -97,6 +94,31 @@ def invoke(
         in_doubt(error)
         raise
     return result if type(result) is int and result.bit_length() < 64 else _plain(scope, site, operation, result)
+
+
+def invoke_inline(scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any]) -> Any:
+    """The value of a pure, sync call that takes no context, or a coroutine for it if the work is long."""
+    try:
+        if not operation.traits.borrows:
+            result = operation.run(arguments, None)
+            is_small = type(result) is int and result.bit_length() < 64
+            return result if is_small else _plain(scope, site, operation, result)
+        # It can change nothing, so it may be interrupted and started again in a thread. This is `meter.compute`,
+        # written out, since that one call would add a tenth to the time of a small module.
+        meter = scope.run.meter
+        meter.allowance = ALLOWANCE
+        try:
+            result = operation.run(arguments, None)
+        except Interrupted:
+            meter.allowance = None
+            result = meter.start_again(operation.run, arguments, None)
+        finally:
+            meter.allowance = None
+    except CancelledError as error:
+        raise self_cancelled() from error
+    if meter.effort > ALLOWANCE:
+        return _after_long_work(scope, site, operation, result)
+    return _plain(scope, site, operation, result) if type(result) is dict else result
 
 
 async def _after_long_work(scope: Scope, site: Site, operation: Operation, result: Any) -> Any:

@@ -46,6 +46,10 @@ class OffloadingBudget(Budget):
             pass
         finally:
             self.allowance = None
+        return self.start_again(function, *arguments)
+
+    def start_again(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Work that was interrupted: a coroutine for its value, or the value where there are no threads."""
         return self.in_thread(function, *arguments) if has_threads() else function(*arguments)
 
     async def in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
