@@ -7,6 +7,7 @@ object is its `repr`. So plans call a copy of the tool, whose message says which
 from __future__ import annotations
 
 import json
+import zlib
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
@@ -21,8 +22,8 @@ from ...values.maybe_json import structure_or_text
 from ...values.plain import plain_copy
 from .tool import AgentTool, result_schema
 
-#: The key in a message's `response_metadata` that says what its content is: "text" or "json".
-_FORM = "qplan_form"
+#: The key in a message's `response_metadata` of what the tool wrote: "text" or "json", its length and its checksum.
+_WRITTEN = "qplan_written"
 
 
 def agent_tool(tool: BaseTool) -> AgentTool:
@@ -54,13 +55,13 @@ def keeping_types(tool: BaseTool, call_id: str) -> BaseTool:
     def message(result: Any) -> Any:
         if isinstance(result, ToolOutputMixin):
             return result
-        if isinstance(result, str):
-            return ToolMessage(result, tool_call_id=call_id, name=tool.name, response_metadata={_FORM: "text"})
+        form = "text" if isinstance(result, str) else "json"
         try:
-            content = json.dumps(plain_copy(result, "the result"), ensure_ascii=False)
+            content = result if form == "text" else json.dumps(plain_copy(result, "the result"), ensure_ascii=False)
         except Exception as error:
             raise ModuleError(str(error), in_doubt=True) from error
-        return ToolMessage(content, tool_call_id=call_id, name=tool.name, response_metadata={_FORM: "json"})
+        written = {_WRITTEN: [form, len(content), _checksum(content)]}
+        return ToolMessage(content, tool_call_id=call_id, name=tool.name, response_metadata=written)
 
     # LangChain reads the signatures of these two, which `wraps` keeps.
     @wraps(tool._run)
@@ -84,16 +85,25 @@ def value_of(message: ToolMessage) -> Any:
     """The result in a tool's message, as any middleware has left it."""
     if message.status == "error":
         raise ModuleError(str(message.text))
-    form = message.response_metadata.get(_FORM)
-    if not isinstance(message.content, str):
-        values = [_value_of_block(block) for block in message.content]
+    content = message.content
+    if not isinstance(content, str):
+        values = [_value_of_block(block) for block in content]
         return values[0] if len(values) == 1 else values
-    if form == "json":
-        try:
-            return json.loads(message.content)
-        except ValueError:
-            raise ModuleError("middleware changed the result into text that is not JSON", in_doubt=True) from None
-    return message.content if form == "text" else structure_or_text(message.content)
+    if _WRITTEN not in message.response_metadata:
+        return structure_or_text(content)
+    form, length, checksum = message.response_metadata[_WRITTEN]
+    # When a person has edited a call, a remark to the model stands before its result.
+    ending = content[len(content) - length :]
+    if _checksum(ending) == checksum:
+        content = ending
+    try:
+        return content if form == "text" else json.loads(content)
+    except ValueError:
+        raise ModuleError("middleware changed the result into text that is not JSON", in_doubt=True) from None
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
 
 
 def _value_of_block(block: str | dict[str, Any]) -> Any:

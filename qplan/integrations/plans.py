@@ -1,0 +1,222 @@
+"""What the adapters share: an agent's tools as modules, and plans that pause for the framework to make a call.
+
+A call that needs a person is *handed over*: the plan pauses, and the adapter sends the call through the agent as if
+the model had made it. So the framework asks in its own way, with the tool's own name and arguments.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections import deque
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar, Unpack
+
+from ..agent.answer import Answer
+from ..agent.tool import PlanTool, ToolLayer
+from ..compile.program import Location
+from ..durable.failures import final
+from ..durable.memory import MemoryRun
+from ..launch import Launch
+from ..modules.agent_tools.tool import AgentTool
+from ..modules.registry import ModuleRegistry
+from ..options import HostOptions, check_options
+from ..runtime.context import ExecutionContext
+from ..runtime.failures import in_doubt, of_call
+from ..values.plain import plain_copy
+from .notes import Note, Notes, ToolCall, calls_of, new_id
+
+logger = logging.getLogger("qplan.integrations")
+
+RUN_PLAN = "run_plan"
+FIND_MODULES = "find_modules"
+FIND_DESCRIPTION = "Find the modules for a job, with their arguments and results. `query` is a few words."
+
+#: Some of an agent's tools: their names, or a function that is given a name.
+Selection = Collection[str] | Callable[[str], bool]
+#: Makes a call through the framework. It may raise `HandOver` or `Escape`.
+Dispatch = Callable[[ToolCall], Awaitable[Any]]
+T = TypeVar("T")
+
+#: How many different sets of tools keep their registry.
+_MOST_OFFERS = 16
+
+
+class HandOver(Exception):
+    """The framework must make this call as a call of its own."""
+
+
+class Escape(Exception):
+    """The framework is ending its run, with the error that is the `__cause__`. No policy of the plan may see that."""
+
+
+class Offer(NamedTuple):
+    """The tools that go into plans, by name, and a `PlanTool` over them that is only ever copied."""
+
+    tools: dict[str, AgentTool]
+    blank: PlanTool
+
+
+class Turn(NamedTuple):
+    """How far a plan has come. It has ended with an `answer`, or is paused and has none."""
+
+    note: Note
+    answer: Answer | None
+
+
+@dataclass
+class _Pass:
+    """One pass through a plan, from its start to its end or its next pause."""
+
+    run: MemoryRun
+    dispatch: Dispatch | None
+    handed_over: dict[str, ToolCall] = field(default_factory=dict)
+    escaped: BaseException | None = None
+
+
+_current: ContextVar[_Pass] = ContextVar("pass")
+
+
+class _Store:
+    """One object for all plans, so that a plan which comes again need not be checked again."""
+
+    async def drive(self, launch: Launch) -> ExecutionContext:
+        # The answer lists the changes of every pass, so the tool's own layers must see the replayed calls.
+        outside = [layer for layer in launch.settings.layers or () if isinstance(layer, ToolLayer)]
+        return await _current.get().run.drive(launch, outside)
+
+    async def judges_errors(self, run_id: str | None) -> bool:
+        return False
+
+
+_STORE = _Store()
+
+
+async def _execute(name: str, arguments: dict[str, Any], ctx: ExecutionContext) -> Any:
+    current = _current.get()
+    call = ToolCall(new_id(), name, arguments)
+    if current.dispatch:
+        try:
+            return await current.dispatch(call)
+        except HandOver:
+            pass
+        except Escape as escape:
+            current.escaped = current.escaped or escape.__cause__
+            raise final("the agent's run is ending", "aborted") from None
+    current.handed_over[call.id] = call
+    current.run.hand_over(call.id)
+
+
+def _is_selected(name: str, selection: Selection) -> bool:
+    return selection(name) if callable(selection) else name in selection
+
+
+class Plans(Generic[T]):
+    """The plans of all of an agent's conversations. `describe` reads one of the framework's tools."""
+
+    def __init__(
+        self,
+        describe: Callable[[T], AgentTool],
+        tools: Selection | None,
+        read_only: Selection,
+        **options: Unpack[HostOptions],
+    ) -> None:
+        check_options(options, HostOptions)
+        for name, selection in (("tools", tools or ()), ("read_only", read_only)):
+            if not callable(selection) and (isinstance(selection, str) or any(type(x) is not str for x in selection)):
+                raise TypeError(f'{name} takes the names of tools, as in {name}=["search"], or a function of a name')
+        self._describe = describe
+        self._tools = tools
+        self._read_only = read_only
+        self._options = options
+        self._offers: deque[tuple[Sequence[Any], Offer]] = deque(maxlen=_MOST_OFFERS)
+        self._notes = Notes()
+
+    def takes(self, name: str) -> bool:
+        """Whether the user wants this tool in plans."""
+        return name not in (RUN_PLAN, FIND_MODULES) and (self._tools is None or _is_selected(name, self._tools))
+
+    def offer(self, tools: Sequence[T]) -> Offer:
+        return self._offer(tools, map(self._describe, tools))
+
+    def _offer(self, key: Sequence[Any], tools: Iterable[AgentTool]) -> Offer:
+        for known, offer in [*self._offers]:
+            if known == key:
+                return offer
+        registry = ModuleRegistry(stdlib="pure")
+        by_id: dict[str, AgentTool] = {}
+        for tool in tools:
+            read_only = tool.read_only or _is_selected(tool.name, self._read_only)
+            module = replace(tool, read_only=read_only, execute=partial(_execute, tool.name))
+            try:
+                if module.id in by_id:
+                    raise ValueError(f"a plan would spell it as it does {by_id[module.id].name!r}")
+                registry.register(module, replace=True)
+            except (TypeError, ValueError) as error:
+                logger.warning("the tool %r stays outside plans: %s", tool.name, error)
+            else:
+                by_id[module.id] = module
+        offer = Offer({tool.name: tool for tool in by_id.values()}, PlanTool(registry, store=_STORE, **self._options))
+        self._offers.appendleft((key, offer))
+        return offer
+
+    def find(self, offer: Offer, earlier: Mapping[str, Any] | None, query: str) -> str:
+        return self._notes.tool_at(earlier, offer.blank).find(query)
+
+    async def run(self, offer: Offer, earlier: Mapping[str, Any] | None, plan: str, dispatch: Dispatch | None) -> Turn:
+        """Run a new plan after the one that left the note `earlier`. With no `dispatch`, every call is handed over."""
+        return await self._make_pass(offer, earlier, plan, _Pass(MemoryRun(), dispatch))
+
+    async def resume(
+        self, note: Mapping[str, Any], results: Mapping[str, Callable[[], Any]], dispatch: Dispatch | None
+    ) -> Turn:
+        """Go on with a paused plan. `results` has a function for each call's id, which gives its value or raises."""
+        paused = note["paused"]
+        # The agent's tools may have changed meanwhile, and the plan must still get past the calls that it has made.
+        tools = (AgentTool(**saved, execute=_execute) for saved in paused["tools"])  # type: ignore[arg-type]
+        offer = self._offer(paused["tools"], tools)
+        run = MemoryRun(paused["journal"])
+        run.give({call.id: _outcome(call, results.get(call.id)) for call in calls_of(note)})
+        return await self._make_pass(offer, note, paused["plan"], _Pass(run, dispatch))
+
+    async def _make_pass(self, offer: Offer, earlier: Mapping[str, Any] | None, plan: str, current: _Pass) -> Turn:
+        before = self._notes.tool_at(earlier, offer.blank)
+        tool = before.copy()
+        token = _current.set(current)
+        try:
+            answer = await tool.run(plan)
+        finally:
+            _current.reset(token)
+        if current.escaped:
+            raise current.escaped
+        if answer.status != "waiting":
+            return Turn(self._notes.of_ended(tool, earlier), answer)
+        named = answer.effects.modules if answer.effects else ()
+        paused = {
+            "plan": plan,
+            "tools": [_saved(each) for each in offer.tools.values() if each.id in named],
+            "journal": current.run.save(),
+            "calls": [[*current.handed_over[call_id]] for call_id in current.run.handed_over],
+        }
+        return Turn(self._notes.of_paused(before, earlier, paused), None)
+
+
+def _saved(tool: AgentTool) -> dict[str, Any]:
+    return {each.name: getattr(tool, each.name) for each in fields(tool) if each.name != "execute"}
+
+
+def _outcome(call: ToolCall, result: Callable[[], Any] | None) -> Any:
+    """The value of a call that was handed over, or its error."""
+    if result is None:
+        return in_doubt(final(f"the conversation went on without a result of {call.name}", "unknown-outcome"))
+    place = Location(0, ())
+    try:
+        value = result()
+    except Exception as error:
+        return of_call(error, call.name, place)
+    try:
+        return plain_copy(value, "the result")
+    except Exception as error:
+        return in_doubt(of_call(error, call.name, place))

@@ -1,0 +1,163 @@
+"""What holds in every framework."""
+
+import subprocess
+import sys
+
+import pytest
+from support.frameworks import FRAMEWORKS
+
+from qplan import Limits
+
+pytestmark = pytest.mark.parametrize("framework", FRAMEWORKS)
+
+REFUNDS = """
+mail to="ann@example.com"
+refund order="a" amount=5 -> first
+print "one down"
+refund order="b" amount=first + 1.5 -> second
+"""
+IN_A_STEP = f'step id="s" onError="retry=2,continue" {{ {REFUNDS} }}'
+ASKED = [("refund", {"order": "a", "amount": 5}), ("refund", {"order": "b", "amount": 6.5})]
+
+
+class Shop:
+    def __init__(self):
+        self.made = made = []
+        self.failures = 0
+
+        def mail(to: str) -> str:
+            """Send a mail."""
+            made.append(to)
+            return "12"
+
+        def refund(order: str, amount: float) -> float:
+            """Pay an order back."""
+            made.append(order)
+            return amount
+
+        def stock(item: str) -> int:
+            """How many there are."""
+            self.failures -= 1
+            if self.failures >= 0:
+                raise ValueError("the shelf is busy")
+            return len(item)
+
+        self.tools = [mail, refund, stock]
+        self.refund = refund
+
+
+@pytest.fixture
+def shop():
+    return Shop()
+
+
+@pytest.fixture
+def hold(framework, shop):
+    return lambda *script, **options: framework(script, shop.tools, [shop.refund], **options).hold()
+
+
+@pytest.mark.parametrize("mode", ["sync", "async", "stream"])
+@pytest.mark.parametrize("plan", [REFUNDS, IN_A_STEP], ids=["plain", "in a step"])
+def test_two_approvals_and_each_change_once(hold, shop, mode, plan):
+    held = hold(plan + '\nreturn second ?? "none"', mode=mode)
+    [answer] = held.answers
+    assert held.asked == ASKED
+    assert shop.made == ["ann@example.com", "a", "b"]
+    assert (answer["status"], answer["result"], answer["output"]) == ("completed", 6.5, "one down\n")
+    assert [each["module"] for each in answer["changes"]] == ["mail", "refund", "refund"]
+    assert (held.model_turns, held.shown.keys() - {"find_modules"}) == (2, {"run_plan"})
+
+
+def test_a_retry_after_the_approvals_asks_and_changes_no_more(hold, shop):
+    shop.failures = 2
+    held = hold(f'step id="s" onError="retry=2" backoff=1 {{ {REFUNDS}\nstock item="ab" -> n }}\nreturn n')
+    assert (held.answers[0]["result"], held.asked, shop.made) == (2, ASKED, ["ann@example.com", "a", "b"])
+
+
+def test_a_refusal_ends_the_plan_and_the_next_repeats_nothing(hold, shop):
+    held = hold(IN_A_STEP, REFUNDS.replace("1.5", "-1"), decide=lambda name, arguments: arguments["amount"] < 6)
+    failed, corrected = held.answers
+    assert (failed["status"], corrected["status"]) == ("failed", "completed")
+    assert "refund was refused" in failed["error"]["message"]
+    assert [each["arguments"] for each in failed["changes"]] == [{"to": "ann@example.com"}, ASKED[0][1]]
+    assert held.asked == [*ASKED, ("refund", {"order": "b", "amount": 4})]
+    assert shop.made == ["ann@example.com", "a", "b"]
+
+
+def test_branches_ask_together_and_what_was_approved_is_reported(hold, shop):
+    plan = "parallel each n in range(4) { refund order=str(n) amount=n }"
+    held = hold(plan, decide=lambda name, arguments: arguments["amount"] != 0)
+    assert (len(held.asked), sorted(shop.made)) == (4, ["1", "2", "3"])
+    assert sorted(each["arguments"]["order"] for each in held.answers[0]["changes"]) == ["1", "2", "3"]
+
+
+def test_a_future_can_wait_for_its_approval(hold, shop):
+    held = hold(
+        'async refund order="a" amount=5 -> f; mail to="x" -> sent; join futures=[f] -> all; return [sent, all]'
+    )
+    assert (held.answers[0]["result"], shop.made) == (["12", [5]], ["x", "a"])
+
+
+def test_the_clock_is_read_once(hold):
+    held = hold("time now -> before; refund order=str(before) amount=1; return str(before)")
+    assert held.answers[0]["result"] == held.asked[0][1]["order"]
+
+
+def test_variables_last_through_pauses_and_runs(framework, shop):
+    script = ["set big = range(50000); set small = 3", 'refund order="a" amount=len(big) -> paid']
+    held = framework(script, shop.tools, [shop.refund]).hold()
+    held.script.append(("run_plan", {"plan": "return [small, paid]"}))
+    assert held.hold().answers[-1]["result"] == [3, 50000]
+
+
+def test_a_tool_s_error_is_an_error_of_the_plan(hold, shop):
+    shop.failures = 2
+    held = hold('step id="s" onError="continue" { stock item="a" }\nreturn s.error.module', 'stock item="a"')
+    assert (held.answers[0]["result"], held.answers[1]["status"]) == ("stock", "failed")
+
+
+def test_a_wrong_plan_makes_no_call_and_has_no_new_reach(hold, shop):
+    held = hold('mail to="x"; stock itm="a"', 'file read path="x"')
+    assert [each["status"] for each in held.answers] == ["invalid", "invalid"]
+    assert not shop.made
+
+
+def test_choosing_tools_and_marking_reads(hold, shop):
+    held = hold('stock item="a"; mail to="x"', ("refund", ASKED[0][1]), tools=["stock", "mail"], read_only=["stock"])
+    assert [each["module"] for each in held.answers[0]["changes"]] == ["mail"]
+    assert (held.shown.keys() - {"find_modules"}, held.asked) == ({"refund", "run_plan"}, ASKED[:1])
+    assert "refund" not in held.shown["run_plan"]
+
+
+def test_run_options_hold(hold, shop):
+    held = hold("each n in range(5) { mail to=str(n) }", limits=Limits(calls=3))
+    assert (held.answers[0]["error"]["code"], shop.made) == ("calls", ["0", "1", "2"])
+
+
+@pytest.mark.parametrize("wrong", [{"tools": "mail"}, {"read_only": [print]}, {"store": None}, {"limit": 1}])
+def test_a_wrong_option_is_named(framework, shop, wrong):
+    with pytest.raises(TypeError, match=next(iter(wrong))):
+        framework([], shop.tools, **wrong).agent()
+
+
+def test_a_large_catalogue_is_searched(framework, shop):
+    def numbered(number):
+        def tool(account: str, first_day: str, last_day: str) -> int:
+            return number
+
+        tool.__name__ = f"report_{number}"
+        tool.__doc__ = f"Sums up the postings of ledger {number} for an account, between two days."
+        return tool
+
+    held = framework(
+        [("find_modules", {"query": "pay an order back"})], [*map(numbered, range(60)), *shop.tools]
+    ).hold()
+    assert len(held.shown["run_plan"]) < 8000
+    assert "refund" in held.results[0]
+
+
+def test_no_other_framework_is_imported(framework):
+    own = {"PydanticAI": "pydantic_ai", "OpenAIAgents": "agents", "LangChain": "langchain"}[framework.__name__]
+    file = "openai_agents" if own == "agents" else own
+    code = f"import sys, qplan.integrations.{file}; print(*{{'pydantic_ai', 'agents', 'langchain'}} & {{*sys.modules}})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [own]

@@ -1,0 +1,77 @@
+"""What the OpenAI Agents SDK does around a tool call also holds for the calls of a plan."""
+
+import pytest
+from agents import (
+    AgentHooks,
+    RunConfig,
+    RunContextWrapper,
+    Runner,
+    ToolGuardrailFunctionOutput,
+    ToolInputGuardrailTripwireTriggered,
+    function_tool,
+    tool_input_guardrail,
+)
+from support.frameworks import OpenAIAgents
+
+
+def double(n: int) -> int:
+    return 2 * n
+
+
+async def test_context_and_hooks_under_a_model_for_the_whole_run():
+    def user(ctx: RunContextWrapper[str]) -> str:
+        return ctx.context
+
+    seen = []
+
+    class Hooks(AgentHooks):
+        async def on_tool_end(self, context, agent, tool, result):
+            seen.append((agent.name, tool.name, result))
+
+    held = OpenAIAgents(["user -> u; double n=1 -> n; return [u, n]"], [user, double])
+    agent = held.agent(hooks=Hooks())
+    await Runner.run(agent, "Go", context="ann", run_config=RunConfig(model=agent.model))
+    assert held.answers[0]["result"] == ["ann", 2]
+    assert seen[:2] == [("clerk", "user", "ann"), ("clerk", "double", 2)]
+
+
+@pytest.mark.parametrize("needs_approval", [False, True])
+def test_a_tripwire_passes_through_every_policy(needs_approval):
+    guard = tool_input_guardrail(lambda _: ToolGuardrailFunctionOutput.raise_exception())
+    tool = function_tool(double, tool_input_guardrails=[guard], needs_approval=needs_approval)
+    with pytest.raises(ToolInputGuardrailTripwireTriggered):
+        OpenAIAgents(['step id="s" onError="retry=2,continue" { double n=1 }'], [tool]).hold()
+
+
+def test_approval_may_depend_on_the_arguments():
+    async def is_large(context, arguments, call_id):
+        return arguments["n"] > 1
+
+    plan = "double n=1 -> a; double n=2 -> b; return [a, b]"
+    held = OpenAIAgents([plan], [function_tool(double, needs_approval=is_large)]).hold()
+    assert (held.asked, held.answers[0]["result"]) == ([("double", {"n": 2})], [2, 4])
+
+
+def test_a_tool_that_is_disabled_is_out_of_reach():
+    held = OpenAIAgents(["double n=1"], [function_tool(double, is_enabled=lambda *_: False)]).hold()
+    assert (held.answers[0]["status"], "double" in held.shown) == ("invalid", False)
+
+
+def test_a_call_with_no_plan_is_told_so():
+    held = OpenAIAgents([("run_plan", {"code": "return 1"})], [double]).hold()
+    assert "takes one argument" in held.results[0]
+
+
+def test_answers_may_come_one_at_a_time_and_in_one_process():
+    held = OpenAIAgents(
+        ["parallel each n in [1, 2] -> all { double n=n -> d; yield d }\nreturn all"], [double], [double]
+    )
+    agent = held.agent()
+    result = held.run(agent, "Go")
+    waiting = []
+    while result.interruptions:
+        waiting.append(len(result.interruptions))
+        state = result.to_state()
+        state.approve(result.interruptions[0])
+        result = held.run(agent, state)
+    assert (waiting, held.answers[0]["result"]) == ([2, 1], [2, 4])
