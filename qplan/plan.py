@@ -16,7 +16,7 @@ from .options import AllOptions, CheckOptions, EnvironmentOptions, RunOptions, c
 from .params import param_names, param_values, refuse_missing
 from .policy.limits import Limits
 from .policy.permissions import Permissions
-from .prepared import Prepared, prepare, refuse_errors
+from .prepared import Prepared, prepare, refuse_errors, without_lost_work
 
 if TYPE_CHECKING:  # Checking a plan loads no part of the runtime.
     from .launch import Launch
@@ -78,6 +78,7 @@ class Plan:
     """
 
     _leaves_errors_to_the_store = False
+    _has_begun = False
 
     def __init__(
         self,
@@ -103,7 +104,7 @@ class Plan:
         #: The warnings.
         self.diagnostics = [each for each in found if each.severity != "error"]
         if not self._leaves_errors_to_the_store:
-            refuse_errors(found)
+            refuse_errors(without_lost_work(found) if self._has_begun else found)
 
     @property
     def meta(self) -> Meta:
@@ -195,6 +196,12 @@ class Plan:
             if values.keys() - {*self._params, *meta.params, *meta.optional_params}:
                 prepared = prepare(self.source, self.registry, frozenset(values), self.limits, self.inject_quoted)
         return values, prepared, None if self._leaves_errors_to_the_store else prepared.program(permissions, traced)
+
+
+class BegunPlan(Plan):
+    """The plan of a run that was let through when it began, perhaps by a release that refused less."""
+
+    _has_begun = True
 
 
 class StoredPlan(Plan):

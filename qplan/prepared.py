@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from .check.checker import check
 from .check.effects import denials, reaches_of
+from .check.lost_work import LOST_WORK_CODES
 from .check.registered import RegisteredModules
 from .check.report import capped
 from .compile.program import Program
@@ -62,8 +63,8 @@ class Prepared:
         return capped(found) if found else found
 
     def program(self, permissions: Permissions, traced: bool) -> Program:
-        """Raises `PlanInvalid` if the plan has errors."""
-        refuse_errors(self.diagnostics(permissions))
+        """Raises `PlanInvalid` if the plan has errors that keep it from running."""
+        refuse_errors(without_lost_work(self.diagnostics(permissions)))
         if traced not in self.programs:
             from .compile.compiler import compile_plan
 
@@ -101,6 +102,11 @@ def prepare(source: str, registry: ModuleRegistry, names: frozenset[str], limits
 def refuse_errors(diagnostics: list[Diagnostic]) -> None:
     if any(found.severity == "error" for found in diagnostics):
         raise PlanInvalid(diagnostics)
+
+
+def without_lost_work(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    """Those that hold for a run which has begun. Refusing it for work that it merely wastes would strand it."""
+    return [found for found in diagnostics if found.code not in LOST_WORK_CODES]
 
 
 @contextmanager

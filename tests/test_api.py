@@ -42,7 +42,7 @@ def test_the_examples_in_docstrings(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("code", "also_absent"),
-    [("qplan.validate('math add a=1 b=2')", ["asyncio"]), ("qplan.run_qplan_sync('math add a=1 b=2')", [])],
+    [("qplan.validate('math add a=1 b=2 -> n')", ["asyncio"]), ("qplan.run_qplan_sync('math add a=1 b=2 -> n')", [])],
 )
 def test_a_light_plan_loads_nothing_heavy(code, also_absent):
     script = f"import qplan, sys; {code}; print(*sys.modules)"
@@ -139,7 +139,7 @@ def test_nothing_is_shared_with_the_host_or_a_module():
         'set o.s += "line"',
         'step id="a" timeout=9999 { set xs += [xs[-1] ?? 0] }',
         'step id="a" { var xs + [i] -> xs }',
-        "set xs += [i]; math sum arr=xs[-2:]",
+        "set xs += [i]; math sum arr=xs[-2:] -> n",
     ],
 )
 def test_a_value_that_grows_in_a_loop_is_not_copied_each_turn(growth, monkeypatch):

@@ -16,6 +16,7 @@ from ..values.shapes import ANY, Shape
 from .comments import check_comments
 from .facts import Checked, Facts
 from .header import read_header
+from .lost_work import check_lost_work
 from .outline import Outline
 from .registered import RegisteredModules
 from .report import Report
@@ -41,6 +42,8 @@ def check(
         outline.read(tree.body)
         resolver.resolve_plan(tree.body, given)
         facts = follow_paths(tree.body, resolver, dict.fromkeys(given, ANY) | {**(shapes or {})}, inject_quoted)
+        if not tree.errors:
+            check_lost_work(tree.body, facts, report)
         check_comments(tree.comments, resolver.table, report)
     except RecursionError:
         message = "an expression nests too deeply, which is past the depth limit"

@@ -179,7 +179,7 @@ async def test_the_approval_hook_asks_before_changes(start, notes, config, asked
     settings = f"hooks: [{{module: hooks-approve, config: {config}}}]"
     async with await start(settings, approver=lambda approval: questions.append(approval.message) or True) as session:
         await session.coordinator.mount("tools", notes)
-        await session.run('notes read; sleep ms=1; math add a=1 b=1; notes add text="a"')
+        await session.run('notes read; sleep ms=1; math add a=1 b=1 -> n; notes add text="a"')
     assert questions == asked
 
 

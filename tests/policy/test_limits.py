@@ -30,7 +30,7 @@ RUNAWAYS = {
     "passing it out": ("value_size", "var [1] -> x\neach i in range(99) { set y = [x, x]; set x = y }\nreturn x"),
     "deep nest": ("depth", "var [1] -> x\neach i in range(9999) { set y = [x]; set x = y }\nprint x"),
     "range": ("value_size", "var range(1e12) -> xs"),
-    "padding": ("value_size", 'string pad text="x" width=1e12'),
+    "padding": ("value_size", 'string pad text="x" width=1e12 -> s'),
     "many pieces": ("value_size", BIG_TEXT + "var " + " + ".join("s" * 500) + " -> t"),
     "many texts": ("memory", BIG_TEXT + "var [s + i for i in range(1e6)] -> xs"),
     "many appended texts": ("memory", BIG_TEXT + 'var [] -> xs\nwhile true { set s += "x"; set xs += [s] }'),

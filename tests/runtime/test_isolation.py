@@ -237,7 +237,7 @@ async def test_only_long_work_goes_to_a_thread_and_gives_the_same_value(statemen
 
 
 async def test_many_middling_calls_give_the_event_loop_turns(jobs):
-    plan = qplan.Plan("list unique items=xs\n" * 20, params=["xs"])
+    plan = qplan.Plan("list unique items=xs -> ys\n" * 20, params=["xs"])
     run = asyncio.ensure_future(plan.run(params={"xs": [[i] for i in range(1500)]}))
     turns = 0
     while not run.done():
@@ -271,12 +271,14 @@ async def test_a_pure_module_that_may_change_its_arguments_is_never_started_twic
         calls.append(items.pop())
         return len(to_json(items))
 
-    await qplan.run_qplan("drain items=range(50000)", registry=qplan.ModuleRegistry([drain]))
+    await qplan.run_qplan("drain items=range(50000) -> n", registry=qplan.ModuleRegistry([drain]))
     assert calls == [49_999]
 
 
 async def test_a_runaway_pattern_leaves_the_event_loop_free():
-    run = asyncio.ensure_future(qplan.run_qplan('string match text=x pattern="(a|aa)+$"', params={"x": "a" * 60 + "b"}))
+    run = asyncio.ensure_future(
+        qplan.run_qplan('string match text=x pattern="(a|aa)+$" -> m', params={"x": "a" * 60 + "b"})
+    )
     turns = 0
     while not run.done():
         turns += 1

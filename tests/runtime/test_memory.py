@@ -98,7 +98,7 @@ HOARDS = {
     "the arguments of futures": "each i in range(300) { async sleep ms=0; async wait text=s + i }",
     "the output": "each i in range(300) { print s + i; sleep ms=0 }",
     "the record for a new plan": "each i in range(300) { load n=i; sleep ms=0 }",
-    "the result of a call": 'string findAll text=s pattern="(?=(.{9000}))"',
+    "the result of a call": 'string findAll text=s pattern="(?=(.{9000}))" -> found',
 }
 
 

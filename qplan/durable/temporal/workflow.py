@@ -23,7 +23,7 @@ from ...compile.program import Location, Policy
 from ...errors import PlanFailed, PlanInvalid
 from ...modules.description import Operation
 from ...modules.registry import ModuleRegistry
-from ...plan import Plan
+from ...plan import BegunPlan, Plan
 from ...policy.gates import Gate
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
@@ -140,9 +140,9 @@ class PlanWorkflow(Clock):
         calls = [SentCall(*stored["call"]) for stored in self._past["calls"].values()]
         if not have_changed(self.registry, calls):
             with suppress(PlanInvalid):
-                return Plan(source, registry=self.registry, **options)
+                return BegunPlan(source, registry=self.registry, **options)
         try:
-            return Plan(source, registry=widened(self.registry, calls), **options)
+            return BegunPlan(source, registry=widened(self.registry, calls), **options)
         except PlanInvalid as error:
             raise RuntimeError(held(*str(error).splitlines())) from None
 
