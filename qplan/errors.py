@@ -57,6 +57,13 @@ class PlanFailed(QPlanError):
         super().__init__(message)
         self.message = message
 
+    def reword(self, message: str) -> None:
+        """Replace the message. The cause goes too, or a traceback would show what was taken out."""
+        self.args = tuple(message if each == self.message else each for each in self.args)
+        self.message = message
+        self.__cause__ = None
+        self.__context__ = None
+
     def __str__(self) -> str:
         places = (("line", self.line), ("step", self.step), ("module", self.module))
         where = ", ".join(f"{kind} {name}" for kind, name in places if name is not None)

@@ -16,7 +16,7 @@ from ..runtime.context import Approval, ExecutionContext
 from ..runtime.threads import Job
 from ..values.text import to_json, visible
 from . import FAILED, INVALID, WAITING
-from .report import diagnostics_text, plan_name, shortened, summary, write_json, write_stderr
+from .report import diagnostics_text, plan_name, shortened, summary, waiting_text, write_json, write_stderr
 
 _ERROR_FIELDS = ("message", "code", "module", "line", "step")
 
@@ -67,7 +67,7 @@ async def report_outcome(running: Awaitable[ExecutionContext], name: str, source
         data = summary("failed", failed.ctx if as_json else None, {key: getattr(failed, key) for key in _ERROR_FIELDS})
     except PlanWaiting as waiting:
         code = WAITING
-        text = str(waiting)
+        text = waiting_text(waiting)
         data = summary("waiting", waiting.ctx if as_json else None)
     else:
         if as_json:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import Diagnostic, QPlanError
+from ..errors import Diagnostic, PlanWaiting, QPlanError
 from ..syntax.carets import underlined
 from ..syntax.source import normalised
 from ..values.text import visible
@@ -19,6 +19,7 @@ from .streams import output_to_stderr
 
 if TYPE_CHECKING:
     from ..check.effects import Effects
+    from ..policy.credentials import Credentials
     from ..runtime.context import ExecutionContext
 
 _WIDEST = 100
@@ -52,15 +53,29 @@ def only_json() -> Iterator[None]:
 
 
 def summary(status: str, ctx: ExecutionContext | None, error: dict[str, Any] | None = None) -> dict[str, Any]:
-    """The outcome of a run, for `--json`."""
+    """The outcome of a run, for `--json`, with its credentials hidden."""
+    variables = ctx.to_dict() if ctx else {}
+    steps = ctx.steps if ctx else {}
+    credentials = _credentials(variables, *steps.values())
     return {
         "status": status,
         "run_id": ctx.run_id if ctx else None,
-        "variables": ctx.to_dict() if ctx else {},
-        "steps": ctx.steps if ctx else {},
-        "result": ctx.result if ctx else None,
+        "variables": credentials.in_value(variables),
+        "steps": {step: credentials.in_value(result) for step, result in steps.items()},
+        "result": credentials.in_value(ctx.result, by_name=False) if ctx else None,
         "error": error,
     }
+
+
+def waiting_text(waiting: PlanWaiting) -> str:
+    """What a run waits for, with its credentials hidden."""
+    return _credentials(waiting.ctx.to_dict() if waiting.ctx else {}).in_text(str(waiting))
+
+
+def _credentials(*holders: Any) -> Credentials:
+    from ..policy.credentials import Credentials, credentials_in
+
+    return Credentials(each for holder in holders for each in credentials_in(holder))
 
 
 def shortened(text: str, most: int) -> str:

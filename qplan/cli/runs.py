@@ -7,6 +7,7 @@ import asyncio
 import click
 
 from .report import write_json, write_stderr
+from .stored_credentials import without_credentials
 from .stores import StoreLocation, as_data, echo_table, local_time, with_store
 
 
@@ -20,8 +21,10 @@ def command(as_json: bool, location: StoreLocation) -> None:
     Example:
       qplan runs --store runs.db
     """
-    runs = asyncio.run(location.store().runs())
+    store = location.store()
+    runs = asyncio.run(store.runs())
     if as_json:
+        runs = [without_credentials(asyncio.run(store.show(run.id))) if run.waits else run for run in runs]
         unread = ("source", "params", "calls")
         write_json([{key: value for key, value in as_data(run).items() if key not in unread} for run in runs])
     elif runs:

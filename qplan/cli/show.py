@@ -10,6 +10,7 @@ import click
 from ..durable.records import CallInfo
 from ..values.text import visible
 from .report import shortened, write_json
+from .stored_credentials import without_credentials
 from .stores import StoreLocation, as_data, echo_table, local_time, with_store
 
 _WIDEST = 60
@@ -26,7 +27,7 @@ def command(run_id: str, as_json: bool, location: StoreLocation) -> None:
     Example:
       qplan show inv-7
     """
-    run = asyncio.run(location.store().show(run_id))
+    run = without_credentials(asyncio.run(location.store().show(run_id)))
     if as_json:
         write_json(as_data(run))
         return

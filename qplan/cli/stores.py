@@ -18,7 +18,7 @@ from ..policy.limits import Limits
 from ..policy.permissions import Permissions
 from ..values.text import visible
 from .outcome import report_outcome
-from .report import write_stderr
+from .report import waiting_text, write_stderr
 from .setup import Opened, Setup
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ async def report_durable_outcome(
             return await running
         except RunWaiting as waiting:
             if as_json:  # Otherwise it is part of the report.
-                advice.append(str(waiting))
+                advice.append(waiting_text(waiting))
             advice.extend(_next_steps(waiting, location, setup))
             raise
         except PlanFailed as failed:

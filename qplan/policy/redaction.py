@@ -53,15 +53,6 @@ def secrets_in_headers(headers: Mapping[str, object]) -> list[str]:
     return [_token(str(value)) for name, value in headers.items() if _HEADER.search(name) or _SETTING.search(name)]
 
 
-def is_credential_name(name: str) -> bool:
-    """Whether a header, param or variable of this name holds a credential.
-
-    >>> [is_credential_name(name) for name in ("token", "apiKey", "key", "next_page_token")]
-    [True, True, False, False]
-    """
-    return name.lower() == "token" or _FIELD.search(name) is not None
-
-
 def _token(credential: str) -> str:
     """The token in "Bearer token", or all of a credential that is one word."""
     return credential.strip().rpartition(" ")[2]

@@ -8,6 +8,7 @@ from functools import partial
 from types import CoroutineType
 from typing import Any
 
+from ..check import slots
 from ..compile.program import Program, Site
 from ..errors import PlanAborted, PlanFailed, PlanWaiting
 from ..values.budget import current
@@ -144,9 +145,21 @@ def ended_by(run: RunState, error: BaseException) -> BaseException:
     elif isinstance(error, MemoryError):
         error = located(error, run.meter.out_of_memory())
     elif isinstance(error, FAILURES):
-        error = located(error).with_traceback(None)
+        error = _without_credentials(located(error), run).with_traceback(None)
     if isinstance(error, asyncio.CancelledError | KeyboardInterrupt | PlanAborted):
         run.status = "aborted"
     if isinstance(error, PlanFailed | PlanAborted | PlanWaiting):
         error.ctx = ExecutionContext(run.scope)
     return error
+
+
+def _without_credentials(failure: PlanFailed, run: RunState) -> PlanFailed:
+    """Hide in its message the params and variables whose names mark them as credentials."""
+    from ..policy.credentials import Credentials, credentials_in
+
+    variables = {name: run.scope.value(slots.variable(name)) for name in run.plan.variables}
+    credentials = Credentials([*credentials_in(dict(run.settings.params)), *credentials_in(variables)])
+    message = credentials.in_text(failure.message)
+    if message != failure.message:
+        failure.reword(message)
+    return failure

@@ -1,11 +1,10 @@
-"""The credentials in a request, in each spelling in which a server may quote them back."""
+"""The credentials in a request, which a server may quote back."""
 
-import json
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qsl, quote, quote_plus
+from urllib.parse import parse_qsl
 
 from qplan.policy.credentials import credentials_in
 from qplan.policy.redaction import secrets_in_headers
@@ -14,10 +13,9 @@ from qplan.values.maybe_json import structure_or_text
 from .requests import Request
 
 
-def credentials_of(request: Request, body: Any) -> set[str]:
+def credentials_of(request: Request, body: Any) -> list[str]:
     """`body` is the plan's value, of which the request has only the bytes."""
-    found = [*_in_url(request), *_in_headers(request.headers), *_in_body(body, request)]
-    return {spelling for secret in found for spelling in _spellings(secret)}
+    return [*_in_url(request), *_in_headers(request.headers), *_in_body(body, request)]
 
 
 def _in_url(request: Request) -> Iterator[str]:
@@ -45,8 +43,3 @@ def _in_body(body: Any, request: Request) -> Iterator[str]:
         is_form = "x-www-form-urlencoded" in request.headers.get("content-type", "").lower()
         body = dict(parse_qsl(body)) if is_form else structure_or_text(body)
     return credentials_in(body)
-
-
-def _spellings(secret: str) -> set[str]:
-    in_json = json.dumps(secret)[1:-1]
-    return {secret, quote(secret), quote(secret, safe=""), quote_plus(secret), in_json, in_json.replace("/", "\\/")}

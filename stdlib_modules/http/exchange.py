@@ -9,7 +9,8 @@ from typing import Any
 import httpcore
 import httpx
 
-from qplan import ExecutionContext, ModuleError, PlanFailed
+from qplan import ExecutionContext, ModuleError, Permissions, PlanFailed
+from qplan.policy.credentials import Credentials
 from qplan.policy.redaction import hide_secrets, secrets_in_headers
 from qplan.retry_after import retry_after
 from qplan.values import describe, from_json, reserve, to_text
@@ -41,8 +42,12 @@ class Exchange:
     #: That request after its redirects.
     _last_sent: Request
 
-    def __init__(self, ctx: ExecutionContext, arguments: Arguments, configured: HostHeaders) -> None:
-        ctx.permissions.check_url(arguments.url)
+    def __init__(self, ctx: ExecutionContext, arguments: Arguments, configured: HostHeaders, grant: str = "") -> None:
+        """`grant` is a `host:port` that this call may reach besides those of the run."""
+        self._permissions = ctx.permissions.combined_with(Permissions(net=grant)) if grant else ctx.permissions
+        self._permissions.check_url(arguments.url)
+        #: A pool of connections holds to its permissions, so a call with a grant cannot share that of the others.
+        self._pool_key = f"qplan.http {grant}".rstrip()
         if arguments.timeout is not None and arguments.timeout <= 0:
             raise ModuleError("'timeout' is a number of milliseconds above 0", retry=False)
         self._ctx = ctx
@@ -167,8 +172,7 @@ class Exchange:
         raise httpx.TooManyRedirects(f"it redirects more than {_MOST_REDIRECTS} times")
 
     async def _send(self, request: Request) -> httpx.Response:
-        ctx = self._ctx
-        ctx.permissions.check_url(_origin(request.url))
+        self._permissions.check_url(_origin(request.url))
         self._last_sent = request
         headers = request.headers | configured_headers(request.url, self._configured)
         idle_seconds = None if self._arguments.timeout else _IDLE_SECONDS
@@ -182,7 +186,7 @@ class Exchange:
             content=request.content,
             extensions=extensions,
         )
-        pool = await ctx.resource("qplan.http", lambda: client(ctx.permissions))
+        pool = await self._ctx.resource(self._pool_key, lambda: client(self._permissions))
         return await pool.send(message, stream=True)
 
     def _text(self, reply: Reply) -> str:
@@ -241,7 +245,7 @@ class Exchange:
 
     def _without_credentials(self, text: str) -> str:
         sent = self._first._replace(headers=self._first.headers | configured_headers(self._first.url, self._configured))
-        return hide_secrets(text, {*self._secrets, *credentials_of(sent, self._arguments.body)})
+        return Credentials([*self._secrets, *credentials_of(sent, self._arguments.body)]).in_text(text)
 
     def _moved_error(self, response: httpx.Response) -> ModuleError:
         message = f"{response.request.method} {_address(response.request.url)} gave {_status(response)}"

@@ -55,13 +55,18 @@ def first_request(arguments: Arguments) -> Request:
     return Request(arguments.method, url, headers, _content(arguments.body, headers["content-type"]))
 
 
+def host_and_port(url: httpx.URL | str) -> str:
+    parsed = httpx.URL(url)
+    host = f"[{parsed.host}]" if ":" in parsed.host else parsed.host
+    return f"{host}:{parsed.port or (443 if parsed.scheme == 'https' else 80)}"
+
+
 def configured_headers(url: httpx.URL, configured: HostHeaders) -> dict[str, str]:
     """A bare host's headers are not sent unencrypted across a network: that takes a key with the port."""
-    host = f"[{url.host}]" if ":" in url.host else url.host
-    port = url.port or (443 if url.scheme == "https" else 80)
+    host, _, port = host_and_port(url).rpartition(":")
     is_private = url.scheme == "https" or host in ("localhost", "127.0.0.1", "[::1]")
     keys = [host] if is_private else []
-    if is_private or port != 443:
+    if is_private or port != "443":
         keys.append(f"{host}:{port}")
     return {name: value for key in keys for name, value in _checked_headers(configured.get(key, {})).items()}
 
@@ -114,6 +119,8 @@ def _content_type(body: Any) -> str:
 
 
 def _content(body: Any, content_type: str) -> bytes:
+    if type(body) is bytes:
+        return body
     if type(body) is str:
         return body.encode()
     measure(body)
