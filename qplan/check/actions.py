@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 
 from ..modules.description import Module, Operation, Parameter
 from ..modules.schemas import Schemas
@@ -46,6 +47,8 @@ class ActionChecker:
         elif (operation := self._operation(node, module, given)) is None:
             return ANY
         passed = self._passed(node, module, operation, given)
+        if operation and _only_reads(operation, passed):
+            operation = replace(operation, traits=replace(operation.traits, read_only=True))
         self.names.facts.calls[node] = CallFacts(module, operation, passed)
         shape = self._output(operation, passed) if operation else ANY
         return s.list_shape(shape, s.FUTURE) if node.is_async else shape
@@ -215,6 +218,16 @@ class ActionChecker:
             if shape.kinds:
                 return shape._replace(sure=False)
         return operation.output
+
+
+def _only_reads(operation: Operation, passed: tuple[Passed, ...]) -> bool:
+    """Whether the arguments make this call of the operation read-only."""
+    conditions = operation.traits.read_only_if
+    if not conditions:
+        return False
+    values = {name: each.schema.get("default", MISSING) for name, each in operation.parameters.items()}
+    values |= {each.name: constant(each.value) for each in passed if each.name in conditions}
+    return all(values.get(name, MISSING) in list(allowed) for name, allowed in conditions.items())
 
 
 def _parameter_of_any(module: Module, name: str) -> Parameter | None:

@@ -20,6 +20,8 @@ _STANDARD_PLANS: dict[tuple[str, ...], dict[Any, Any]] = {}
 
 def is_shadowed(module: Module) -> bool:
     """Whether a plan's call of the module could be read as a statement of the language."""
+    if not hides_module(module.id, needs_argument=False):
+        return False  # Its operations may be built on first use, so they are left alone.
     operations = module.operations.values()
     needs_argument = all(any(each.required for each in one.parameters.values()) for one in operations)
     return hides_module(module.id, needs_argument)

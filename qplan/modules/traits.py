@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -16,6 +16,8 @@ class Traits:
 
     #: It changes nothing, so it may be repeated.
     read_only: bool = False
+    #: A call is read-only if the plan spells out one of these values for each of these arguments, or it is the default.
+    read_only_if: Mapping[str, Collection[Any]] | None = None
     #: It is quick and depends on its arguments alone, so it runs inline and is not stored. Implies `read_only`.
     pure: bool = False
     #: It may be made though the plan never reaches it, and neither guards nor depends on the calls beside it.

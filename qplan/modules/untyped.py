@@ -45,7 +45,7 @@ def schema_operations(
     by_word = _variants_by_word(inputs, variants, op_key)
     has_words = by_word.keys() != {None}
     operations = {
-        word: _operation(replace(shared, name=word), inputs, _either(alternatives), op_key, has_words)
+        word: _operation(replace(shared, name=word), inputs, either_object(alternatives), op_key, has_words)
         for word, alternatives in by_word.items()
     }
     for side, schemas in (("input", inputs), ("output", outputs)):
@@ -94,7 +94,7 @@ def _operation(base: Operation, inputs: Schemas, schema: Schema, op_key: str | N
     wraps_params = has_params and _holds_arguments(inputs, fields["params"])
     if wraps_params:
         variants = inputs.variants(fields.pop("params"))
-        schema = _either([each for each in variants if each.get("type") != "null"] or [{}])
+        schema = either_object([each for each in variants if each.get("type") != "null"] or [{}])
         fields |= properties(schema)
         required = (required - {"params"}) | set(required_names(schema))
         takes_more_by_default = not properties(schema)
@@ -126,7 +126,7 @@ def _holds_arguments(inputs: Schemas, params: Any) -> bool:
     return any(each & shapes.OBJECT for each in kinds) and all(each in (0, shapes.OBJECT, _ANY_KIND) for each in kinds)
 
 
-def _either(alternatives: list[Schema]) -> Schema:
+def either_object(alternatives: list[Schema]) -> Schema:
     """One object schema that allows what any of the alternatives does."""
     if len(alternatives) == 1:
         return alternatives[0]

@@ -90,7 +90,7 @@ class Http:
     patch = _change("PATCH")
     delete = _change("DELETE", idempotent=True)
 
-    @action(output_schema=_REPLY)
+    @action(output_schema=_REPLY, read_only_if={"method": ("GET", "HEAD", "get", "head")})
     async def request(
         self,
         ctx: ExecutionContext,

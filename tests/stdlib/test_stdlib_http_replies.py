@@ -1,5 +1,6 @@
 """Replies as text, as files and in pages, and what their errors may quote. All servers are on loopback."""
 
+import asyncio
 import base64
 import gzip
 import json
@@ -7,7 +8,7 @@ import json
 import pytest
 from qplan.stdlib_modules.http import Http
 
-from qplan import Limits, ModuleRegistry, PermissionDenied, Permissions, PlanFailed, PlanInvalid, run_qplan_sync
+from qplan import Limits, ModuleRegistry, PermissionDenied, Permissions, Plan, PlanFailed, PlanInvalid, run_qplan_sync
 
 JSON = {"Content-Type": "application/json"}
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
@@ -146,3 +147,17 @@ def test_a_download_does_not_hand_a_configured_credential_to_the_plan(server, fo
     with pytest.raises(PlanFailed, match="quotes a credential"):
         call(server, 'download url="~" path="a.json"', registry=registry)
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("method", "is_change"),
+    [("", False), ('method="GET"', False), ("method=head", False), ('method="POST"', True), ("method=verb", True)],
+)
+def test_a_request_with_a_literal_get_or_head_is_read_only(server, method, is_change):
+    server.routes["/"] = (200, {}, b"")
+    request = f'http request url="{server.url}" {method}'
+    plan = Plan(f'@params "verb"\nstep id="s" onError="retry=1" backoff=1 {{ {request}; set n = 1 / (len(verb) - 3) }}')
+    assert plan.effects.changes == (("http request",) if is_change else ())
+    with pytest.raises(PlanFailed, match="zero"):
+        asyncio.run(plan.run(params={"verb": "GET"}, permissions=Permissions(net=[server.host])))
+    assert len(server.requests) == (1 if is_change else 2)
