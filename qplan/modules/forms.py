@@ -120,8 +120,9 @@ def _typed(module: str, word: str | None, function: Any, declared: Declared) -> 
 def _with_traits(operation: Operation, declared: Declared) -> Operation:
     traits = read_traits(declared, operation.name)
     takes_paths = operation.needs("read") or operation.needs("write")
-    run = with_paths_from_root(operation) if takes_paths and not traits.resolves_paths else operation.run
-    return replace(operation, run=run, traits=traits)
+    if takes_paths and not traits.resolves_paths:
+        return replace(operation, run=with_paths_from_root(operation), takes_context=True, traits=traits)
+    return replace(operation, traits=traits)
 
 
 def _with_throttles(operations: dict[str | None, Operation], of_module: Traits) -> dict[str | None, Operation]:
