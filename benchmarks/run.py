@@ -29,6 +29,7 @@ GROUPS = {
     "early_start": "asyncio",
     "fan_out": "asyncio",
     "interfaces": "Python",
+    "plan_tool": "Plan.run",
     "mcp_calls": "SDK",
     "standard": "Python",
     "scale": "Python",

@@ -14,6 +14,12 @@ from .values.budget import current
 from .values.plain import adopt
 
 
+class PartlyPlain(dict[str, Any]):
+    """Params of which those named in `plain` come from an earlier run, and so need no walk to see that they fit."""
+
+    plain: Collection[str] = ()
+
+
 def param_names(params: Collection[str]) -> frozenset[str]:
     if not all(isinstance(name, str) for name in params):
         raise TypeError('params are given by name, as in params={"city": "Oslo"}')
@@ -26,8 +32,12 @@ def param_values(params: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
     budget = current.get()
     usual_size = budget.value_size
     budget.value_size = limits.value_size
+    plain = params.plain if isinstance(params, PartlyPlain) else ()
     try:
-        return {identifier(name): adopt(value, f"the param {name}") for name, value in params.items()}
+        return {
+            identifier(name): value if name in plain else adopt(value, f"the param {name}")
+            for name, value in params.items()
+        }
     except PlanFailed as error:
         raise PlanInvalid([Diagnostic("error", "param", error.message, 1, 1)]) from None
     finally:

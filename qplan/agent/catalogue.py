@@ -11,9 +11,11 @@ from weakref import WeakKeyDictionary
 from ..errors import Diagnostic
 from ..modules.description import Schema
 from ..modules.registry import ModuleRegistry
-from ..planner.prompt import TAUGHT, language_guide, listing_of
-from ..planner.search import Index, words_of
+from ..planner.listing import listing_of
+from ..planner.prompt import TAUGHT, language_guide, shown_modules
+from ..planner.search import Index
 from ..planner.signatures import LEGEND
+from ..planner.terms import words_of
 from .hints import with_schemas
 
 #: A description is shorter than this.
@@ -46,8 +48,7 @@ class Catalogue:
     def __init__(self, registry: ModuleRegistry, told: Mapping[str, Schema]) -> None:
         self.revision = registry.revision
         self.told = told
-        shown = [module for module in registry.descriptions() if not module.exclude_in_prompt]
-        self.modules = {module.id: with_schemas(module, told) for module in shown}
+        self.modules = {name: with_schemas(module, told) for name, module in shown_modules(registry).items()}
         self._standard = [name for name in self.modules if registry.is_standard(name)]
         self._own = [name for name in self.modules if name not in self._standard]
 

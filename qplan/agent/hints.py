@@ -13,7 +13,7 @@ from ..modules.schemas import Schemas
 from ..planner.samples import shape_of
 from ..spelling import suggest
 from ..values import Future, plain_copy, shapes
-from ..values.shapes import ANY, Shape
+from ..values.shapes import Shape
 
 if TYPE_CHECKING:
     from ..runtime.call import Call, Proceed
@@ -71,6 +71,15 @@ def schema_of(shape: Shape | None) -> Schema:
     return schema
 
 
+def _is_vague(shape: Shape | None) -> bool:
+    """Whether a result's type says as little as `Any`, `dict` or `list[dict]` does."""
+    if shape is None or shape.kinds & shapes.DATA == shapes.DATA:
+        return True
+    if shape.kinds & shapes.LIST and _is_vague(shape.item):
+        return True
+    return bool(shape.kinds & shapes.OBJECT) and not shape.fields and _is_vague(shape.rest)
+
+
 class Hints:
     """One conversation's hints, as output schemas by the label of an operation."""
 
@@ -93,8 +102,9 @@ class Hints:
 
     def _wants(self, operation: Operation) -> bool:
         traits = operation.traits
-        is_known = operation.output != ANY or traits.result_like or traits.result_schema_in
-        if is_known or self._counts[operation.label] >= _ANSWERS or operation.label in self._told:
+        if self._counts[operation.label] >= _ANSWERS or operation.label in self._told:
+            return False
+        if traits.result_like or traits.result_schema_in or not _is_vague(operation.output):
             return False
         return not self._registry.is_standard(operation.module)  # What `http get` gives depends on its arguments.
 

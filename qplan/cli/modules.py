@@ -5,7 +5,8 @@ from __future__ import annotations
 import click
 
 from ..errors import QPlanError
-from ..planner.signatures import LEGEND, module_entry
+from ..planner.listing import module_entry
+from ..planner.signatures import LEGEND
 from ..spelling import suggest
 from .report import write_json
 from .setup import Opened, Setup, with_modules

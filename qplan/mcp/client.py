@@ -17,7 +17,7 @@ from ..modules.names import spellable
 from ..modules.registry import ModuleRegistry
 from ..modules.schemas import Schemas, properties
 from ..modules.tool_result import ToolResult
-from ..planner.prompt import Instructions
+from ..planner.listing import Instructions
 from ..spelling import suggest
 from ..values import visible
 from ..values.maybe_json import structure_or_text

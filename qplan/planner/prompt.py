@@ -2,32 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cache, lru_cache
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
 
 from ..modules.description import Module
 from ..modules.registry import ModuleRegistry
+from .listing import listing_of, module_entry, preface
 from .search import Index
-from .signatures import LEGEND, module_entry, prose
+from .signatures import LEGEND
 
 #: How many characters the modules may take up: about 10,000 tokens.
 BUDGET = 40_000
-_LONGEST_INSTRUCTIONS = 4000
 #: The standard modules that the guide teaches the language with. They are listed in full whatever the task is.
 TAUGHT = ("list",)
 _OPENING = (
     "Write one QPlan plan that does the task with the listed modules, and reply with it alone in a ```qplan fence."
 )
-
-
-class Instructions(NamedTuple):
-    """What the maker of several modules, such as an MCP server, says of them all. Each has it as `instructions`."""
-
-    #: What their ids start with, before the dot.
-    prefix: str
-    text: str
 
 
 def build_plan_prompt(
@@ -73,11 +65,11 @@ def module_listing(
 
     If that is more than `budget` characters, the modules that best fit `task` are in full and the others by name.
 
-    >>> "math add|sub" in module_listing(ModuleRegistry())
+    >>> "list sort items=list" in module_listing(ModuleRegistry())
     True
     """
     registry = ModuleRegistry() if registry is None else registry
-    modules = {module.id: module for module in registry.descriptions() if not module.exclude_in_prompt}
+    modules = shown_modules(registry)
     whole = listing_of(modules.values())
     if budget is None or len(whole) + 2 <= budget:
         return whole
@@ -87,33 +79,44 @@ def module_listing(
     paid = {""}
     taught = [name for name in TAUGHT if name in modules and registry.is_standard(name)]
     for name in dict.fromkeys([*taught, *Index(modules.values()).search(task or "", len(modules)), *modules]):
-        preface = _preface(modules[name])
-        cost = len(module_entry(modules[name])) - len(name) + (0 if preface in paid else len(preface) + 2)
+        about = preface(modules[name])
+        cost = len(module_entry(modules[name])) - len(name) + (0 if about in paid else len(about) + 2)
         if cost <= room:
             full.add(name)
-            paid.add(preface)
+            paid.add(about)
             room -= cost
     others = heading + ", ".join(name for name in modules if name not in full)
     listed = listing_of([module for name, module in modules.items() if name in full])
     return f"{listed}\n\n{others}".lstrip()
 
 
-def listing_of(modules: Iterable[Module]) -> str:
-    """The entries of these modules, with each preface once, before the first module that it is for."""
-    parts = dict.fromkeys(part for module in modules for part in (_preface(module), module_entry(module)) if part)
-    return "\n\n".join(parts)
+def shown_modules(registry: ModuleRegistry) -> dict[str, Module]:
+    """The modules that a model is told of, by id. The standard ones come without what the guide has taught."""
+    left_out = import_module("qplan.stdlib_modules").LEFT_OUT
+    shown = {}
+    for module in registry.descriptions():
+        if module.id in left_out and registry.is_standard(module.id):
+            module = _without(module, left_out[module.id].split())
+        if module.operations and not module.exclude_in_prompt:
+            shown[module.id] = module
+    return shown
 
 
-def _preface(module: Module) -> str:
-    found = getattr(module.source, "instructions", None)
-    return _as_section(found) if isinstance(found, Instructions) and found.text.strip() else ""
-
-
-@lru_cache(maxsize=64)  # hundreds of modules may share one
-def _as_section(found: Instructions) -> str:
-    return f"## About the modules {found.prefix}.*\n{prose(found.text, _LONGEST_INSTRUCTIONS)}"
+def _without(module: Module, parts: list[str]) -> Module:
+    """The module without its usage and these parts, which `LEFT_OUT` explains."""
+    operations = {}
+    for word, operation in module.operations.items():
+        if word not in parts and "*" not in parts:
+            parameters = {
+                name: each._replace(choices=tuple(one for one in each.choices if f"{name}={one}" not in parts))
+                for name, each in operation.parameters.items()
+            }
+            about = "" if operation.description == module.description else operation.description
+            operations[word] = replace(operation, parameters=parameters, description=about)
+    description = "" if "description" in parts else module.description
+    return module._replace(operations=operations, description=description, usage="")
 
 
 def module_entries(registry: ModuleRegistry) -> dict[str, str]:
     """The text for each module that a model may know of, by id."""
-    return {module.id: module_entry(module) for module in registry.descriptions() if not module.exclude_in_prompt}
+    return {name: module_entry(module) for name, module in shown_modules(registry).items()}

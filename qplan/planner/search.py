@@ -5,24 +5,28 @@ from __future__ import annotations
 import re
 import threading
 import weakref
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from ..modules.description import Module
+from ..modules.description import Module, Operation
+from .terms import actions_of, is_verb, terms_of
 
-#: How much a word counts in a module's id, in its first sentence, in the rest of its text, and in its arguments.
-_WEIGHTS = (4.0, 4.0, 1.0, 0.5)
-_MOST_WORDS = 64
+#: An operation's id, its first sentence, and the rest of its text. Each has a table of its own, since FTS5 would let a
+#: long text make a match in the id count for less.
+_TABLES = ("names", "summaries", "details")
+_DETAILS_WEIGHT = 0.4
+#: A common verb counts for less than other words. The right kind of action multiplies the score instead.
+_VERB_WEIGHT = 0.2
+_RIGHT_ACTION = 1.5
+#: A request with no known verb, such as "recent orders", is somewhat more likely to be for a read.
+_LIKELY_ACTION = 1.15
+#: The score grows by up to this part as the request covers more of an id or a first sentence. So "delete a
+#: repository" comes before "delete a repository's webhook" for a request that names no webhook.
+_COVERED = 1.0
+#: It also grows with each term that is found there, so that two common words count for more than one rare one.
+_EACH_TERM = 2.0
+_MOST_TERMS = 64
 _LONGEST_TEXT = 2000
-
-
-def words_of(text: str) -> list[str]:
-    """The words of a text or an id, in lower case.
-
-    >>> words_of("crm.findHTTPLogs by_day")
-    ['crm', 'find', 'http', 'logs', 'by', 'day']
-    """
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
-    return re.findall(r"[^\W_]+", spaced.casefold())
 
 
 class Index:
@@ -39,25 +43,56 @@ class Index:
         self._lock = threading.Lock()
         self._database = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, self._database.close)
-        columns = "id UNINDEXED, name, summary, details, arguments"
-        self._database.execute(f"CREATE VIRTUAL TABLE modules USING fts5({columns}, tokenize='porter unicode61')")
-        self._database.executemany("INSERT INTO modules VALUES (?, ?, ?, ?, ?)", map(_row, modules))
+        operations = [(module, each) for module in modules for each in module.operations.values()]
+        rows = [_terms(module, operation) for module, operation in operations]
+        self._ids = [module.id for module, _ in operations]
+        self._actions = [{*actions_of(name), *actions_of(summary)} for name, summary, _ in rows]
+        self._lengths = [[len({term for term in text if not is_verb(term)}) or 1 for text in row[:2]] for row in rows]
+        for column, table in enumerate(_TABLES):
+            self._database.execute(f"CREATE VIRTUAL TABLE {table} USING fts5(text, tokenize='porter unicode61')")
+            texts = [(number, " ".join(row[column])) for number, row in enumerate(rows)]
+            self._database.executemany(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", texts)
 
     def search(self, request: str, most: int) -> list[str]:
         """The ids of the modules that share a word with the request, best first."""
-        words = list(dict.fromkeys(words_of(request[:_LONGEST_TEXT])))[:_MOST_WORDS]
-        if not words:
-            return []
-        query = " OR ".join(f'"{word}"' for word in words)
-        ranked = "SELECT id FROM modules WHERE modules MATCH ? ORDER BY bm25(modules, 0, ?, ?, ?, ?), rowid LIMIT ?"
+        terms = [*dict.fromkeys(terms_of(request[:_LONGEST_TEXT]))][:_MOST_TERMS]
+        scores: dict[int, float] = defaultdict(float)
+        in_name: Counter[int] = Counter()
+        in_summary: Counter[int] = Counter()
+        for term in terms:
+            names, summaries, details = (self._matches(table, term) for table in _TABLES)
+            weight = _VERB_WEIGHT if is_verb(term) else 1
+            if not is_verb(term):
+                in_name.update(names.keys())
+                in_summary.update(summaries.keys())
+            for number in {*names, *summaries, *details}:
+                best = max(names.get(number, 0), summaries.get(number, 0))
+                scores[number] += weight * (best + _DETAILS_WEIGHT * details.get(number, 0))
+        actions = actions_of(terms)
+        boost = _RIGHT_ACTION if actions else _LIKELY_ACTION
+        for number in scores:
+            name_length, summary_length = self._lengths[number]
+            covered = max(in_name[number] / name_length, in_summary[number] / summary_length)
+            scores[number] *= 1 + _COVERED * min(covered, 1)
+            scores[number] *= 1 + _EACH_TERM * max(in_name[number], in_summary[number])
+            if not self._actions[number].isdisjoint(actions or ["read"]):
+                scores[number] *= boost
+        ranked = sorted(scores, key=lambda number: (-scores[number], number))
+        return [*dict.fromkeys(self._ids[number] for number in ranked)][:most]
+
+    def _matches(self, table: str, term: str) -> dict[int, float]:
+        """The BM25 score of each row that has the term. FTS5 gives it with a minus sign."""
+        query = f"SELECT rowid, -rank FROM {table} WHERE {table} MATCH ?"
         with self._lock:
-            return [name for (name,) in self._database.execute(ranked, (query, *_WEIGHTS, most))]
+            return dict(self._database.execute(query, (f'"{term}"',)))
 
 
-def _row(module: Module) -> list[str]:
-    operations = module.operations.values()
-    summary, *details = re.split(r"(?<=\.)\s|\n\n", module.description.strip()[:_LONGEST_TEXT], maxsplit=1)
-    details += [each.description[:_LONGEST_TEXT] for each in operations if each.description != module.description]
-    arguments = dict.fromkeys(name for each in operations for name in each.parameters)
-    columns = [[module.id, *module.words], [summary], details, [*arguments]]
-    return [module.id, *(" ".join(words_of(" ".join(column))) for column in columns)]
+def _terms(module: Module, operation: Operation) -> list[list[str]]:
+    """The terms for each table."""
+    text = (operation.description or module.description).strip()[:_LONGEST_TEXT]
+    summary, *details = re.split(r"(?<=\.)\s|\n\n", text, maxsplit=1)
+    if operation.description and operation.description != module.description:
+        details.append(module.description[:_LONGEST_TEXT])
+    for name, parameter in operation.parameters.items():
+        details += [name, *map(str, parameter.choices[:20])]
+    return [terms_of(operation.label), terms_of(summary), terms_of(" ".join(details))]

@@ -244,9 +244,12 @@ def test_options_for_one_run_join_the_tools_own():
         return through
 
     class Spy:
-        async def drive(self, plan, options, execution):
-            seen.append([isinstance(each, ToolLayer) for each in options["layers"]])
-            return await execution().run()
+        async def drive(self, launch):
+            seen.append([isinstance(each, ToolLayer) for each in launch.options["layers"]])
+            return await launch.execute(launch.new_run())
+
+        async def judges_errors(self, run_id):
+            return False
 
     stream = io.StringIO()
     registry = ModuleRegistry([action_module(lambda inputs: 1, id="one")], stdlib=False)
@@ -262,6 +265,12 @@ def test_options_for_one_run_join_the_tools_own():
     assert stream.getvalue() == "1\n"
     with pytest.raises(TypeError, match="no option 'aprover'"):
         run(tool, "one", aprover=print)
+
+
+def test_a_result_that_is_only_said_to_be_a_dict_is_learnt_too(shop):
+    tool = PlanTool(shop.registry)
+    run(tool, "refund order=1")
+    assert "-> {id: int, notes: [list]}" in tool.find("refund")
 
 
 def lookup_registry():

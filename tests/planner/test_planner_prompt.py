@@ -3,11 +3,11 @@
 import datetime as dt
 import io
 import re
-from pathlib import Path
 from typing import Literal
 
 import pydantic
 import pytest
+from qplan.stdlib_modules import LEFT_OUT
 
 from qplan import (
     ModuleRegistry,
@@ -19,6 +19,7 @@ from qplan import (
     run_qplan_sync,
     validate,
 )
+from qplan.planner.listing import module_entry
 from qplan.planner.prompt import guide, instructions
 from qplan.planner.replies import fenced
 from qplan.values import FUNCTIONS
@@ -40,17 +41,28 @@ def test_the_fixed_part_is_short_and_comes_first():
     assert prompt.endswith("# Task\nZähle die Zeilen")
 
 
-def test_the_guides_examples_run_without_a_warning():
-    Path("invoices.csv").write_text(
-        "customer,days,status,amount\na,40,open,1.1\nb,50,open,9\na,31,open,2.2\nc,99,paid,5"
-    )
-    Path("note.txt").write_text("four")
-    assert [validate(example).diagnostics for example in EXAMPLES] == [[], [], []]
-    late, counts, sizes = (run_qplan_sync(example, output=io.StringIO()).result for example in EXAMPLES)
-    assert late == {"count": 3, "top": [{"customer": "b", "owed": 9}, {"customer": "a", "owed": 3.3}]}
-    assert Path("out/late.csv").read_text() == "customer,owed\nb,9\na,3.3\n"
-    assert counts == {"A": 2}
-    assert sizes["failed"] == ["gone.txt"]
+def test_the_guide_and_the_pure_standard_modules_take_at_most_7000_characters():
+    assert len(build_plan_prompt(registry=ModuleRegistry(stdlib="pure"))) <= 7000
+
+
+def test_the_guides_examples_run_on_the_pure_standard_modules_without_a_warning():
+    registry = ModuleRegistry(stdlib="pure")
+    assert not any(validate(example, registry=registry).diagnostics for example in EXAMPLES)
+    late, days = (run_qplan_sync(example, registry=registry).result for example in EXAMPLES)
+    assert (late, days) == ([{"name": "a", "owed": 1.1}], ["2026-03-01", None])
+
+
+def test_what_the_prompt_leaves_out_of_the_standard_modules_is_there_to_be_called():
+    registry = ModuleRegistry()
+    for name, parts in LEFT_OUT.items():
+        operations = registry.describe(name).operations
+        arguments = [argument for each in operations.values() for argument in each.parameters.values()]
+        choices = [f"{argument.name}={choice}" for argument in arguments for choice in argument.choices]
+        assert set(parts.split()) <= {"*", "description", *operations, *choices}
+    listing = module_listing(registry)
+    assert "math median" in listing
+    assert "math add" not in listing
+    assert "math a=any" in listing_of(action_module(lambda inputs: 1, id="math", inputs=["a"])).replace("?", "")
 
 
 def test_the_guide_names_every_function_and_no_other():
@@ -63,7 +75,7 @@ def test_the_guide_names_every_function_and_no_other():
 )
 def test_the_usage_of_each_standard_module_runs(module, chat):
     chat.will_say((200, {}), (200, {}))
-    [usage] = [body for _, body in fenced(listing_of(module))]
+    [usage] = [body for _, body in fenced(module_entry(module))]
     usage = usage.replace("https://api.example.com", chat.url)
     permissions = Permissions(net=[f"127.0.0.1:{chat.server_port}"])
     ctx = run_qplan_sync(usage, output=io.StringIO(), permissions=permissions, approver=lambda approval: True)

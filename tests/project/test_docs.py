@@ -14,10 +14,10 @@ from support.manual import ROOT, options_of, read, rows, run_page, without_block
 import qplan
 from qplan import Limits, ModuleRegistry, events
 from qplan.cli import COMMANDS
-from qplan.planner.signatures import module_entry
+from qplan.planner.listing import module_entry
 from qplan.values import FUNCTIONS
 
-TOPICS = "language embedding command-line diagnostics from-typescript modules permissions architecture tooling"
+TOPICS = "agents language embedding command-line diagnostics from-typescript modules permissions architecture tooling"
 PAGES = ["README.md", "CONTRIBUTING.md", *(f"docs/{topic}.md" for topic in TOPICS.split())]
 MARKDOWN = sorted(
     path.relative_to(ROOT).as_posix()
