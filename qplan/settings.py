@@ -16,7 +16,7 @@ from .errors import QPlanError
 from .files import read_text
 from .host.errors import BundleError
 from .spelling import suggest
-from .values import parse_number
+from .values.numbers import NUMBER_TYPES, parse_number
 
 Keys = tuple[Any, ...]
 
@@ -90,7 +90,7 @@ class Setting:
 
     def number(self) -> float:
         number = parse_number(self.text()) if isinstance(self.value, str) else self.value
-        if type(number) not in (int, float):
+        if type(number) not in NUMBER_TYPES:
             raise self.error("must be a number")
         return number  # type: ignore[return-value]
 

@@ -24,7 +24,7 @@ from qplan.values import (
     split_path,
     to_text,
 )
-from qplan.values.kinds import EXACT
+from qplan.values.numbers import EXACT
 from qplan.values.operators import fingerprint, to_key
 from qplan.values.ordering import sort_key
 from qplan.values.paths import missing, slice_of

@@ -1,12 +1,21 @@
 """Arithmetic as a module. The rules are those of the operators and functions."""
 
-import math
 import re
 from typing import Any
 
-from qplan import ModuleError, action
-from qplan.values import checkpoint, describe, from_json, functions, operators, paced, reserve, to_number, to_text
-from qplan.values.kinds import in_range
+from qplan import ModuleError, PlanFailed, action
+from qplan.values import (
+    arithmetic,
+    checkpoint,
+    describe,
+    from_json,
+    functions,
+    operators,
+    paced,
+    reserve,
+    to_number,
+)
+from qplan.values.numbers import NUMBER_TYPES, is_whole, shortest_text
 
 
 class Math:
@@ -38,14 +47,15 @@ class Math:
 
     @action
     def pow(self, a: float, b: float) -> float:
-        try:
-            estimate = math.pow(a, b)  # in doubles first: an exact power that overflows them could take hours
-        except OverflowError:
-            problem = "is beyond the range of a number, whose limit is about 1.8e308"
-        except ValueError:
-            problem = "is a division by zero" if a == 0 else "is not a real number"
+        if a == 0 and b < 0:
+            problem = "is a division by zero"
+        elif a < 0 and not is_whole(b):
+            problem = "is not a real number"
         else:
-            return in_range(a**b) if type(a) is int and type(b) is int and b >= 0 else estimate
+            try:
+                return arithmetic.power(a, b)
+            except PlanFailed:
+                problem = "is beyond the range of a number, whose limit is about 1.8e308"
         raise ModuleError(f"{a:.15g} to the power {b:.15g} {problem}", retry=False)
 
     @action
@@ -78,7 +88,7 @@ class Math:
     @action
     def format(self, value: float, digits: int | None = None, thousands: bool | str = False) -> str:
         """A number as text. `thousands` is true for "," or the mark itself; "." makes the decimal mark a comma."""
-        text = to_text(value) if digits is None else functions.fixed(value, digits)
+        text = shortest_text(value) if digits is None else functions.fixed(value, digits)
         mark = "," if thousands is True else thousands
         if not mark or "e" in text:
             return text
@@ -94,7 +104,7 @@ def _numbers(arr: Any, user: str) -> list[Any]:
     if type(arr) is str:
         arr = from_json(arr) if arr.lstrip().startswith("[") else _listed(arr, user)
     items = functions.list_of(arr, user)
-    if set(map(type, paced(items, 1))) <= {int, float}:
+    if set(map(type, paced(items, 1))) <= NUMBER_TYPES:
         return items
     return [to_number(item, user) for item in paced(items, 8)]
 

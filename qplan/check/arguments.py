@@ -56,7 +56,7 @@ class ArgumentChecker:
     ) -> Passed | None:
         """A constant is fitted here, so that the run need not do it."""
         try:
-            fitted = fit(known, parameter, False)
+            fitted = fit(known, parameter, operation is not None and operation.traits.borrows)
         except PlanFailed as error:
             message, _, hint = error.message.partition(": ") if parameter.choices else (error.message, "", "")
             self.report.error(value, "argument-type", message, hint or None)

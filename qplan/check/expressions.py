@@ -9,7 +9,7 @@ from ..syntax import nodes as n
 from ..syntax.written import constant_key, is_over_entries, spelled, spelled_path
 from ..values import shape_rules as rules, shapes as s
 from ..values.budget import checkpoint
-from ..values.kinds import parse_number
+from ..values.numbers import parse_number
 from ..values.shapes import ANY, NOTHING, NULL, Shape
 from ..values.text import to_text
 from .names import Names

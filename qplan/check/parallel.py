@@ -8,6 +8,7 @@ from ..policy.limits import MAX_CONCURRENCY
 from ..syntax import nodes as n
 from ..syntax.written import constant
 from ..values import shapes as s
+from ..values.numbers import NUMBER_TYPES, is_whole
 from ..values.shapes import Shape
 from . import slots
 from .flow import CLASH, SET, Binding, Bindings, merge
@@ -23,7 +24,7 @@ def _check_options(walk: Walk, node: n.Each | n.Parallel) -> bool:
     if concurrency := options.get("concurrency"):
         walk.expressions.needs(concurrency, s.NUMERIC, "concurrency")
         count = constant(concurrency)
-        if type(count) in (int, float) and (count % 1 or not 1 <= count <= MAX_CONCURRENCY):
+        if type(count) in NUMBER_TYPES and (not is_whole(count) or not 1 <= count <= MAX_CONCURRENCY):
             hint = f"write a whole number from 1 to {MAX_CONCURRENCY}"
             walk.report.error(concurrency, "option", f"concurrency cannot be {count}", hint)
     if ignore := options.get("ignoreErrors"):

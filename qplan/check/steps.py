@@ -7,6 +7,7 @@ from ..syntax import nodes as n
 from ..syntax.written import constant
 from ..values import shapes as s
 from ..values.kinds import seconds
+from ..values.numbers import NUMBER_TYPES
 from . import slots
 from .facts import DefaultResult
 from .flow import ABSENT, CLASH, SET, Binding, Mark, merge
@@ -54,7 +55,7 @@ def step(walk: Walk, node: n.Step) -> None:
 def _check_milliseconds(walk: Walk, option: n.Expr, name: str) -> None:
     walk.expressions.needs(option, s.NUMERIC, name, "write a number of milliseconds")
     known = constant(option)
-    if type(known) in (int, float, str):
+    if type(known) in NUMBER_TYPES | {str}:
         try:
             seconds(known, name)
         except PlanFailed as error:

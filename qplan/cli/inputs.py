@@ -12,7 +12,8 @@ from typing import Any
 from ..errors import PlanFailed, QPlanError
 from ..files import read_text
 from ..values.maybe_json import json_or_text
-from ..values.text import from_json, to_json
+from ..values.numbers import NUMBER_TYPES, shortest_text
+from ..values.text import from_json
 
 
 def read_params(pairs: Iterable[str], file: str | None) -> dict[str, Any]:
@@ -34,7 +35,7 @@ def read_params(pairs: Iterable[str], file: str | None) -> dict[str, Any]:
 def _value(text: str) -> Any:
     """JSON if it is JSON, else text. A number must print back the same, so that a version like 2.10 stays text."""
     value = json_or_text(text)
-    return text if type(value) in (int, float) and to_json(value) != text else value
+    return text if type(value) in NUMBER_TYPES and shortest_text(value) != text else value
 
 
 def import_modules(name: str) -> ModuleType:

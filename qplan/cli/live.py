@@ -17,7 +17,7 @@ from ..errors import PlanFailed
 from ..events import CallStart, Event
 from ..options import RunOptions
 from ..plan import Plan, StepInfo
-from ..runtime.context import Approval, ExecutionContext
+from ..runtime.context import Approval, ExactContext, ExecutionContext
 from ..runtime.control import Run
 from ..values.text import to_json, visible
 from .report import counted
@@ -62,9 +62,10 @@ async def run_live(plan: Plan, **options: Unpack[RunOptions]) -> ExecutionContex
     finally:
         live.stop()
         console.print(view.rows(max(console.height - 3, 40)), end="")
-    result = ctx.result
+    exact = ExactContext.of(ctx)
+    result = exact.result
     if result is None and plan.steps and not output.has_printed and sys.stdout.isatty():
-        result = ctx.steps.get(plan.steps[-1].id)
+        result = exact.steps.get(plan.steps[-1].id)
     if result is not None:
         _show_result(console, result)
     return ctx

@@ -18,7 +18,7 @@ from ..modules.registry import ModuleRegistry
 from ..policy.limits import Limits
 from ..policy.permissions import Permissions
 from ..spelling import suggest
-from ..values.kinds import parse_number
+from ..values.numbers import parse_number
 from .inputs import import_modules
 from .report import only_json
 

@@ -187,25 +187,12 @@ class ExpressionCompiler:
 
     def _function_call(self, node: n.FunctionCall) -> ast.expr:
         builtin = self.functions[node]
+        first = n.ungrouped(node.arguments[0])
+        if builtin.name == "floor" and type(first) is n.Arithmetic and first.operators[-1] == "/":
+            return ops.floor_of_quotient(self.w, *self.terms(first))
         mode = LENIENT if builtin.takes & s.NULL else NOT_NULL
         arguments = [self.typed(argument, mode) for argument in node.arguments]
-        if builtin.name == "floor" and (whole := self._whole_division(node.arguments[0], arguments[0].code)):
-            return whole
         return builtin_call(self.w, builtin, arguments)
-
-    def _whole_division(self, argument: n.Expr, code: ast.expr) -> ast.expr | None:
-        """`floor(a / b)` as Python's `//`, which gives the same for integers that a double holds exactly."""
-        node = n.ungrouped(argument)
-        if type(node) is not n.Arithmetic or node.operators[-1] != "/" or "/" in node.operators[:-1]:
-            return None
-        if not all(self.facts.shapes[operand].only(s.INT) for operand in node.operands):
-            return None
-        if isinstance(code, ast.BinOp):  # The division needed no guard, so its left side is small enough.
-            return self.w.expr("A // B", A=code.left, B=code.right)
-        if len(node.operands) > 2 or not all(type(operand) in (n.Name, n.Const) for operand in node.operands):
-            return None
-        a, b = map(self.value, node.operands)
-        return self.w.expr("A // B if A.bit_length() <= 53 else floor(X)", A=a, B=b, X=code)
 
     def _unary(self, node: n.Unary) -> ast.expr:
         w = self.w

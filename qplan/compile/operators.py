@@ -7,19 +7,27 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..values import shape_rules as rules, shapes as s
-from ..values.kinds import EXACT, parse_number
+from ..values.numbers import parse_number
 from ..values.operators import spells_boolean
 from ..values.shapes import Shape
 from .origins import IsOwn
 from .writer import Writer
 
-#: Python's own operator, and the helper that defines the language's.
+
+class _Ways(NamedTuple):
+    """The ways to write an arithmetic operator, from the fastest to the one that takes any values."""
+
+    for_integers: str
+    for_numbers: str
+    for_any: str
+
+
 _ARITHMETIC = {
-    "+": ("A + B", "add(A, B, JOINS)"),
-    "-": ("A - B", "subtract(A, B)"),
-    "*": ("A * B", "multiply(A, B)"),
-    "/": ("A / B", "divide(A, B)"),
-    "%": ("A % B", "modulo(A, B)"),
+    "+": _Ways("A + B", "plus(A, B)", "add(A, B, JOINS)"),
+    "-": _Ways("A - B", "minus(A, B)", "subtract(A, B)"),
+    "*": _Ways("A * B", "times(A, B)", "multiply(A, B)"),
+    "/": _Ways("A // B", "quotient(A, B)", "divide(A, B)"),
+    "%": _Ways("A % B", "remainder(A, B)", "modulo(A, B)"),
 }
 _ORDER = {
     "<": ("A < B", "compare(A, B) < 0"),
@@ -34,10 +42,8 @@ _TYPE_TESTS = {
     s.LIST: "type(X) is list",
     s.OBJECT: "type(X) is dict",
 }
-#: Adding a number of this many bits cannot take any double out of range.
+#: Adding an integer of this many bits cannot take any number out of range.
 _NEGLIGIBLE_BITS = 900
-#: A number that is negligible in that way. Python compares fastest where both sides are of one type.
-_MODEST = "type(X) is int and X.bit_length() < 64 or type(X) is float and -1e270 < X < 1e270"
 #: A longer chain is written flat, since CPython's compiler recurses on a nested one.
 _LONGEST_NESTED = 6
 _MOST_UNMEASURED_PIECES = 4
@@ -111,48 +117,63 @@ def chain(w: Writer, left: Typed, terms: Sequence[Term]) -> ast.expr:
 def _operate(w: Writer, a: Typed, term: Term) -> ast.expr:
     operator = term.operator
     b = term.right
-    native, helper = _ARITHMETIC[operator]
-    if a.shape.only(s.NUMBER) and b.shape.only(s.NUMBER) and _stays_in_range(operator, a.shape, b.shape):
-        return w.expr(native, A=a.code, B=b.code)
-    holes = {"JOINS": term.joins} if operator == "+" else {}
+    ways = _ARITHMETIC[operator]
+    if a.shape.only(s.INT) and b.shape.only(s.INT) and _needs_no_test(operator, a.shape, b.shape):
+        return w.expr(ways.for_integers, A=a.code, B=b.code)
+
+    def by_helper(a: Typed, b: Typed) -> ast.expr:
+        if a.shape.only(s.NUMBER) and b.shape.only(s.NUMBER):
+            return w.expr(ways.for_numbers, A=a.code, B=b.code)
+        holes = {"JOINS": term.joins} if operator == "+" else {}
+        return w.expr(ways.for_any, A=a.code, B=b.code, **holes)
+
     joins = term.joins is True and b.shape.only(s.TEXT)
-    if not (w.hot and (joins or (a.may_be(s.NUMBER) and b.may_be(s.NUMBER)))):
-        return w.expr(helper, A=a.code, B=b.code, **holes)
+    if not (w.hot and (joins or (a.may_be(s.INT) and b.may_be(s.INT)))):
+        return by_helper(a, b)
     tests, (a, b) = held(w, a, b)
-    slow = w.expr(helper, A=a.code, B=b.code, **holes)
+    slow = by_helper(a, b)
     if joins:
         return w.either(tests + is_a(w, a, s.TEXT), joined(w, [a.code, b.code]), slow)
-    guards, result = _guarded_native(w, operator, a, b)
+    guards, result = _on_integers(w, operator, a, b)
     return w.either(tests + guards, result, slow)
 
 
-def _guarded_native(w: Writer, operator: str, a: Typed, b: Typed) -> tuple[list[ast.expr], ast.expr]:
+def _on_integers(w: Writer, operator: str, a: Typed, b: Typed) -> tuple[list[ast.expr], ast.expr]:
     """Tests that Python's own operator gives the language's result, and that result."""
-    native, _ = _ARITHMETIC[operator]
-    result = w.expr(native, A=a.code, B=b.code)
-    in_range = _stays_in_range(operator, a.shape, b.shape)
-    if operator in ("+", "-") and not in_range:
-        return [w.expr(_MODEST, X=b.code), *is_a(w, a, s.NUMBER)], result
-    tests = is_a(w, b, s.NUMBER) + is_a(w, a, s.NUMBER)
-    if in_range:
+    result = w.expr(_ARITHMETIC[operator].for_integers, A=a.code, B=b.code)
+    tests = is_a(w, b, s.INT) + is_a(w, a, s.INT)
+    if _needs_no_test(operator, a.shape, b.shape):
         return tests, result
-    kept = w.temporary()
-    if operator == "*" and a.shape.only(s.INT) and b.shape.only(s.INT):
-        tests.append(w.expr("(T := V).bit_length() < 1024", T=kept, V=result))
-    elif operator == "/":
-        tests.append(w.expr("L < (T := V) < H", L=-EXACT, T=kept, V=result, H=EXACT))
-    else:
-        tests += [w.expr("(T := V) is not ...", T=kept, V=result), w.expr(_MODEST, X=kept)]
-    return tests, kept
-
-
-def _stays_in_range(operator: str, a: Shape, b: Shape) -> bool:
-    """Whether Python's operator gives the language's result for any two numbers of these shapes."""
     if operator == "/":
-        return rules.bits(a) <= 53 and b.only(s.INT)
+        return [*tests, w.expr("not A % B", A=a.code, B=b.code)], result
+    if operator == "*":
+        kept = w.temporary()
+        return [*tests, w.expr("(T := V).bit_length() < 1024", T=kept, V=result)], kept
+    return [*tests, w.expr("B.bit_length() <= N", B=b.code, N=_NEGLIGIBLE_BITS)], result
+
+
+def _needs_no_test(operator: str, a: Shape, b: Shape) -> bool:
+    """Whether Python's operator gives the language's result for any two integers of these shapes."""
     if operator == "*":
         return rules.bits(a) + rules.bits(b) < s.UNBOUNDED
-    return operator == "%" or min(rules.bits(a), rules.bits(b)) <= _NEGLIGIBLE_BITS
+    if operator in ("+", "-"):
+        return min(rules.bits(a), rules.bits(b)) <= _NEGLIGIBLE_BITS
+    return operator == "%"
+
+
+def floor_of_quotient(w: Writer, first: Typed, terms: Sequence[Term]) -> ast.expr:
+    """`floor(…)` of a chain that ends in a division. For two integers that is Python's `//`."""
+    *leading, last = terms
+    shape = first.shape
+    for term in leading:
+        shape = rules.operate(term.operator, shape, term.right.shape)
+    a = Typed(chain(w, first, leading), shape)
+    b = last.right
+    if a.shape.only(s.INT) and b.shape.only(s.INT):
+        return w.expr("A // B", A=a.code, B=b.code)
+    tests, (a, b) = held(w, a, b)
+    tests += is_a(w, a, s.INT) + is_a(w, b, s.INT)
+    return w.either(tests, w.expr("A // B", A=a.code, B=b.code), w.expr("floor(divide(A, B))", A=a.code, B=b.code))
 
 
 # Text

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import CodeType
 from typing import Any, TypeVar
 
+from ..values.numbers import Exact
 from .program import Location, Unit
 from .templates import builder
 
@@ -74,6 +75,8 @@ class Writer:
         return ast.Name(name, _LOAD, lineno=self.line, col_offset=0)
 
     def literal(self, value: Any) -> ast.expr:
+        if type(value) is Exact:  # Python compiles constants of its own types only.
+            return self.constant(value)
         return ast.Constant(value, lineno=self.line, col_offset=0)
 
     def object(self, fields: dict[str, ast.expr]) -> ast.expr:

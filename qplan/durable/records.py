@@ -8,7 +8,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import PlanWaiting, QPlanError
-from ..values.plain import plain_copy
+from ..values.json_numbers import dumps, dumps_stored
+from ..values.plain import plain_copy, python_copy
 
 _LONGEST_ID = 200
 _LONGEST_PREVIEW = 400
@@ -114,7 +115,7 @@ def approval_id(call_id: str | None, message: str, data: Any) -> str:
 
 
 def preview(arguments: dict[str, Any]) -> str:
-    text = json.dumps(arguments, ensure_ascii=False, default=str)
+    text = dumps(arguments, ensure_ascii=False, default=str)
     return text if len(text) <= _LONGEST_PREVIEW else text[:_LONGEST_PREVIEW] + "…"
 
 
@@ -126,7 +127,9 @@ def checked_id(run_id: Any) -> str:
 
 def refuse_changes(run_id: str, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
     for name, what in (("source", "another plan"), ("params", "other params"), ("inject_quoted", "other options")):
-        if json.dumps(stored[name], sort_keys=True) != json.dumps(given[name], sort_keys=True):
+        # Format 1 kept only the double that is nearest to a number.
+        spellings = [dumps_stored(each, sort_keys=True) for each in (given[name], python_copy(given[name]))]
+        if dumps_stored(stored[name], sort_keys=True) not in spellings:
             raise StoreError(
                 f"the run {run_id} was started with {what}: resume it as it was, or give this one another id"
             )

@@ -13,6 +13,7 @@ from ..events import Event
 from ..runtime.call import Call, Proceed
 from ..runtime.futures import future_of
 from ..values import Future, plain_copy
+from ..values.numbers import NUMBER_TYPES
 from ..values.plain import shown
 from .approvals import asking_for
 from .hooks import CallData
@@ -192,6 +193,6 @@ def _as_changed(sent: Any, returned: Any) -> Any:
         return sent if all(new is old for new, old in zip(items, sent)) else items
     if type(sent) is Future:
         return sent if returned is None else returned
-    if type(returned) is float and type(sent) in (int, float):
+    if type(returned) in NUMBER_TYPES and type(sent) in NUMBER_TYPES and {type(sent), type(returned)} != {int}:
         return sent if isclose(sent, returned, rel_tol=1e-15) else returned
     return sent if type(sent) is type(returned) and sent == returned else returned

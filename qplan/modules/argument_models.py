@@ -14,8 +14,9 @@ from pydantic.json_schema import GenerateJsonSchema
 from ..errors import ModuleError
 from ..values.paths import spell
 from ..values.typed_dicts import admit_typed_dicts
-from .coercions import coercion, compact_dates
+from .coercions import coercion, compact_dates, decimals
 from .description import Schema
+from .schemas import TAKES_DECIMALS
 
 #: Turns a plan's arguments into the keyword arguments of a function.
 Loader = Callable[[dict[str, Any]], dict[str, Any]]
@@ -28,6 +29,11 @@ class _FromPlanValues(GenerateJsonSchema):
 
     def timedelta_schema(self, schema: Any) -> Any:
         return {"anyOf": [{"type": "number"}, super().timedelta_schema(schema)]}
+
+    def decimal_schema(self, schema: Any) -> Any:
+        described = super().decimal_schema(schema)
+        described["anyOf"][0]["format"] = "decimal"
+        return described
 
     def model_schema(self, schema: Any) -> Any:
         return _with_computed(super().model_schema(schema), schema["cls"])
@@ -67,16 +73,24 @@ def modelled(parameters: Mapping[str, inspect.Parameter], rest: Any) -> tuple[Sc
         base = create_model("Rest", __config__=ConfigDict(extra="allow"), __pydantic_extra__=dict[str, rest])
     model = create_model("Arguments", __base__=base, **fields)
     schema = model.model_json_schema(schema_generator=_FromPlanValues)
-    spell_dates = coercion(schema, compact_dates) if '"format": "date' in json.dumps(schema, default=str) else None
+    as_text = json.dumps(schema, default=str)
+    coercions = []
+    if '"format": "date' in as_text:
+        coercions.append(coercion(schema, compact_dates))
+    if '"format": "decimal"' in as_text:
+        coercions.append(coercion(schema, decimals))
+        schema[TAKES_DECIMALS] = True
     validate = model.__pydantic_validator__.validate_python
     keywords = {field: parameters[name].name for field, name in numbered.items()}
     # Python gives these their defaults itself. pydantic would give each call a copy, of a shared list or client too.
     defaulted = {field for field, name in numbered.items() if _has_own_default(parameters[name])}
 
     def load(arguments: dict[str, Any]) -> dict[str, Any]:
+        for coerce in filter(None, coercions):
+            arguments = coerce(arguments)
         try:
             # Not strict, since a plan has no dates or tuples.
-            loaded = validate(spell_dates(arguments) if spell_dates else arguments, strict=False)
+            loaded = validate(arguments, strict=False)
         except ValidationError as error:
             problems = (f"{spell(str(each['loc'][0]), each['loc'][1:])}: {each['msg']}" for each in error.errors()[:5])
             raise ModuleError("; ".join(problems), retry=False) from None

@@ -11,13 +11,14 @@ from ..errors import PlanFailed
 from ..spelling import suggest
 from ..values import shapes
 from ..values.budget import spend
-from ..values.kinds import describe, parse_number
+from ..values.kinds import describe
+from ..values.numbers import is_whole, parse_number
 from ..values.paths import MISSING, spell
-from ..values.plain import plain_copy
+from ..values.plain import plain_copy, python_copy
 from ..values.shapes import ANY, KIND_OF, Shape
 from ..values.text import to_text
 from .description import Module, Operation, Parameter, Runner
-from .schemas import Schemas
+from .schemas import TAKES_DECIMALS, Schemas
 
 
 def select(module: Module, word: Any) -> Operation:
@@ -120,10 +121,11 @@ def fit(value: Any, parameter: Parameter, borrows: bool) -> Any:
         return MISSING
     if kind == shapes.FUTURE and not borrows:
         value.refuse()
-    if kind == shapes.FLOAT or (kind & (shapes.LIST | shapes.OBJECT) and not borrows):
-        value = plain_copy(value)
     if shape is not ANY:
         value = _convert(value, shape, (parameter.name,))
+        kind = KIND_OF[type(value)]
+    if kind == shapes.FLOAT or (kind & (shapes.LIST | shapes.OBJECT) and not borrows):
+        value = plain_copy(value) if borrows or TAKES_DECIMALS in parameter.root else python_copy(value)
     if parameter.choices and value is not None and not _among(value, parameter.choices):
         spelled = [to_text(choice) for choice in parameter.choices]
         hint = suggest(value if type(value) is str else "", spelled, "choices")
@@ -154,13 +156,13 @@ def _convert(value: Any, shape: Shape, path: tuple[Any, ...]) -> Any:
         return _convert_object(value, shape, path)
     if wanted & kind or (kind == shapes.INT and wanted & shapes.FLOAT):
         return value
-    if kind & shapes.NUMBER and wanted & shapes.INT and value % 1 == 0:
+    if kind & shapes.NUMBER and wanted & shapes.INT and is_whole(value):
         return int(value)
     if kind & shapes.NUMBER and wanted & shapes.TEXT:
         return to_text(value)
     number = parse_number(value) if kind == shapes.TEXT else None
-    if number is not None and (wanted & shapes.FLOAT or (wanted & shapes.INT and number % 1 == 0)):
-        return plain_copy(number)
+    if number is not None and (wanted & shapes.FLOAT or (wanted & shapes.INT and is_whole(number))):
+        return plain_copy(number) if wanted & shapes.FLOAT else int(number)
     raise PlanFailed(f"'{spell(path[0], path[1:])}' must be {shapes.name_kinds(wanted)}, but got {describe(value)}")
 
 

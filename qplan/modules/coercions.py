@@ -11,6 +11,8 @@ from typing import Any
 
 from ..errors import ModuleError
 from ..values import shapes
+from ..values.numbers import Written, to_decimal
+from ..values.plain import python_copy
 from .description import Schema
 from .schemas import Schemas, kinds_of, properties
 
@@ -80,6 +82,15 @@ def floats(variants: list[Schema]) -> Coercion | None:
 
 def _to_float(value: Any) -> Any:
     return float(value) if type(value) is int else value
+
+
+def decimals(variants: list[Schema]) -> Coercion:
+    """A `Decimal` gets a number's whole value. Anything else gets Python's own numbers."""
+    return _to_decimal if any(each.get("format") == "decimal" for each in variants) else python_copy
+
+
+def _to_decimal(value: Any) -> Any:
+    return to_decimal(value) if isinstance(value, Written) else value
 
 
 def compact_dates(variants: list[Schema]) -> Coercion | None:

@@ -16,6 +16,8 @@ from .description import Parameter, Schema
 
 #: The schema keyword that says which permission an argument needs.
 ACCESS = "x-qplan-access"
+#: At the root of a schema of arguments: the operation gets numbers with all their digits, and converts them itself.
+TAKES_DECIMALS = "x-qplan-decimals"
 
 _KINDS = {
     "null": shapes.NULL,

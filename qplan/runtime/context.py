@@ -16,7 +16,7 @@ from ..policy.permissions import Permissions
 from ..values.budget import Budget, current
 from ..values.kinds import Future
 from ..values.paths import MISSING, lookup, split_path
-from ..values.plain import measure, plain_copy
+from ..values.plain import measure, plain_copy, python_copy
 from .names import resolve
 from .state import Scope
 
@@ -171,12 +171,28 @@ class ExecutionContext(CallContext):
             if self._scope.run.has_futures:
                 measure(value)
                 value = _without_futures(value)
-            return value if value is MISSING else plain_copy(value)
+            return value if value is MISSING else self._copy(value)
         finally:
             current.reset(token)
 
+    def _copy(self, value: Any) -> Any:
+        return python_copy(value)
+
     def __repr__(self) -> str:
         return f"<ExecutionContext {self.run_id} {self.status}>"
+
+
+class ExactContext(ExecutionContext):
+    """For qplan's own output and records: it gives numbers as the plan holds them, with all their digits."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, ctx: ExecutionContext) -> ExactContext:
+        return cls(ctx._scope)
+
+    def _copy(self, value: Any) -> Any:
+        return plain_copy(value)
 
 
 def _without_futures(value: Any) -> Any:

@@ -17,6 +17,7 @@ from types import CellType, CoroutineType, FrameType, FunctionType
 from typing import Any
 
 from ..values.budget import Budget, checkpoint
+from ..values.numbers import NUMBER_TYPES
 
 IsForeign = Callable[[object], bool]
 
@@ -88,7 +89,7 @@ def _size(pending: list[Any], is_foreign: IsForeign, seen: set[int], most: int) 
             elif kind is dict:
                 pending += item
                 pending += item.values()
-            elif kind is not str and kind is not int and kind is not float:
+            elif kind is not str and kind not in NUMBER_TYPES:
                 pending += _parts(item, is_foreign)
                 total += _TASK_BYTES if issubclass(kind, asyncio.Future) else _OBJECT_BYTES
                 continue

@@ -12,7 +12,7 @@ from ..check import slots
 from ..errors import PlanFailed
 from ..values.budget import Budget, current
 from ..values.plain import measure
-from .context import ExecutionContext
+from .context import ExactContext, ExecutionContext
 from .state import RunState
 
 
@@ -45,7 +45,7 @@ class Result(NamedTuple):
 
 def result_of(run: RunState) -> Result:
     """It leaves out what `ExecutionContext.to_dict` does: futures, and values that are past a limit."""
-    ctx = ExecutionContext(run.scope)
+    ctx = ExactContext(run.scope)
     return Result(run.status, ctx.result, ctx.to_dict(), ctx.steps, ctx._all(slots.ERROR), dict(run.plan.step_ids))
 
 

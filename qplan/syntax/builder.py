@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..values.arithmetic import negative
+from ..values.numbers import NUMBER_TYPES
 from . import nodes as n
 from .tokens import Token
 
@@ -217,8 +219,8 @@ class Builder:
 
     def negate(self, parts: Parts) -> n.Const | n.Unary:
         sign, operand = parts
-        if type(operand) is n.Const and type(operand.value) in (int, float):
-            return n.Const(sign.start, operand.end, 0 - operand.value)  # not `-value`, which would make -0.0
+        if type(operand) is n.Const and type(operand.value) in NUMBER_TYPES:
+            return n.Const(sign.start, operand.end, negative(operand.value))
         return n.Unary(sign.start, operand.end, "-", operand)
 
     def slice(self, parts: Parts) -> n.Slice:

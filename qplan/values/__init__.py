@@ -1,12 +1,13 @@
 """What values, operators, paths and functions mean.
 
-Values are JSON's: None, bool, int, float, str, list and dict with str keys. A rule that is broken raises
-`PlanFailed`; the runtime adds the line.
+Values are JSON's: None, bool, numbers (see `numbers.py`), str, list and dict with str keys. A rule that is broken
+raises `PlanFailed`; the runtime adds the line.
 """
 
 from .budget import checkpoint, paced, reserve, spend
 from .builtins import FUNCTIONS
-from .kinds import Future, describe, parse_number, to_integer, to_number
+from .kinds import Future, describe, to_integer, to_number
+from .numbers import parse_number
 from .operators import equal, same
 from .paths import MISSING, lookup, split_path
 from .plain import measure, plain_copy

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from ..errors import PlanFailed
 from .budget import checkpoint
 from .kinds import Future
+from .numbers import Number, from_decimal
 
 Conversion = Callable[[Any], Any]
 
@@ -64,10 +65,7 @@ def _conversion_for(kind: Any) -> Conversion:
         (str, "".join),
         (numbers.Integral, int),
         (numbers.Real, float),
-        (
-            decimal.Decimal,
-            lambda value: int(value) if abs(float(value)) < 1e308 and value == int(value) else float(value),
-        ),
+        (decimal.Decimal, _from_decimal),
         (Mapping, dict),
         ((list, tuple, range, abc.MutableSequence, abc.MappingView), list),
         (abc.Set, lambda value: sorted(value, key=lambda item: (0, item) if type(item) is int else (1, str(item)))),
@@ -77,6 +75,11 @@ def _conversion_for(kind: Any) -> Conversion:
         (uuid.UUID, str),
     ]
     return next((conversion for base, conversion in rules if issubclass(kind, base)), None) or _by_pydantic(kind)
+
+
+def _from_decimal(value: Any) -> Number:
+    number = from_decimal(value)
+    return float(value) if number is None else number  # which is then refused, as any such float is
 
 
 def _from_numpy(value: Any) -> Any:

@@ -5,15 +5,14 @@ A `label` names the function in an error.
 
 from __future__ import annotations
 
-import math
-import operator
 from collections.abc import Callable, Collection, Hashable
-from functools import reduce
 from typing import Any
 
 from ..errors import PlanFailed
+from . import arithmetic
 from .budget import checkpoint, paced, reserve, spend
-from .kinds import Number, describe, in_range, to_integer, to_number, whole
+from .kinds import describe, to_integer, to_number
+from .numbers import NUMBER_TYPES, Number
 from .numerals import read_number
 from .operators import divide, fingerprint, same
 from .ordering import compare, sort_key
@@ -38,15 +37,10 @@ def length(value: Any) -> int:
 
 
 def total(items: Any, label: str = "sum()") -> Number:
-    kinds = set(map(type, paced(list_of(items, label), 1)))
-    if kinds <= {int}:
-        return in_range(sum(items))
-    if not kinds <= {int, float}:
-        items = [to_number(item, label) for item in paced(items, 8)]
-    try:
-        return in_range(reduce(operator.add, items))  # sum() rounds differently from one Python to the next
-    except OverflowError:
-        return in_range(math.inf)
+    types = set(map(type, paced(list_of(items, label), 1)))
+    if types <= NUMBER_TYPES:
+        return arithmetic.total(items, types)
+    return total([to_number(item, label) for item in paced(items, 8)])
 
 
 def average(items: Any) -> Number:
@@ -81,15 +75,10 @@ def as_number(value: Any, decimal: Any = None) -> Number:
 
 
 def rounded(value: Any, digits: Any = 0) -> Number:
-    """Half away from zero, on the decimal value: 2.675 to two digits is 2.68."""
-    number = to_number(value, "round()")
-    places = to_integer(digits, "round()")
-    if type(number) is int and places >= 0:
-        return number
-    if _is_far_from_a_tie(number, places):
-        return round(number) if places == 0 else round(number, places)
-    result = _quantize(number, places)
-    return in_range(int(result) if places <= 0 else whole(float(result)))
+    """Half away from zero: 2.675 to two digits is 2.68."""
+    if type(value) is float and type(digits) is int:
+        return arithmetic.rounded(value, digits)
+    return arithmetic.rounded(to_number(value, "round()"), to_integer(digits, "round()"))
 
 
 def fixed(value: Any, digits: Any) -> str:
@@ -97,23 +86,7 @@ def fixed(value: Any, digits: Any) -> str:
     places = to_integer(digits, "fixed()")
     if not 0 <= places <= 100:
         raise PlanFailed(f"fixed() takes 0 to 100 digits, not {places}")
-    number = to_number(value, "fixed()")
-    return format(number if _is_far_from_a_tie(number, places) else _quantize(number, places), f"z.{places}f")
-
-
-def _is_far_from_a_tie(number: Number, places: int) -> bool:
-    """Then Python's own rounding, of the binary value and to even, gives the same."""
-    if not 0 <= places <= 8:
-        return False
-    scaled: float = abs(number * 10**places)
-    return scaled < 1e10 and abs(scaled % 1 - 0.5) > 1e-4
-
-
-def _quantize(number: Number, places: int) -> Any:
-    from decimal import ROUND_HALF_UP, Context, Decimal
-
-    unit = Decimal((0, (1,), -max(-400, min(places, 400))))
-    return Decimal(repr(number)).quantize(unit, context=Context(prec=800, rounding=ROUND_HALF_UP))
+    return arithmetic.fixed(to_number(value, "fixed()"), places)
 
 
 def lazy_range(*bounds: Any) -> range:

@@ -1,20 +1,11 @@
-"""The kinds of value, and what counts as a number."""
+"""The kinds of value, and which of them can serve as a number."""
 
 from __future__ import annotations
 
-import re
-import sys
 from typing import Any, NoReturn
 
 from ..errors import PlanFailed
-
-Number = int | float
-
-LARGEST = sys.float_info.max
-#: Doubles hold every integer up to here.
-EXACT = 2.0**53
-
-_NUMERIC = re.compile(r"\s*+[+-]?(?:[0-9]++(\.[0-9]*+)?|(\.[0-9]++))([eE][+-]?[0-9]++)?\s*+")
+from .numbers import NUMBER_TYPES, Number, is_whole, parse_number, shortest_text
 
 
 class Future:
@@ -52,8 +43,9 @@ def describe(value: Any) -> str:
         return f"the text {value[:40]!r}" + ("…" if len(value) > 40 else "")
     if kind is bool:
         return "true" if value else "false"
-    if kind is int or kind is float:
-        return f"the number {value:.15g}"
+    if kind in NUMBER_TYPES:
+        text = shortest_text(value)
+        return f"the number {text if len(text) <= 40 else format(value, '.15g')}"
     if kind is Future:
         return "a future (join it first)"
     if value is None:
@@ -61,27 +53,10 @@ def describe(value: Any) -> str:
     return "a list" if kind is list else "an object"
 
 
-def parse_number(text: str) -> Number | None:
-    """The number that numeric text holds, or None.
-
-    >>> parse_number(" -3.5 "), parse_number("1_000")
-    (-3.5, None)
-    """
-    found = _NUMERIC.fullmatch(text)
-    if found is None:
-        return None
-    text = text.strip()
-    has_only_digits = found.lastindex is None
-    if has_only_digits and len(text) <= sys.float_info.max_10_exp:
-        return int(text)
-    number = float(text)
-    return number if -LARGEST <= number <= LARGEST else None
-
-
 def to_number(value: Any, label: str = "arithmetic") -> Number:
     """A number, or the number in numeric text. `label` names what needs it, for the error."""
-    if type(value) is int or type(value) is float:
-        return value
+    if type(value) in NUMBER_TYPES:
+        return value  # type: ignore[no-any-return]
     if type(value) is str and (number := parse_number(value)) is not None:
         return number
     raise PlanFailed(f"{label} needs a number, but got {describe(value)}")
@@ -92,7 +67,7 @@ def to_integer(value: Any, label: str) -> int:
     if type(value) is int:
         return value
     number = to_number(value, label)
-    if number % 1:
+    if not is_whole(number):
         raise PlanFailed(f"{label} needs a whole number, but got {describe(value)}; use floor() or round()")
     return int(number)
 
@@ -103,15 +78,3 @@ def seconds(milliseconds: Any, option: str) -> float:
     if number < 0 or (number == 0 and option == "timeout"):
         raise PlanFailed(f"{option} cannot be {number}: write a number of milliseconds above 0")
     return number / 1000
-
-
-def in_range(number: Number) -> Number:
-    """The result of arithmetic, if a double can hold it."""
-    if -LARGEST <= number <= LARGEST:
-        return number
-    raise PlanFailed("the result is beyond the range of a number (about 1.8e308)")
-
-
-def whole(number: Number) -> Number:
-    """A whole double as the integer that it stands for, and any other number as it is."""
-    return int(number) if type(number) is float and number.is_integer() and -EXACT <= number <= EXACT else number

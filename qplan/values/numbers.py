@@ -38,7 +38,7 @@ class Written(float):
     """A number that was read as `text`, such as 1.50, and is written so again."""
 
     __slots__ = ("text",)
-    text: str
+    text: str | None
 
 
 def _by_exact_value(compare: Callable[[Any, Any], bool]) -> Callable[[Exact, Any], bool]:
@@ -53,13 +53,15 @@ def _by_exact_value(compare: Callable[[Any, Any], bool]) -> Callable[[Exact, Any
     return method
 
 
-class Exact(float):
-    """A fraction in lowest terms, with the text that it was read as, if any. As a float it is the nearest double."""
+class Exact(Written):
+    """A fraction in lowest terms, with the text that it was read as, if any. As a float it is the nearest double.
 
-    __slots__ = ("denominator", "numerator", "text")
+    Python asks a subclass first, so its comparisons are used whichever side of a `Written` or a float it stands on.
+    """
+
+    __slots__ = ("denominator", "numerator")
     numerator: int
     denominator: int
-    text: str | None
 
     __eq__ = _by_exact_value(operator.eq)
     __ne__ = _by_exact_value(operator.ne)

@@ -6,7 +6,8 @@ import re
 from typing import NamedTuple
 
 from ..errors import PlanFailed
-from .kinds import Number, describe, parse_number
+from .kinds import describe
+from .numbers import Number, parse_number
 
 #: Longer text is not looked at, so that the question is quick to ask of any text.
 LONGEST_NUMERAL = 1000

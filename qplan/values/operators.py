@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Set
 from itertools import repeat
 from typing import Any
 
 from ..errors import PlanFailed
+from .arithmetic import minus, plus, quotient, remainder, times
 from .budget import paced, reserve, spend
-from .kinds import EXACT, Future, Number, describe, in_range, parse_number, to_number
+from .kinds import Future, describe, to_number
+from .numbers import EXACT, NUMBER_TYPES, Exact, Number, parse_number, ratio, shortest_text
 from .numerals import is_number_like, is_zero_padded
 from .plain import measure
 from .text import text_of, to_text
 
-_NUMBERS = (int, float)
-_JOINABLE = (str, int, float, bool)
+_JOINABLE = NUMBER_TYPES | {str, bool}
 #: Told of text and another value that differ, though the plan's author may take them to be equal.
 _OnDoubt = Callable[[str, Any], None] | None
 
@@ -26,8 +27,8 @@ def add(a: Any, b: Any, joins: bool = False) -> Any:
     meant as one, and `+` refuses to guess.
     """
     left, right = type(a), type(b)
-    if left in _NUMBERS and right in _NUMBERS:
-        return in_range(a + b)
+    if left in NUMBER_TYPES and right in NUMBER_TYPES:
+        return plus(a, b)
     if left is right and (left is list or left is dict):
         reserve(len(a) + len(b))
         return a + b if left is list else a | b
@@ -63,34 +64,23 @@ def _cannot_add(a: Any, b: Any) -> PlanFailed:
 
 
 def _may_be_number(value: Any) -> bool:
-    return is_number_like(value) if type(value) is str else type(value) in _NUMBERS
+    return is_number_like(value) if type(value) is str else type(value) in NUMBER_TYPES
 
 
 def subtract(a: Any, b: Any) -> Number:
-    return in_range(to_number(a, "'-'") - to_number(b, "'-'"))
+    return minus(to_number(a, "'-'"), to_number(b, "'-'"))
 
 
 def multiply(a: Any, b: Any) -> Number:
-    return in_range(to_number(a, "'*'") * to_number(b, "'*'"))
+    return times(to_number(a, "'*'"), to_number(b, "'*'"))
 
 
 def divide(a: Any, b: Any) -> Number:
-    a = to_number(a, "'/'")
-    b = _divisor(to_number(b, "'/'"))
-    result: Number = a / b
-    if -EXACT < result < EXACT:
-        return result
-    return a // b if type(a) is int and type(b) is int and a % b == 0 else in_range(result)
+    return quotient(to_number(a, "'/'"), to_number(b, "'/'"))
 
 
 def modulo(a: Any, b: Any) -> Number:
-    return to_number(a, "'%'") % _divisor(to_number(b, "'%'"))
-
-
-def _divisor(number: Number) -> Number:
-    if number == 0:
-        raise PlanFailed("division by zero")
-    return number
+    return remainder(to_number(a, "'%'"), to_number(b, "'%'"))
 
 
 def equal(a: Any, b: Any) -> bool:
@@ -131,7 +121,7 @@ def _equal(a: Any, b: Any, on_doubt: _OnDoubt) -> bool:
 
 
 def _text_equals(text: str, other: Any, on_doubt: _OnDoubt) -> bool:
-    if type(other) in _NUMBERS and parse_number(text) == other:
+    if type(other) in NUMBER_TYPES and parse_number(text) == other:
         if not is_zero_padded(text):
             return True
     elif not (type(other) is bool and spells_boolean(text)):
@@ -173,7 +163,9 @@ def fingerprint(value: Any) -> Hashable:
     if kind is str and (number := parse_number(value)) is not None and not is_zero_padded(value):
         value = number
     # Python gives all multiples of 2**61 - 1 one hash, so data full of them would make a lookup slow. Text is safe.
-    return hex(int(value)) if type(value) in _NUMBERS and abs(value) >= EXACT else value
+    if type(value) is Exact or (type(value) is int and abs(value) > EXACT):
+        return "{:x}/{:x}".format(*ratio(value))
+    return value  # type: ignore[no-any-return]
 
 
 def contains(item: Any, where: Any) -> bool:
@@ -191,8 +183,8 @@ def contains(item: Any, where: Any) -> bool:
         return item in where
     if type(item) is str:
         return item in where or (not _only(where, {str}) and _is_among(item, where))
-    if type(item) in _NUMBERS and item not in (0, 1):  # Python would find 1 in [True].
-        return item in where or (not _only(where, {int, float}) and _is_among(item, where))
+    if type(item) in NUMBER_TYPES and item not in (0, 1):  # Python would find 1 in [True].
+        return item in where or (not _only(where, NUMBER_TYPES) and _is_among(item, where))
     spend(measure(item) * len(where) >> 4)
     return _is_among(item, where)
 
@@ -201,13 +193,15 @@ def _is_among(item: Any, items: list[Any]) -> bool:
     return any(_equal(item, other, _refuse_if_boolean) for other in paced(items, 8))
 
 
-def _only(items: list[Any], kinds: set[type]) -> bool:
+def _only(items: list[Any], kinds: Set[type]) -> bool:
     return set(map(type, items)) <= kinds
 
 
 def to_key(value: Any) -> str:
-    """The key of an object: text, or a number or boolean as text."""
-    return value if type(value) is str else text_of(value, "an object's key")
+    """The key of an object: text, or a number or boolean as text. Equal numbers give one key."""
+    if type(value) is str:
+        return value
+    return shortest_text(value) if type(value) in NUMBER_TYPES else text_of(value, "an object's key")
 
 
 def exists(value: Any) -> bool:

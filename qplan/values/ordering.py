@@ -9,10 +9,13 @@ from typing import Any
 
 from ..errors import PlanFailed
 from .budget import paced, spend
-from .kinds import describe, parse_number, to_number
+from .kinds import describe, to_number
+from .numbers import NUMBER_TYPES, parse_number
 from .numerals import LONGEST_NUMERAL, is_number_like
 
 Key = Callable[[Any], Any]
+
+_ORDERED = NUMBER_TYPES | {str}
 
 # What a text spells.
 _WORDS = "words"
@@ -41,10 +44,10 @@ def compare(a: Any, b: Any) -> int:
         if not (len(a) == len(b) and _is_plain_iso(a) and _is_plain_iso(b)):
             a, b = _comparable(a, b)
         return (a > b) - (a < b)  # type: ignore[no-any-return]
-    x = parse_number(a) if type(a) is str else a
-    y = parse_number(b) if type(b) is str else b
-    if (type(x) is int or type(x) is float) and (type(y) is int or type(y) is float):
-        return (x > y) - (x < y)
+    x: Any = parse_number(a) if type(a) is str else a
+    y: Any = parse_number(b) if type(b) is str else b
+    if type(x) in NUMBER_TYPES and type(y) in NUMBER_TYPES:
+        return (x > y) - (x < y)  # type: ignore[no-any-return]
     hint = "; read the text with number() first" if any(type(z) is str and is_number_like(z) for z in (a, b)) else ""
     raise PlanFailed(f"cannot order {describe(a)} and {describe(b)}{hint}")
 
@@ -107,10 +110,10 @@ def sort_key(items: list[Any], label: str) -> Key | None:
     """The key that orders `items`, or None for their own order. A list is what most of its filled items are."""
     spend(len(items) * 4)
     kinds = set(map(type, paced(items, 1)))
-    if kinds <= {int, float}:
+    if kinds <= NUMBER_TYPES:
         return None
-    if not kinds <= {int, float, str}:
-        odd = next(item for item in items if type(item) not in (int, float, str))
+    if not kinds <= _ORDERED:
+        odd = next(item for item in items if type(item) not in _ORDERED)
         raise PlanFailed(f"{label} orders numbers or text, but got {describe(odd)}")
     texts = items if kinds == {str} else [item for item in items if type(item) is str]
     if None not in map(parse_number, paced(texts, 15)):

@@ -10,7 +10,8 @@ from typing import Any
 from ..errors import PlanFailed
 from ..spelling import closest, counted, listed, near_miss
 from .budget import reserve
-from .kinds import Future, describe, parse_number, to_integer
+from .kinds import Future, describe, to_integer
+from .numbers import NUMBER_TYPES, parse_number
 from .operators import to_key
 from .rows import is_row
 
@@ -111,7 +112,7 @@ def spell(root: str, keys: Iterable[Any]) -> str:
         if type(key) is str:
             root += f".{key[:60]}" if key.isidentifier() else f'["{key[:60]}"]'
         else:
-            root += f"[{key}]" if type(key) in (int, float) else f"[{describe(key)}]"
+            root += f"[{key}]" if type(key) in NUMBER_TYPES else f"[{describe(key)}]"
     return root
 
 

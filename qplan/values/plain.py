@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import gc
+from collections.abc import Callable
 from contextlib import suppress
-from math import isfinite
+from math import hypot, isfinite
 from typing import Any
 
 from ..errors import PlanFailed
 from .budget import checkpoint, current, reserve, spend
 from .conversions import NotPlain, convert
-from .kinds import LARGEST, Future, whole
+from .kinds import Future
+from .numbers import EXACT, LARGEST, NUMBER_TYPES, Exact, Number, Written, from_float, shortest_text, to_python
 
 MAX_NESTING = 200
 #: A copy that has got to this many items is measured before it goes on.
@@ -19,7 +21,7 @@ _LARGE = 200_000
 _STRIDE = 8192
 #: About as many rows as stay in a processor's cache from one pass over them to the next.
 _CACHED = 2048
-_PLAIN = {type(None), bool, int, float, str, list, dict}
+_PLAIN = NUMBER_TYPES | {type(None), bool, str, list, dict}
 
 
 class TooDeep(PlanFailed):
@@ -71,11 +73,12 @@ def _measure(container: Any, seen: dict[int, int], depth: int) -> int:
     return size
 
 
-def plain_copy(value: Any, name: str = "the value") -> Any:
+def plain_copy(value: Any, name: str = "the value", exact_as: Callable[[Number], Any] | None = None) -> Any:
     """A copy that holds only JSON's values and shares nothing mutable with `value`.
 
     Whatever `conversions` knows is converted, and whole doubles become integers.
     Anything else is an error that gives its path, starting at `name`.
+    `exact_as` gives what stands for each `Written` or `Exact` number, if that is not to be kept.
 
     >>> plain_copy({"xs": (1, 2.0)})
     {'xs': [1, 2]}
@@ -130,7 +133,10 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
         if kind is float or kind is int:
             if not -LARGEST <= value <= LARGEST:
                 raise NotPlain("NaN" if value != value else "a number beyond the range of a double")
-            return whole(value) if kind is float else value
+            value = from_float(value) if kind is float else value
+            kind = type(value)
+        if exact_as and (kind is Written or kind is Exact):
+            return exact_as(value)
         if kind is str:
             characters += len(value)
         return value if kind in _PLAIN else copy(convert(value), depth)
@@ -147,6 +153,11 @@ def plain_copy(value: Any, name: str = "the value") -> Any:
     return result
 
 
+def python_copy(value: Any) -> Any:
+    """A `plain_copy` for the host, whose numbers are all Python's own integers and floats."""
+    return plain_copy(value, exact_as=to_python)
+
+
 def shown(value: Any) -> Any:
     """A copy of a plan's value for an onlooker, who may keep or change it. A future is null."""
     measure(value)
@@ -158,6 +169,8 @@ def _shown(value: Any) -> Any:
         return {key: _shown(inner) for key, inner in value.items()}
     if type(value) is list:
         return [_shown(inner) for inner in value]
+    if isinstance(value, Written):
+        return to_python(value)
     return None if type(value) is Future else value
 
 
@@ -183,10 +196,7 @@ def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
         return False
     if kinds & {int, float}:
         numbers = values if kinds <= {int, float} else [x for x in values if type(x) in (int, float)]
-        try:
-            if not isfinite(sum(numbers)):
-                return False
-        except OverflowError:
+        if not _are_in_range(numbers, has_floats=float in kinds):
             return False
     if not kinds <= {dict, list}:
         values = [x for x in values if type(x) is dict or type(x) is list] if kinds & {dict, list} else []
@@ -201,13 +211,21 @@ def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
     return len(items) == count and all(_are_plain(items[at::width], depth + 1, room) for at in range(width))
 
 
+def _are_in_range(numbers: list[Any], has_floats: bool) -> bool:
+    """If so, none is NaN, out of range, or a float too large to stay one. `hypot` is at least the largest of them."""
+    try:
+        return hypot(*numbers) <= EXACT if has_floats else isfinite(sum(numbers))
+    except OverflowError:
+        return False
+
+
 def _text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
     result = {}
     for key, item in mapping.items():
         name = key if type(key) in _PLAIN else convert(key)
-        if type(name) not in (str, int, float):
+        if type(name) is not str and type(name) not in NUMBER_TYPES:
             raise NotPlain(f"an object with the key {key!r}")
-        result[str(whole(name) if type(name) is float else name)] = item
+        result[name if type(name) is str else shortest_text(name)] = item
     if len(result) < len(mapping):
         raise NotPlain("an object with two keys that are the same as text")
     return result

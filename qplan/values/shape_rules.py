@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import shapes as s
-from .kinds import parse_number
+from .numbers import NUMBER_TYPES, parse_number
 from .shapes import ANY, NOTHING, UNBOUNDED, Shape, union, union_of
 from .text import to_text
 
@@ -84,7 +84,7 @@ def _merged(a: Shape, b: Shape) -> Shape:
 
 
 def _is_index(key: Any) -> bool:
-    return type(key) in (int, float) or (type(key) is str and parse_number(key) is not None)
+    return type(key) in NUMBER_TYPES or (type(key) is str and parse_number(key) is not None)
 
 
 def can_hold(holder: Shape, key: Any) -> bool:

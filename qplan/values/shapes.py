@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from .kinds import Future
+from .numbers import Exact, Written
 
 NULL, BOOL, INT, FLOAT, TEXT, LIST, OBJECT, FUTURE = (1 << bit for bit in range(8))
 NUMBER = INT | FLOAT
@@ -17,6 +18,7 @@ SCALAR = NUMBER | TEXT | BOOL
 DATA = NULL | BOOL | NUMBER | TEXT | LIST | OBJECT
 
 KIND_OF = {type(None): NULL, bool: BOOL, int: INT, float: FLOAT, str: TEXT, list: LIST, dict: OBJECT, Future: FUTURE}
+KIND_OF |= {Written: FLOAT, Exact: FLOAT}
 
 #: `bits` of a number about which nothing is known but that a double can hold it.
 UNBOUNDED = 1024

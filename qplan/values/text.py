@@ -9,7 +9,9 @@ from typing import Any, NoReturn
 
 from ..errors import PlanFailed
 from .budget import checkpoint, reserve
-from .kinds import describe, in_range
+from .json_numbers import fenced, unfenced
+from .kinds import describe
+from .numbers import NUMBER_TYPES, SAFE_DIGITS, Number, number_text, parse_number, parse_written
 from .plain import TooDeep, adopt, plain_copy
 
 #: The items that are written as JSON in one call.
@@ -31,26 +33,14 @@ def to_text(value: Any) -> str:
     kind = type(value)
     if kind is str or kind is int:
         return str(value)
-    if kind is float:
-        return _double(value)
+    if kind in NUMBER_TYPES:
+        return number_text(value)
     return to_json(value)
-
-
-def _double(number: float) -> str:
-    """As JavaScript writes it: an exponent only below 1e-6 and from 1e21."""
-    text = repr(number + 0.0)
-    if "e" not in text:
-        return text.removesuffix(".0")
-    if 1e-6 <= abs(number) < 1e21:
-        from decimal import Decimal
-
-        return format(Decimal(text), "f")
-    return text.replace("e-0", "e-")
 
 
 def to_json(value: Any, indent: int = 0) -> str:
     """JSON text, compact unless `indent` is given."""
-    value = plain_copy(value)
+    value = plain_copy(value, exact_as=fenced)
     if not indent:
         text = _compact(value, _DEEPEST_SPLIT)
         reserve(len(text), 0)
@@ -94,23 +84,23 @@ def _leads_to_long(fields: dict[str, Any], depth: int) -> bool:
 
 
 def _respelled(text: str) -> str:
-    """JSON text with its exponents as `to_text` writes them."""
-    if "e-0" not in text and "e+" not in text:
-        return text
-    tokens = r'"(?:[^"\\]++|\\.)*+"|(?<![\d.])(\d[\d.]*+e[-+]\d++)'
-    return re.sub(tokens, lambda found: _double(float(found[1])) if found[1] else found[0], text)
+    """JSON text with its numbers as `to_text` writes them."""
+    if "e-0" in text:
+        tokens = r'"(?:[^"\\]++|\\.)*+"|(?<![\d.])(\d[\d.]*+e-\d++)'
+        text = re.sub(tokens, lambda found: number_text(float(found[1])) if found[1] else found[0], text)
+    return unfenced(text)
 
 
 def from_json(text: str) -> Any:
-    """The value in JSON text. NaN and numbers out of range are errors."""
+    """The value in JSON text, whose numbers keep their digits. NaN and numbers out of range are errors."""
     checkpoint(len(text) // 2)
     reserve(text.count(",") + text.count("[") + text.count("{"), 64)
     # Other threads can run during `json.loads` only while it calls back into Python.
-    hooks: dict[str, Any] = {}
+    hooks: dict[str, Any] = {"parse_constant": _no_constant, "parse_int": _integer, "parse_float": _fractional}
     if len(text) > _LONG_TEXT:
-        hooks = {"object_hook": lambda fields: fields, "parse_float": lambda digits: float(digits)}
+        hooks["object_hook"] = lambda fields: fields
     try:
-        value = json.loads(text.removeprefix("\ufeff"), parse_constant=_no_constant, parse_int=_integer, **hooks)
+        value = json.loads(text.removeprefix("\ufeff"), **hooks)
     except json.JSONDecodeError as error:
         raise PlanFailed(f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
     except RecursionError:
@@ -118,10 +108,22 @@ def from_json(text: str) -> Any:
     return adopt(value, "the JSON value")
 
 
-def _integer(digits: str) -> int:
-    if len(digits) > 300:
-        in_range(float(digits))
-    return int(digits)
+def _integer(digits: str) -> Number:
+    return int(digits) if len(digits) < 300 else _within_range(parse_number(digits))
+
+
+def _fractional(digits: str) -> Number:
+    double = float(digits)
+    prints_the_same = len(digits) <= SAFE_DIGITS or repr(double) == digits
+    if prints_the_same and digits[-1] != "0" and "e" not in digits and "E" not in digits and abs(double) >= 1e-6:
+        return double
+    return _within_range(parse_written(digits))
+
+
+def _within_range(number: Number | None) -> Number:
+    if number is None:
+        raise PlanFailed("the JSON has a number beyond the range of a double (about 1.8e308)")
+    return number
 
 
 def _no_constant(word: str) -> NoReturn:
@@ -132,7 +134,7 @@ def text_of(value: Any, label: str) -> str:
     """Text, or a number or boolean as text. `label` names what needs it, for the error."""
     if type(value) is str:
         return value
-    if type(value) in (int, float, bool):
+    if type(value) in NUMBER_TYPES or type(value) is bool:
         return to_text(value)
     raise PlanFailed(f"{label} needs text, but got {describe(value)}")
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from qplan import ModuleError, action
-from qplan.values.kinds import whole
+from qplan.values.arithmetic import quotient
 
 from .clock import DateFormat, clock
 from .moments import OUT_OF_RANGE, read, shifted, write
@@ -83,7 +83,8 @@ class Date:
 
             gap = relativedelta(end, start)
             return gap.years if unit == "years" else gap.years * 12 + gap.months
-        return whole((end - start) / timedelta(**{"milliseconds" if unit == "ms" else unit: 1}))
+        length = timedelta(**{"milliseconds" if unit == "ms" else unit: 1})
+        return quotient((end - start) // timedelta.resolution, length // timedelta.resolution)
 
     @action(pure=True)
     def format(self, date: str, format: str, zone: str | None = None) -> str:

@@ -12,7 +12,7 @@ from support.reference import Reference
 
 import qplan
 from qplan.events import StepEvent, StepJump
-from qplan.values import plain_copy
+from qplan.values.plain import python_copy
 
 BATCHES, BATCH = int(os.environ.get("QPLAN_TEST_BATCHES", 8)), 40
 
@@ -35,7 +35,7 @@ class World:
         return len(self.changes)
 
     def change(self, inputs):
-        self.changes.append(plain_copy(inputs["x"]))
+        self.changes.append(python_copy(inputs["x"]))
         inputs.clear()
         return len(self.changes)
 
@@ -66,7 +66,7 @@ def expected(source):
     world = World()
     reference = Reference(source, PARAMS, {name: getattr(world, name) for name in vars(World)})
     ending = reference.run()
-    values = plain_copy([reference.variables, reference.results, reference.result])
+    values = python_copy([reference.variables, reference.results, reference.result])
     return ending, typed(values), "".join(f"{line}\n" for line in reference.printed), typed(world.changes)
 
 

@@ -23,7 +23,7 @@ FORMS = {
     "any": "{N}|{T}|{L}|{O}|{B}|{L}[{N}]|{O}[{K}]|{O}.a|{O}.b.0|{L}[-1]|{A} ?? {A}|{A} or {A}|{A} if {B} else {A}",
 }
 LEAVES = {
-    "number": "i|j|i|0|1|2|-3|0.5|data.n|data.f|9007199254740993|1e308|xs[0]",
+    "number": "i|j|i|0|1|2|-3|0.5|0.1|(1 / 3)|data.n|data.f|9007199254740993|1e308|xs[0]",
     "text": 's|t|"a"|"b"|""|"5"|data.t|data.w|t|data.t|"true"|"07"',
     "list": "xs|ys|xs|[]|[1, 2]|data.xs|rows",
     "object": "o|g|{}|data.o|rows[0]",

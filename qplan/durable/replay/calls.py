@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -20,6 +19,7 @@ from ...runtime.futures import futures_in, spawn
 from ...runtime.outcomes import Outcome, may_repeat, signature
 from ...runtime.state import Scope
 from ...values.budget import spend
+from ...values.json_numbers import dumps_stored, loads_stored
 from ...values.kinds import Future
 from ...values.plain import plain_copy
 from ..failures import blame, decoded, encoded
@@ -139,7 +139,7 @@ class Calls:
         if made is None or entry is None:
             return await proceed(call)
         if entry.state == "answered":
-            made.value = json.loads(entry.value or "null")
+            made.value = loads_stored(entry.value or "null")
         else:
             made.value = await proceed(call)
         made.has_answered = True
@@ -184,7 +184,7 @@ class Calls:
                 self.journal.put(entry)
                 await self.journal.synced()
             spend(len(entry.value or ""))
-            return json.loads(entry.value or "null")
+            return loads_stored(entry.value or "null")
         if entry.state == "failed":
             failure = decoded(entry.facts["error"])
             failure.in_doubt = entry.facts.get("in_doubt", False)
@@ -217,7 +217,7 @@ class Calls:
             if type(value) is Future:
                 value = self._later(call, entry, value)
             else:
-                entry.state, entry.ended, entry.value = "done", time.time(), json.dumps(value)
+                entry.state, entry.ended, entry.value = "done", time.time(), dumps_stored(value)
         finally:
             attempt.reset(token)
             made.is_over = True
@@ -233,7 +233,7 @@ class Calls:
         if made.has_answered and type(made.value) is not Future:
             # A layer may want the result approved, which is no reason to make the call again.
             entry.state = "answered"
-            entry.value = json.dumps(made.value)
+            entry.value = dumps_stored(made.value)
         elif entry.state == "started" and outcome is Outcome.NOT_DONE:
             entry.state = "open"
         elif entry.state == "started" and made.is_cut:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...modules.description import Operation
 from ...modules.registry import ModuleRegistry
-from ...values.kinds import parse_number
+from ...values.numbers import NUMBER_TYPES, parse_number
 from ...values.text import to_text
 from ..records import digest
 from ..sqlite.database import Entry
@@ -67,8 +67,8 @@ def may_be_fitted_from(stored: Any, given: Any) -> bool:
         )
     if type(stored) is list and type(given) is list:
         return len(stored) == len(given) and all(map(may_be_fitted_from, stored, given))
-    if type(stored) in (int, float) and type(given) is str:
+    if type(stored) in NUMBER_TYPES and type(given) is str:
         return bool(stored == parse_number(given))
-    if type(stored) is str and type(given) in (int, float):
+    if type(stored) is str and type(given) in NUMBER_TYPES:
         return stored == to_text(given)
     return bool(stored == given) and (type(stored) is bool) == (type(given) is bool)

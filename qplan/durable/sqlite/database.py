@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...values.json_numbers import dumps_stored, loads_stored
 from ..records import StoreError, Wait
 from .locks import WRITING, Locks
 
@@ -295,7 +296,7 @@ class Database:
 
     def add(self, run_id: str, title: str | None, plan: dict[str, Any]) -> bool:
         """False if there is such a run, and then nothing changes."""
-        text, now = json.dumps({**plan, "format": FORMAT}), time.time()
+        text, now = dumps_stored({**plan, "format": FORMAT}), time.time()
         added = self._sql.execute(
             "insert into runs select null, ?1, ?2, ?3, ?4, ?5, ?5, 'running', 'null', '[]', 0"
             " where not exists (select 1 from runs where id = ?1)",
@@ -308,7 +309,7 @@ class Database:
         text, checksum = self._sql.execute("select plan, checksum from runs where key = ?", [key]).fetchone()
         if checksum != _checksum(text):
             raise self._damaged("a plan does not match its checksum")
-        plan: dict[str, Any] = json.loads(text)
+        plan: dict[str, Any] = loads_stored(text)
         # Format 1 stored the default too, which unlike a number that the host has set is no cap.
         if plan.pop("format", 1) == 1 and plan["limits"]["concurrency"] == 100:
             del plan["limits"]["concurrency"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -22,6 +21,7 @@ from ...runtime.call import Layer
 from ...runtime.context import ExecutionContext
 from ...runtime.preparation import Preparation
 from ...runtime.state import RunState
+from ...values.json_numbers import dumps_stored
 from ...values.plain import plain_copy
 from ..failures import encoded
 from ..outcomes import outcome_of, restore
@@ -275,7 +275,7 @@ def _reopen(journal: Journal, decisions: Decisions) -> Callable[[str], bool]:
     answers = decisions.answers(journal.row.id, undecided(journal.row, journal.past.values()))
     for entry in journal.past.values() if decisions.results else ():
         if type(given := answers.get(handle(entry.id))) is dict:
-            entry.state, entry.ended, entry.value = "done", time.time(), json.dumps(given["value"])
+            entry.state, entry.ended, entry.value = "done", time.time(), dumps_stored(given["value"])
             entry.facts.update(given=True, future=entry.facts.get("future") or given["future"])
             journal.stage(entry)
     return lambda name: decisions.retry is True or name in answers

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import zlib
 from typing import Any
+
+from ...values.json_numbers import dumps_stored, loads_stored
 
 WORKFLOW, CHECK, CALL = "qplan", "qplan.check", "qplan.call"
 #: Goes with each run, so that a later release can tell how to replay it.
@@ -19,13 +20,13 @@ _COMPRESSED_FROM = 64_000
 
 
 def pack(value: Any, compress: bool = True) -> bytes:
-    data = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
+    data = dumps_stored(value, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
     return zlib.compress(data, 1) if compress and len(data) >= _COMPRESSED_FROM else data
 
 
 def unpack(data: bytes) -> Any:
     # No JSON text starts as zlib's header does.
-    return json.loads((zlib.decompress(data) if data.startswith(b"x") else data).decode(errors="surrogatepass"))
+    return loads_stored((zlib.decompress(data) if data.startswith(b"x") else data).decode(errors="surrogatepass"))
 
 
 def too_large(what: str, data: bytes, most: int = LARGEST) -> str:

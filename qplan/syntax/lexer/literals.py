@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...values.kinds import parse_number
+from ...values.numbers import parse_number
 from .. import tokens as t
 from ..tokens import VALUE_ENDS
 from .state import NO_STATEMENT, TAKE_ARGUMENTS, Lexer
