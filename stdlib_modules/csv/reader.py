@@ -2,167 +2,173 @@
 
 import csv
 import re
-from array import array
-from collections import Counter
-from itertools import islice, repeat
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import chain, islice, repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-from qplan import ModuleError
-from qplan.values import checkpoint, reserve, spend
+from qplan.files import BYTE_ORDER_MARK, with_plain_line_ends
+from qplan.values import checkpoint, spend
 
 from .._limits import Tally
-from .cells import doubtful_dot, grouped_numbers, numbers, unguarded
-from .layout import Layout, find_layout, reader
+from .._tables.cells import booleans, number_column, numbers
+from .._tables.columns import (
+    Columns,
+    Rows,
+    check_header_argument,
+    named_columns,
+    rows_of,
+    table_error,
+    without_repeated_header,
+)
+from .decimals import decimal_marks
+from .formulas import unguarded
+from .layout import Layout, find_layout
+from .syntax import is_marked_row, lines_from, quoted, quoted_cells, reader, with_stray_quotes_quoted
 
-_BATCH = 2048
+_BATCH = 128
 
 
 class Reading(NamedTuple):
     """The arguments of one `csv read` or `csv parse`. `source` names the text in errors."""
 
     source: str
-    delimiter: str | None
-    header: bool | int
-    raw: bool
-    columns: list[str] | None
-    decimal: str | None
-    missing: list[str] | None
-
-    def error(self, line: int, message: str) -> ModuleError:
-        return ModuleError(f"{self.source}, line {line}: {message}", retry=False)
+    delimiter: str | None = None
+    header: bool | int = True
+    raw: bool = False
+    columns: list[str] | None = None
+    decimal: str | None = None
+    missing: list[str] | None = None
 
 
-class Table(NamedTuple):
-    header: list[str]
-    columns: list[list[str]]
-    #: The line on which each row ends.
-    lines: "array[int]"
-
-
-def read_rows(text: str, reading: Reading) -> list[dict[str, Any]]:
-    if reading.header is not False and reading.header < 1:
-        raise ModuleError("'header' is true, false, or the header's line counted from 1", retry=False)
+def read_rows(text: str, reading: Reading) -> Rows:
     checkpoint(len(text) * 2)
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise reading.error(line, 'a NUL character is not CSV; if the file is "Unicode" text, pass encoding="utf-16"')
-    if fence := re.fullmatch(r"(\s*+)```\w*+ *+(\n.*\n)```\s*+", text, re.DOTALL):  # as a model gives it
-        text = fence[1] + fence[2]
-    layout = find_layout(text, reading.delimiter, reading.header)
-    if layout is None and type(reading.header) is int and text.strip():
-        raise reading.error(reading.header, "there is no row from here on, so no header; lower 'header'")
+    text, layout = laid_out(text, reading)
     if layout is None:
         return []
-    table = _table(text, layout, reading)
-    named = _named(table, layout, reading)
-    table.columns.clear()  # so that the text of each column of numbers is freed as it is converted
+    header, cells = _split(text, layout, reading)
+    columns = named_columns(header, cells, reading.columns, reading.source)
+    del cells  # so that the text of each column of numbers is freed as it is converted
     if missing := {mark.casefold() for mark in reading.missing or ()}:
-        for name, cells in named.items():
-            named[name] = ["" if cell.strip().casefold() in missing else cell for cell in cells]
+        for name, column in columns.items():
+            columns[name] = ["" if cell.strip().casefold() in missing else cell for cell in column]
     if not reading.raw:
-        _convert(named, table, layout, reading)
-    rows: list[dict[str, Any]] = []
-    names = list(named)
-    records = zip(*named.values())
-    while batch := list(islice(records, _BATCH)):
-        reserve(len(batch) * len(names), 50)
-        rows += map(dict, map(zip, repeat(names), batch))
-    return rows
+        _convert(columns, text, layout, reading)
+    return rows_of(columns)
 
 
-def _table(text: str, layout: Layout, reading: Reading) -> Table:
-    """Cells go into one flat list, since a list for each row would double the memory."""
-    source = reader(text, layout.delimiter, layout.line, strict=True, skipinitialspace=layout.spaced)
-    before = layout.line - 1
-    done = 0
-    cells: list[str] = []
-    lines = array("q")
+def laid_out(text: str, reading: Reading) -> tuple[str, Layout | None]:
+    """The text as plain CSV, with its lines where they were, and its layout if it has any rows."""
+    check_header_argument(reading.header)
+    text = with_plain_line_ends(text.removeprefix(BYTE_ORDER_MARK))
+    if "\0" in text:
+        message = 'a NUL character is not CSV; if the file is "Unicode" text, pass encoding="utf-16"'
+        raise table_error(reading.source, message, text.count("\n", 0, text.index("\0")) + 1)
+    if fence := re.fullmatch(r"(\s*+)```\w*+ *+(\n.*\n)```\s*+", text, re.DOTALL):  # as a model gives it
+        text = fence[1] + fence[2]
+    layout = find_layout(text, reading.delimiter, reading.header, fallback=";" if reading.decimal == "," else ",")
+    if layout is None:
+        if type(reading.header) is int and text.strip():
+            message = "there is no row from here on, so no header; lower 'header'"
+            raise table_error(reading.source, message, reading.header)
+        return text, None
+    if layout.doubt:
+        raise table_error(reading.source, layout.doubt)
+    return with_stray_quotes_quoted(text) if layout.delimiter == "\t" else text, layout
+
+
+def _split(text: str, layout: Layout, reading: Reading) -> tuple[list[str] | None, list[list[str]]]:
+    """The header, if there is one, and the cells of each column."""
+    batches = _batches(text, layout, reading)
+    header = None if reading.header is False else next(batches)[1][0]
+    width = len(header or reading.columns or ()) or max(map(len, reader(text, layout.delimiter, layout.line)))
+    line_as_written = _line_finder(text, layout.line)
+    cells: list[str] = []  # One flat list, since a list for each row would double the memory.
     tally = Tally()
-    try:
-        header = (
-            []
-            if reading.header is False
-            else unguarded([" ".join(name.split("\n")).strip() for name in next(source, [])])
+    for line, rows in batches:
+        if set(map(len, rows)) == {width} and all(map(str.strip, map(itemgetter(0), rows))):
+            tally.add(len(rows) * width)
+            cells += chain.from_iterable(rows)
+            continue
+        for row in rows:
+            joined = "".join(row)
+            last_line = line + joined.count("\n")
+            if joined.strip() or (row and is_marked_row(line_as_written(line), layout.delimiter)):
+                if len(row) < width and not line_as_written(last_line).endswith("\n"):
+                    _check_last_line(row, header or cells[:width], line, reading)
+                tally.add(width)
+                cells += row if len(row) == width else _fitted(row, width, line, layout, reading)
+            line = last_line + 1
+    columns = [cells[index::width] for index in range(width)]
+    return (None, columns) if header is None else (unguarded(header), without_repeated_header(header, columns))
+
+
+def _batches(text: str, layout: Layout, reading: Reading) -> Iterator[tuple[int, list[list[str]]]]:
+    """Runs of rows, each with the line that it starts on. The first has one row."""
+    source = reader(text, layout.delimiter, layout.line, strict=True, skipinitialspace=layout.spaced)
+    for size in chain([1], repeat(_BATCH)):
+        line = layout.line + source.line_num
+        rows: list[list[str]] = []
+        try:
+            rows += islice(source, size)
+        except csv.Error:
+            message = 'a quoted cell does not end with its closing quote; a quote inside such a cell is written ""'
+            line += sum("".join(row).count("\n") + 1 for row in rows)
+            raise table_error(reading.source, message, line) from None
+        if not rows:
+            return
+        spend(16 * len(rows))
+        yield line, rows
+
+
+def _line_finder(text: str, first: int) -> Callable[[int], str]:
+    """A function that gives a line by its number. The numbers must not go down."""
+    lines = enumerate(lines_from(text, first), first)
+    latest = (0, "")
+
+    def find(number: int) -> str:
+        nonlocal latest
+        while latest[0] < number:
+            latest = next(lines)
+        return latest[1]
+
+    return find
+
+
+def _check_last_line(row: list[str], first_line: list[str], line: int, reading: Reading) -> None:
+    if "".join(first_line[len(row) :]).strip():
+        message = (
+            f"the last line has {len(row)} of {len(first_line)} cells and no line end, so the file may be cut short; "
+            "get it again, or end the line if it is whole"
         )
-        width = len(header) or len(reading.columns or ()) or max(map(len, reader(text, layout.delimiter)))
-        done = source.line_num
-        due = 0
-        for row in source:
-            start = done
-            done = source.line_num
-            if len(row) != width or not row[0].strip():
-                spend(16)
-                if not "".join(row).strip():
-                    continue
-                if "".join(row[width:]).strip():
-                    raise reading.error(
-                        before + start + 1,
-                        f"the row has {len(row)} cells, but the table that starts on line {layout.line} has {width}; "
-                        f"quote any cell that holds {layout.delimiter!r}, or pass delimiter= or header=LINE",
-                    )
-                row = row[:width] + [""] * (width - len(row))
-            cells += row
-            lines.append(done)
-            if len(cells) > due:
-                tally.add(len(cells) - tally.size)
-                due = len(cells) + 32 * _BATCH
-    except csv.Error:
-        problem = 'a quoted cell does not end with its closing quote; a quote inside such a cell is written ""'
-        raise reading.error(before + done + 1, problem) from None
-    return Table(header or [""] * width, [cells[index::width] for index in range(width)], lines)
+        raise table_error(reading.source, message, line)
 
 
-def _named(table: Table, layout: Layout, reading: Reading) -> dict[str, list[str]]:
-    """The columns by name. `columns` picks them if the header has all its names, and otherwise renames them."""
-    found = [
-        (name or f"column{position}", column)
-        for position, (name, column) in enumerate(zip(table.header, table.columns), 1)
-        if name or reading.header is False or "".join(column).strip()
-    ]
-    if wanted := reading.columns:
-        if twice := _repeated(wanted):
-            raise ModuleError(f"'columns' holds {twice!r} twice", retry=False)
-        counts = Counter(name.casefold() for name, _ in found)
-        if all(counts[name.casefold()] == 1 for name in wanted):
-            folded = {name.casefold(): column for name, column in found}
-            return {name: folded[name.casefold()] for name in wanted}
-        is_moved = any(
-            counts[new.casefold()] and new.casefold() != old.casefold() for new, (old, _) in zip(wanted, found)
+def _fitted(row: list[str], width: int, line: int, layout: Layout, reading: Reading) -> list[str]:
+    if "".join(row[width:]).strip():
+        message = (
+            f"the row has {len(row)} cells, but the table that starts on line {layout.line} has {width}; "
+            f"quote any cell that holds {layout.delimiter!r}, or pass delimiter= or header=LINE"
         )
-        if len(wanted) != len(found) or is_moved:
-            names = ", ".join(name[:60] for name, _ in found[:20])
-            fix = f"'columns' must pick from these, or rename all {len(found)} in this order"
-            raise reading.error(layout.line, f"the header is {names}; {fix}")
-        return {name: column for name, (_, column) in zip(wanted, found)}
-    if twice := _repeated([name for name, _ in found]):
-        fix = f"pass columns=[…] with {len(found)} different names, or header=false if there is no header"
-        raise reading.error(layout.line, f"the header has {twice[:60]!r} more than once; {fix}")
-    return dict(found)
+        raise table_error(reading.source, message, line)
+    return row[:width] + [""] * (width - len(row))
 
 
-def _repeated(names: list[str]) -> str | None:
-    return next((name for name, count in Counter(names).items() if count > 1), None)
-
-
-def _convert(named: dict[str, list[Any]], table: Table, layout: Layout, reading: Reading) -> None:
-    """Turns each column into numbers or into clean text."""
-    european = layout.delimiter == ";" and not reading.decimal
-    doubt = None
-    dots_are_decimal = False
-    for name, cells in named.items():
+def _convert(columns: Columns, text: str, layout: Layout, reading: Reading) -> None:
+    """Turns each column into numbers, booleans or clean text."""
+    numeric = {name: found for name, cells in columns.items() if (found := number_column(cells))}
+    marks = decimal_marks(columns, numeric, layout.delimiter, reading.decimal, reading.source)
+    in_quotes = cache(lambda: quoted_cells(text, layout.delimiter))
+    for name, cells in columns.items():
         spend(len(cells))
-        values = numbers(cells, reading.decimal or ".", grouped=bool(reading.decimal))
-        if european and values is None:
-            values = numbers(cells, ",", grouped=False)
-        elif european and (index := doubtful_dot(cells)) is not None:
-            doubt = doubt or (layout.line - 1 + table.lines[index], cells[index].strip())
-        elif european:
-            dots_are_decimal |= "." in "".join(cells)
-        values = values or (None if reading.decimal else grouped_numbers(cells))
-        named[name] = values or unguarded([cell.strip() for cell in cells] if layout.spaced else cells)
-    if doubt and not dots_are_decimal:
-        line, cell = doubt
-        raise reading.error(
-            line, f'{cell} could be a fraction (pass decimal=".") or {cell.replace(".", "")} (pass decimal=",")'
-        )
+        values: list[Any] | None = numbers(cells, numeric[name], marks[name]) if name in marks else booleans(cells)
+        columns[name] = values or unguarded(_trimmed(cells, in_quotes))
+
+
+def _trimmed(cells: list[str], in_quotes: Callable[[], set[str]]) -> list[str]:
+    """Spaces around a cell are part of it only inside quotes."""
+    stripped = list(map(str.strip, cells))
+    if stripped == cells:
+        return cells
+    return [cell if short != cell and quoted(cell) in in_quotes() else short for cell, short in zip(cells, stripped)]

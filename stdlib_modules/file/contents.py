@@ -8,34 +8,43 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from qplan import ExecutionContext, ModuleError
-from qplan.files import decode, line_of, replace_file
+from qplan import ExecutionContext, ModuleError, PermissionDenied
+from qplan.files import BYTE_ORDER_MARK, decode, line_of, replace_file
 from qplan.values import reserve
 
 #: Python has these as codecs, but no file is saved in them, and some take quadratic time.
 _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined"}
 #: An append looks at the end of the file before it writes, so parallel ones take turns.
 _APPENDING = threading.Lock()
+#: How much of a file `continue_text` looks at.
+_START_BYTES = 131_072
+
+
+def is_readable_file(ctx: ExecutionContext, path: str) -> bool:
+    try:
+        return os.path.isfile(ctx.permissions.check_read(path))
+    except PermissionDenied:
+        return False
+
+
+async def read_bytes(ctx: ExecutionContext, path: str) -> bytes:
+    import aiofiles.os
+
+    target = ctx.permissions.check_read(path)
+    with explained("read", path):
+        reserve(_regular(target.stat(), path).st_size, 2)
+        data: bytes = await aiofiles.os.wrap(target.read_bytes)()  # one trip to a thread, not three
+    return data
 
 
 async def read_text(ctx: ExecutionContext, path: str, encoding: str) -> str:
     """The text of a file, without its byte-order mark."""
-    import aiofiles.os
-
-    target = ctx.permissions.check_read(path)
     codec = charset(encoding)
-    with explained("read", path):
-        reserve(_regular(target.stat(), path).st_size, 2)
-        data: bytes = await aiofiles.os.wrap(target.read_bytes)()  # one trip to a thread, not three
+    data = await read_bytes(ctx, path)
     try:
         return decode(data, codec)
     except UnicodeDecodeError as error:
-        line = line_of(error)
-        raise ModuleError(
-            f"{path!r}, line {line}: the byte 0x{data[error.start]:02x} is not {encoding}; pass the file's encoding, "
-            'such as encoding="cp1252" (Excel on Windows) or encoding="utf-16" ("Unicode" text)',
-            retry=False,
-        ) from None
+        raise _undecodable(error, path, encoding) from None
 
 
 async def write_text(ctx: ExecutionContext, path: str, text: str, encoding: str) -> None:
@@ -67,6 +76,41 @@ async def append_text(ctx: ExecutionContext, path: str, text: str, encoding: str
             file.write(start + data)
 
     await _change(ctx, path, append)
+
+
+async def continue_text(ctx: ExecutionContext, path: str, encoding: str, compose: Callable[[str], str]) -> None:
+    """Append the lines that `compose` makes of the file's first lines. A last line with no line end gets one first."""
+    codec = charset(encoding)
+    byte_order_mark = _encoded("", encoding)
+    line_feed, carriage_return = (_encoded(end, encoding).removeprefix(byte_order_mark) for end in "\n\r")
+    ctx.permissions.check_read(path)
+
+    def append(target: Path, _is_wanted: Callable[[], bool]) -> None:
+        with _APPENDING, target.open("a+b") as file:
+            size = file.tell()
+            file.seek(0)
+            data = file.read(_START_BYTES)
+            try:
+                start = codecs.getincrementaldecoder(codec)().decode(data).removeprefix(BYTE_ORDER_MARK)
+            except UnicodeDecodeError as error:
+                raise _undecodable(error, path, encoding) from None
+            if size > len(data):
+                start = start[: max(start.rfind("\n"), start.rfind("\r")) + 1] or start
+            if lines := compose(start):
+                file.seek(max(size - len(line_feed), 0))
+                if start and file.read() not in (line_feed, carriage_return):
+                    lines = ("\r\n" if lines.endswith("\r\n") else "\n") + lines
+                file.write(_encoded(lines, encoding).removeprefix(byte_order_mark if size else b""))
+
+    await _change(ctx, path, append)
+
+
+def _undecodable(error: UnicodeDecodeError, path: str, encoding: str) -> ModuleError:
+    return ModuleError(
+        f"{path!r}, line {line_of(error)}: the byte 0x{error.object[error.start]:02x} is not {encoding}; pass the "
+        'file\'s encoding, such as encoding="cp1252" (Excel on Windows) or encoding="utf-16" ("Unicode" text)',
+        retry=False,
+    )
 
 
 def _encoded(text: str, encoding: str) -> bytes:

@@ -1,0 +1,41 @@
+"""Which decimal mark each column of numbers has."""
+
+from qplan.values.numerals import numeral
+
+from .._tables.cells import NumberColumn
+from .._tables.columns import Columns, table_error
+
+
+def decimal_marks(
+    columns: Columns, numeric: dict[str, NumberColumn], delimiter: str, decimal: str | None, source: str
+) -> dict[str, str]:
+    """The mark of each column that is to be read as numbers. `decimal` is the one that the plan gave."""
+    if decimal:
+        return {name: decimal for name, column in numeric.items() if decimal in column.marks}
+    has_decimal_commas = any(column.marks == "," and "," in column.symbols for column in numeric.values())
+    marks = {}
+    for name, column in numeric.items():
+        # Most who write euros put a dot between thousands, whatever the delimiter.
+        if column.is_ambiguous and (delimiter != "," or has_decimal_commas or column.currency == "€"):
+            raise table_error(source, _question(name, columns[name]))
+        if not _may_be_text(column, delimiter):
+            marks[name] = column.marks[0]
+    return marks
+
+
+def _may_be_text(column: NumberColumn, delimiter: str) -> bool:
+    """612 345 678 may be a phone number. Where commas part the cells, "3,5" may be a list and 1.200.300 a version."""
+    signs = column.symbols & {".", ",", " ", "\u00a0", "\u202f", "'", "’"}
+    if column.currency or len(signs) > 1:
+        return False
+    return signs == {" "} or (column.marks == "," and delimiter == ",")
+
+
+def _question(name: str, cells: list[str]) -> str:
+    cell, found = next(
+        (cell, found) for cell in cells if (found := numeral(cell)) and found.with_dot != found.with_comma
+    )
+    return (
+        f"{cell.strip()} in the column {name[:60]!r} could be {found.with_dot} "
+        f'(pass decimal=".") or {found.with_comma} (pass decimal=",")'
+    )
