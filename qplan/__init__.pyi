@@ -37,7 +37,13 @@ from .plan import (
     validate as validate,
 )
 from .planner.chat import ProviderError as ProviderError
-from .planner.planner import NotApproved as NotApproved, Planner as Planner, RepairsExhausted as RepairsExhausted
+from .planner.errors import (
+    CannotPlan as CannotPlan,
+    NeedsInput as NeedsInput,
+    NotApproved as NotApproved,
+    RepairsExhausted as RepairsExhausted,
+)
+from .planner.planner import Planner as Planner
 from .planner.prompt import build_plan_prompt as build_plan_prompt, module_listing as module_listing
 from .planner.providers import AnthropicChat as AnthropicChat, OpenAIChat as OpenAIChat
 from .policy.limits import Limits as Limits

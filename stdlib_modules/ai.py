@@ -1,9 +1,10 @@
 """Asking the mounted model from inside a plan. It has no tools, but what it reads can steer its answer."""
 
+from collections.abc import Callable
 from typing import Any
 
 from qplan import ModuleError, PlanFailed, action
-from qplan.planner.chat import ChatRequest, Message, Provider, ProviderError, ask, excerpt, json_format
+from qplan.planner.chat import ChatRequest, Message, Provider, ProviderError, Usage, ask, excerpt, json_format
 from qplan.planner.replies import fenced, without_reasoning
 from qplan.values import from_json, to_json, to_text
 from qplan.values.notation import schema_from_text
@@ -26,7 +27,8 @@ class Ai:
     harmless = True
     idempotent = True
 
-    def __init__(self, provider: Provider | None) -> None:
+    def __init__(self, provider: Provider | None, *, on_usage: Callable[[Usage], object] | None = None) -> None:
+        self._on_usage = on_usage
         self.provider = provider
         self.exclude_in_prompt = provider is None
 
@@ -58,7 +60,10 @@ class Ai:
         response_format = json_format(schema) if schema else None
         for _ in range(_TRIES):
             request = ChatRequest(messages, model, temperature, response_format=response_format)
-            text = without_reasoning((await ask(self.provider, request)).finished_text())
+            reply = await ask(self.provider, request)
+            if self._on_usage:
+                self._on_usage(reply.usage)
+            text = without_reasoning(reply.finished_text())
             if not text:
                 raise ProviderError("the model's reply was empty", code="empty")
             value, problem = _read(text, validator) if validator else (text, None)

@@ -18,8 +18,10 @@ from qplan import ModuleRegistry, Plan, run_qplan, run_qplan_sync
 
 EXPORTS = """
     Answer
-    AnthropicChat Approval BundleError Call Coordinator Diagnostic Environment Event ExecutionContext HookResult Layer
-    LimitExceeded Limits ModuleError ModuleRegistry MountError NotApproved OpenAIChat PermissionDenied Permissions Plan
+    AnthropicChat Approval BundleError Call CannotPlan
+    Coordinator Diagnostic Environment Event ExecutionContext HookResult Layer
+    LimitExceeded Limits ModuleError ModuleRegistry MountError NeedsInput
+    NotApproved OpenAIChat PermissionDenied Permissions Plan
     PlanAborted PlanFailed PlanInvalid PlanTool
     PlanWaiting Planner Proceed ProviderError QPlanError ReadPath RepairsExhausted
     Run RunOptions RunStore RunWaiting Session StoreError ToolResult Url Validation WritePath action action_module

@@ -16,6 +16,7 @@ from ..options import RunOptions, check_options
 from ..plan import Plan, check_plan
 from ..planner.ledger import Entry, Ledger
 from ..planner.signatures import prose
+from ..planner.variables import KEEP, Variable, Variables, measure_all, names_in
 from ..runtime.preparation import Preparation
 from ..syntax.tokens import identifier
 from . import state
@@ -23,7 +24,6 @@ from .answer import Answer, Change, Status
 from .catalogue import Catalogue, catalogue_of
 from .checking import HINTED, findings, operations_of
 from .hints import Hints, told_schemas
-from .variables import KEEP, Variable, Variables, measure_all, names_in
 
 _MOST_CHECKED = 16
 #: The options that the outcome of a check rests on.
@@ -32,6 +32,10 @@ _CHECK_OPTIONS = ("limits", "permissions", "store", "run_id")
 
 class ToolLayer(partial[Any]):
     """A layer of the tool's own. These come first in a run's `layers`, and a store may put them outside its journal."""
+
+    @property
+    def only_watches(self) -> bool:
+        return getattr(self.func, "only_watches", True)
 
 
 class _Checked(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 
-from ..modules.description import Module, Operation, Parameter
+from ..modules.description import Module, Operation, Parameter, Schema
 from ..modules.schemas import Schemas
 from ..spelling import closest, listed, suggest
 from ..syntax import nodes as n
@@ -210,7 +210,7 @@ class ActionChecker:
     def _output(self, operation: Operation, passed: tuple[Passed, ...]) -> Shape:
         traits = operation.traits
         values = {each.name: each.value for each in passed} if traits.result_schema_in or traits.result_like else {}
-        if traits.result_schema_in in values and type(schema := constant(values[traits.result_schema_in])) is dict:
+        if traits.result_schema_in in values and (schema := self._schema_in(values[traits.result_schema_in])):
             with suppress(TypeError, AttributeError):  # The call itself says what is wrong with a schema.
                 return Schemas(schema, effort=_SCHEMA_EFFORT).shape(schema)
         if traits.result_like in values:
@@ -218,6 +218,20 @@ class ActionChecker:
             if shape.kinds:
                 return shape._replace(sure=False)
         return operation.output
+
+    def _schema_in(self, value: n.Expr) -> Schema | None:
+        """The schema that a constant spells out, as an object or in the listing's notation."""
+        written = constant(value)
+        if type(written) is not str:
+            return written if type(written) is dict else None
+        from ..values.notation import schema_from_text
+
+        try:
+            return schema_from_text(written)
+        except ValueError as error:
+            hint = 'write one such as "[{name: text, rating: number}]"'
+            self.report.error(value, "argument-type", f"this is no type: {error}", hint)
+            return None
 
 
 def _only_reads(operation: Operation, passed: tuple[Passed, ...]) -> bool:

@@ -31,6 +31,9 @@ def read_header(lines: tuple[n.HeaderLine, ...], report: Report) -> Meta:
     for line in lines:
         if line.name == "params":
             is_optional |= _read_params(line, report)
+        elif line.name == "look":  # The planner reads this mark.
+            if re.search("->|;|=", line.value):
+                report.error(line, "meta", "@look takes up the rest of its line", "put it on a line of its own")
         elif line.name in _KNOWN:
             texts[line.name] = line.value
         elif match := closest(line.name, _KNOWN):

@@ -4,26 +4,34 @@ from __future__ import annotations
 
 import asyncio
 import sys
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, Unpack
 
 import click
 
 from ..errors import PlanFailed, PlanWaiting, QPlanError
+from ..options import RunOptions
 from ..plan import Plan
 from ..planner.chat import Provider, ProviderError
 from ..planner.conversation import answer_text, history_of
 from ..planner.ebnf import Syntax
-from ..planner.planner import Planner, RepairsExhausted
+from ..planner.errors import NeedsInput, NoPlan, RepairsExhausted
+from ..planner.instructions import is_look
+from ..planner.planner import Planner
 from ..planner.providers import AnthropicChat, OpenAIChat
 from ..runtime.context import Approval, ExecutionContext
-from ..stdlib_modules.ai import Ai
 from ..values.text import visible
+from . import FAILED, WAITING
 from .inputs import read_params
-from .outcome import TerminalApprover, report_outcome, run_in_terminal
-from .report import diagnostics_text, effects_text, write_json, write_stderr
+from .outcome import report_outcome, run_in_terminal
+from .questions import TerminalApprover, can_prompt, prompt
+from .report import diagnostics_text, effects_text, summary, write_json, write_stderr
 from .setup import Opened, Setup, with_modules_and_grants
+
+T = TypeVar("T")
 
 _COUNT: dict[str, Any] = {"type": click.IntRange(0), "show_default": True, "metavar": "N"}
 
@@ -47,8 +55,9 @@ _COUNT: dict[str, Any] = {"type": click.IntRange(0), "show_default": True, "meta
 )
 @click.option("--language", help="The language of the plan's title, descriptions and messages.")
 @click.option("--max-repairs", default=3, help="How often a plan with errors goes back to the model.", **_COUNT)
+@click.option("--max-looks", default=2, help="How often the model may read data before it plans.", **_COUNT)
 @click.option("--max-replans", default=1, help="How often a failed run is planned again.", **_COUNT)
-@click.option("--show-values", is_flag=True, help="Let the model see the values of params and of a failed run.")
+@click.option("--show-values", is_flag=True, help="Let the model see the values of params, looks and a failed run.")
 @click.option("-p", "--param", "pairs", multiple=True, metavar="NAME=VALUE", help="A variable for the plan.")
 @click.option("-y", "--yes", is_flag=True, help="Run a plan that makes changes without asking.")
 @click.option("--save", type=click.Path(dir_okay=False), metavar="FILE", help="Keep the plan, for `qplan run`.")
@@ -65,6 +74,7 @@ def command(
     grammar: Syntax | None,
     language: str | None,
     max_repairs: int,
+    max_looks: int,
     max_replans: int,
     show_values: bool,
     pairs: tuple[str, ...],
@@ -92,7 +102,6 @@ def command(
         raise QPlanError("--base-url, --provider and --max-tokens need --model NAME")
     if save:
         setup.protected.append(save)
-    terminal = _Terminal(yes, save)
 
     async def main() -> int:
         async with setup.open() as opened:
@@ -104,28 +113,32 @@ def command(
                 grammar=grammar,
                 language=language,
                 max_repairs=max_repairs,
+                max_looks=max_looks,
                 show_values=show_values,
             )
             history = await history_of(opened.session.coordinator.get("context")) if opened.session else []
+            terminal = _Terminal(planner, yes, save)
             outcome: asyncio.Future[ExecutionContext] = asyncio.Future()
             try:
                 if dry_run:
-                    plan = await planner.plan(task, params=params, history=history)
+                    plan = await _with_answers(partial(planner.plan, params=params, history=history), task)
                     terminal.show(plan, None)
                     if as_json:
                         write_json({"ok": True, "plan": plan.source, "effects": plan.effects._asdict()})
                     return 0
-                ctx = await planner.run(
-                    task,
+                run = partial(
+                    planner.run,
                     params=params,
                     history=history,
                     on_plan=terminal.show,
                     approve=terminal.approve,
                     max_replans=max_replans,
-                    runner=run_in_terminal,
+                    runner=_run,
                     **opened.options,
                 )
-                outcome.set_result(ctx)
+                outcome.set_result(await _with_answers(run, task))
+            except NoPlan as said:
+                return _report_no_plan(said, as_json)
             except QPlanError as error:
                 outcome.set_exception(terminal.as_outcome(error))
             code = await report_outcome(outcome, save or "plan", terminal.source, as_json)
@@ -137,20 +150,51 @@ def command(
 
 
 def _planning_model(provider: Provider | None, opened: Opened) -> Provider:
-    """The command line's model, or else the bundle's. The `ai` module is given it too, if it has none."""
+    """The command line's model, or else the bundle's."""
     mounted = opened.session.coordinator.get("providers") if opened.session else {}
     provider = provider or next(iter(mounted.values()), None)
     if provider is None:
         raise QPlanError("there is no model to ask: pass --model NAME, or a --bundle with a provider")
-    if isinstance(ai := opened.registry.get("ai"), Ai) and ai.provider is None:
-        opened.registry.register(Ai(provider), replace=True)
     return provider
+
+
+async def _with_answers(attempt: Callable[[str], Awaitable[T]], task: str) -> T:
+    """In a terminal, the model's questions are put to the user, and the answers are added to the task."""
+    while True:
+        try:
+            return await attempt(task)
+        except NeedsInput as question:
+            answer = await prompt(f"The model asks: {question.message}\n> ") if can_prompt() else ""
+            if not answer:
+                raise
+            task += f"\n\nYou asked: {question.message}\nThe answer: {answer}"
+
+
+async def _run(plan: Plan, **options: Unpack[RunOptions]) -> ExecutionContext:
+    """What a look prints and returns is not the answer, so it is not shown."""
+    if not is_look(plan):
+        return await run_in_terminal(plan, **options)
+    if can_prompt():
+        options.setdefault("approver", TerminalApprover())
+    return await plan.run(**options)
+
+
+def _report_no_plan(said: NoPlan, as_json: bool) -> int:
+    is_question = isinstance(said, NeedsInput)
+    if as_json:
+        write_json(summary("needs_input" if is_question else "cannot_plan", None, {"message": said.message}))
+    elif is_question:
+        write_stderr(f"The model asks: {said.message}\nNothing was changed. Ask again, with the answer in the task.")
+    else:
+        write_stderr(f"The model cannot do this: {said.message}")
+    return WAITING if is_question else FAILED
 
 
 @dataclass
 class _Terminal:
     """Shows each plan on standard error, saves it, and asks about it."""
 
+    planner: Planner
     yes: bool
     save: str | None
     source: str = ""
@@ -159,12 +203,15 @@ class _Terminal:
         self.source = plan.source
         if failure:
             write_stderr(f"error: {failure}\nThe model planned again. Changes that were made are not repeated.\n")
+        if is_look(plan):
+            write_stderr(f"The model looks at the data first:\n{plan.source}")
+            return
         warnings = diagnostics_text(self.save or "plan", plan.source, plan.diagnostics)
         write_stderr("\n".join(filter(None, [plan.source, warnings, effects_text(plan.effects)])) + "\n")
         if self.save:
             try:
                 Path(self.save).parent.mkdir(parents=True, exist_ok=True)
-                Path(self.save).write_text(plan.source, encoding="utf-8")
+                Path(self.save).write_text(self.planner.standalone_source(plan), encoding="utf-8")
             except OSError as error:
                 raise QPlanError(f"cannot write {self.save}: {error.strerror}") from None
 
@@ -172,7 +219,7 @@ class _Terminal:
         if self.yes:
             return True
         changes = f"This plan makes changes: {', '.join(plan.effects.changes)}."
-        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        if not can_prompt():
             how = f"run it with `qplan run {self.save}`" if self.save else "keep it with --save FILE"
             raise PlanWaiting(f"{changes} It has not run, as there is no terminal to ask in: pass --yes, or {how}.")
         return await TerminalApprover()(Approval(changes))

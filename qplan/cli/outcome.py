@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import asyncio
 import sys
 from collections.abc import Awaitable
 from typing import Unpack
 
-import click
-
 from ..errors import PlanFailed, PlanInvalid, PlanWaiting
 from ..options import RunOptions
 from ..plan import Plan
-from ..runtime.context import Approval, ExecutionContext
-from ..runtime.threads import Job
-from ..values.text import to_json, visible
+from ..runtime.context import ExecutionContext
 from . import FAILED, INVALID, WAITING
+from .questions import TerminalApprover
 from .report import diagnostics_text, plan_name, shortened, summary, waiting_text, write_json, write_stderr
 
 _ERROR_FIELDS = ("message", "code", "module", "line", "step")
@@ -30,26 +26,6 @@ async def run_in_terminal(plan: Plan, **options: Unpack[RunOptions]) -> Executio
     from .live import run_live
 
     return await run_live(plan, **options)
-
-
-class TerminalApprover:
-    """Asks in the terminal, one question at a time."""
-
-    def __init__(self) -> None:
-        self._turn = asyncio.Lock()
-
-    async def __call__(self, approval: Approval) -> bool:
-        details = "" if approval.data is None else f"\n{to_json(approval.data, 2)}"
-        async with self._turn:
-            click.echo(visible(f"{approval.message}{details}\nApprove? [y/N] "), nl=False, file=sys.stderr)
-            answer, _ = await Job(_read_line).outcome
-        return str(answer).strip().lower() in ("y", "yes")
-
-
-def _read_line() -> str:
-    # Unbuffered: a thread that waits inside sys.stdin holds its lock, and Python could not exit.
-    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
-        return terminal.readline().decode(errors="replace")
 
 
 async def report_outcome(running: Awaitable[ExecutionContext], name: str, source: str, as_json: bool) -> int:

@@ -94,7 +94,7 @@ async def _serve(setup: Setup, options: RunOptions, transport: Callable[[Server[
     from ..mcp.server import plan_server
 
     async with setup.open() as opened:
-        merged: RunOptions = {**opened.options, **options}  # type: ignore[typeddict-item]
+        merged: RunOptions = {**opened.options, **options}
         await transport(plan_server(opened.registry, **merged))
 
 

@@ -142,7 +142,7 @@ class _Conversations:
         if given is not None and str(given) not in self._named:
             raise _BadRequest("that conversation is over: check which of its changes were made, and leave it out")
         name = str(given or secrets.token_urlsafe(16))
-        self._named[name] = self._named.pop(name, None) or self._new_tool()
+        self._named[name] = self._named.pop(name) if given else self._new_tool()
         if len(self._named) > _MOST_NAMED:
             del self._named[next(iter(self._named))]
         return self._named[name], name

@@ -6,10 +6,12 @@ from typing import Any
 
 from ..values import to_json
 from .chat import Message, field, text_of
-from .planner import as_message
+from .instructions import as_message
 
 #: The key of an answer's metadata that holds the `source` and the `status` of its plan.
 PLAN = "qplan_plan"
+#: The statuses of a turn that ended as the model meant it to.
+ANSWERED = ("success", "needs input", "cannot plan")
 
 
 async def history_of(context: Any, show_values: bool = False) -> list[Message]:
@@ -21,7 +23,7 @@ async def history_of(context: Any, show_values: bool = False) -> list[Message]:
         if role == "assistant":
             source, status = (field(field(field(message, "metadata"), PLAN), key) for key in ("source", "status"))
             parts = [as_message(source).content] if isinstance(source, str) else []
-            parts += [f"This plan did not complete: {status}."] if status not in (None, "success") else []
+            parts += [f"This plan did not complete: {status}."] if status not in (None, *ANSWERED) else []
             parts += [f"The answer was: {text}"] if show_values else []
             history.append(Message(role, "\n".join(parts) or "(an answer that is not shown)"))
         elif role in ("system", "developer", "user") and text.strip():

@@ -87,7 +87,10 @@ def _statements(has_actions: bool) -> dict[str, Part]:
     )
     return {
         "start": either(("```qplan\n", Ref("plan"), NL, "```"), (Ref("plan"), maybe(NL))),
-        "plan": (maybe("@title ", STRING, NL), statement, many(NL, statement)),
+        "plan": either(
+            (maybe("@look", NL), maybe("@title ", STRING, NL), statement, many(NL, statement)),
+            (either("@ask ", "@cannot "), STRING),
+        ),
         "block": either((" {", NL, many(statement, NL, least=1), "}"), (" { ", statement, " }")),
         "statement": either(
             *[Ref("action")] * has_actions,

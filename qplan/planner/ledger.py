@@ -126,6 +126,8 @@ class Ledger:
                         overtaken.outcome = Outcome.NOT_DONE
             return result
 
+        # With no earlier change to hold back, a stored run may be resumed without this layer.
+        layer.only_watches = not ahead  # type: ignore[attr-defined]
         return layer
 
     async def _record(self, entry: Entry, call: Call, proceed: Proceed) -> Any:

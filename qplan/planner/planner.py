@@ -1,62 +1,48 @@
-"""From a task in words to a checked plan: ask, check, repair, and plan again after a failed run."""
+"""From a task in words to a finished run: look, plan, check, repair, and plan again after a failure."""
 
 from __future__ import annotations
 
+import io
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
+from weakref import WeakKeyDictionary
 
 from ..awaiting import settled
 from ..environment import Environment
-from ..errors import Diagnostic, PermissionDenied, PlanFailed, PlanInvalid, QPlanError
+from ..errors import PlanFailed, QPlanError
 from ..modules.registry import ModuleRegistry
 from ..options import EnvironmentOptions, RunOptions, check_options, environment_of
-from ..plan import Plan, check_plan
+from ..plan import Plan
 from ..policy.limits import Limits
 from ..policy.permissions import Permissions
-from ..runtime.context import ExecutionContext
+from ..runtime.context import ExactContext, ExecutionContext
 from ..syntax import nodes
-from ..syntax.parser import parse
-from ..values import plain_copy, visible
-from .chat import ChatRequest, Message, Provider, ProviderError, Usage, ask
+from .chat import ChatRequest, Grammar, Message, Provider, ProviderError, Usage, ask
 from .decoding import decoding_grammar
+from .dialogue import Dialogue, Terms
 from .ebnf import Syntax
-from .feedback import AGAIN, findings, repair_request, replan_request, variables_text
+from .errors import (
+    CannotPlan as CannotPlan,
+    NeedsInput as NeedsInput,
+    NoPlan,
+    NotApproved as NotApproved,
+    RepairsExhausted as RepairsExhausted,
+)
+from .feedback import replan_request
+from .instructions import is_look
 from .ledger import Ledger
-from .prompt import BUDGET, instructions, module_entries, module_listing
-from .replies import plan_in
+from .prompt import BUDGET
 
-
-class RepairsExhausted(PlanInvalid):
-    """The model's last plan, `source`, still has errors. It has not run."""
-
-    def __init__(self, diagnostics: Sequence[Diagnostic], source: str = "", repairs: int = 0) -> None:
-        super().__init__(diagnostics)
-        self.source = source
-        self.repairs = repairs
-
-    def __str__(self) -> str:
-        start = f"the model's plan has errors after {self.repairs} repair{'s' * (self.repairs != 1)}, and has not run"
-        return f"{start}:\n\n{visible(self.source)}\n{findings(self.source, self.diagnostics)}"
-
-
-class NotApproved(PermissionDenied):
-    """`plan` makes changes and was not approved. It has not run."""
-
-    plan: Plan
-
-    @classmethod
-    def of(cls, plan: Plan, hint: str = "") -> NotApproved:
-        message = f"the plan was not approved to call {', '.join(plan.effects.changes)}, and has not run"
-        error = cls(f"{message}: {hint}" if hint else message)
-        error.plan = plan
-        return error
+Runner = Callable[..., Awaitable[ExecutionContext]]
 
 
 class Planner:
-    """Has a model write plans. The model sees the modules and the task, and never a result.
+    """Has a model write plans. The model sees the modules, the task, and the shapes of what it looks at.
 
-    `grammar` sends a decoding grammar with each request: "gbnf" for llama.cpp, "lark" for vLLM. `show_values` lets a
-    model see the values of params and, when it replans, of variables. `usage` adds up the tokens of every request.
+    `show_values` lets it see values too. `grammar` sends a decoding grammar with each request: "gbnf" for llama.cpp,
+    "lark" for vLLM. `ai` gets the provider, unless it has another, and `usage` adds up the tokens of all its requests.
 
     >>> import asyncio
     >>> class Scripted:
@@ -72,6 +58,7 @@ class Planner:
         registry: ModuleRegistry | None = None,
         *,
         max_repairs: int = 3,
+        max_looks: int = 2,
         language: str | None = None,
         grammar: Syntax | None = None,
         show_values: bool = False,
@@ -84,26 +71,32 @@ class Planner:
         check_options(given, EnvironmentOptions)
         if grammar and grammar not in getattr(provider, "grammars", ()):
             raise QPlanError(f"this provider takes no {grammar!r} grammar: OpenAIChat takes 'gbnf' and 'lark'")
-        if type(max_repairs) is not int or max_repairs < 0:
-            raise QPlanError(f"max_repairs must be 0 or more, not {max_repairs!r}")
         self.provider = provider
         self.environment = environment_of(given)
         self.registry = self.environment.registry
-        self.max_repairs = max_repairs
+        self.max_repairs = _count("max_repairs", max_repairs)
+        self.max_looks = _count("max_looks", max_looks)
         self.language = language
         self.grammar = grammar
         self.show_values = show_values
         self.budget = budget
         self.usage = Usage()
+        self._standalone: WeakKeyDictionary[Plan, str] = WeakKeyDictionary()
 
     async def plan(
-        self, task: str, *, params: Mapping[str, Any] | None = None, history: Sequence[Message] = ()
+        self,
+        task: str,
+        *,
+        params: Mapping[str, Any] | None = None,
+        history: Sequence[Message] = (),
+        output_type: Any = None,
     ) -> Plan:
-        """A checked plan; nothing has run. It may read `params`, which its run must then be given.
+        """A checked plan. Nothing has run, not even a look. It may read `params`, which its run must then be given.
 
-        Raises `RepairsExhausted` if the last plan has errors, and `ProviderError` if there was none.
+        Raises `NeedsInput` or `CannotPlan` if the model says so, `RepairsExhausted` if its last plan has errors, and
+        `ProviderError` if there was none.
         """
-        return await self._write_plan(task, params or {}, history, [])
+        return await self._dialogue(task, params, history, self._terms(0, output_type)).next_plan()
 
     async def replan(
         self,
@@ -116,8 +109,9 @@ class Planner:
         history: Sequence[Message] = (),
     ) -> Plan:
         """A new plan for a task whose run failed. Run both with `ledger`, so that no change is made twice."""
-        request = replan_request(plan.source, error, ledger.changes(), self.show_values)
-        return await self._write_plan(task, params or {}, history, [as_message(plan.source), Message("user", request)])
+        dialogue = self._dialogue(task, params, history, self._terms(0, None))
+        dialogue.tell(plan, replan_request(plan.source, error, ledger.changes(), self.show_values))
+        return await dialogue.next_plan()
 
     async def run(
         self,
@@ -125,102 +119,142 @@ class Planner:
         *,
         approve: Callable[[Plan], bool | Awaitable[bool]] | None = None,
         on_plan: Callable[[Plan, PlanFailed | None], Any] | None = None,
-        runner: Callable[..., Awaitable[ExecutionContext]] = Plan.run,
+        runner: Runner = Plan.run,
         max_replans: int = 1,
+        max_looks: int | None = None,
+        output_type: Any = None,
         history: Sequence[Message] = (),
         **options: Unpack[RunOptions],
     ) -> ExecutionContext:
-        """Plan, run, and plan again if the run fails. `options` are for `runner`, which is `Plan.run`.
+        """Look, plan, run, and plan again if the run fails. `options` are for `runner`, which is `Plan.run`.
 
-        `on_plan` hears of each plan, and of the error that it is an answer to. A plan that makes changes runs only if
-        `approve` says so; otherwise this raises `NotApproved`.
+        `on_plan` hears of each look and plan, and of the error that it is an answer to. A plan that makes changes runs
+        only if `approve` says so; otherwise this raises `NotApproved`. `ctx.output` is the result as an `output_type`.
         """
         check_options(options, RunOptions)
+        terms = self._terms(self.max_looks if max_looks is None else _count("max_looks", max_looks), output_type)
+        dialogue = self._dialogue(task, options.get("params"), history, terms)
         ledger = Ledger()
-        params = options.get("params")
-        layers = options.get("layers") or ()
         failure: PlanFailed | None = None
-        plan = await self.plan(task, params=params, history=history)
+        replans = 0
         while True:
+            plan = await _next_plan(dialogue, failure, ledger)
+            if not is_look(plan):
+                self._standalone[plan] = dialogue.standalone_source(plan)
             if on_plan:
                 await settled(on_plan(plan, failure))
+            own = options.copy()
+            own["params"] = dialogue.params_for(plan)
+            if is_look(plan):
+                await _look(plan, dialogue, runner, own)
+                continue
             if plan.effects.changes and not (approve and await settled(approve(plan)) is True):
                 raise NotApproved.of(plan, "" if approve else "pass approve=") from failure
+            if max_replans > 0:
+                own["layers"] = [ledger.layer(plan), *(own.get("layers") or ())]
+            if replans and own.get("store") and own.get("run_id"):
+                own["run_id"] = f"{own['run_id']}-{replans + 1}"  # A store keeps one plan under an id.
             try:
-                recorded = [ledger.layer(plan)] if max_replans > 0 or failure else []
-                options["layers"] = [*recorded, *layers]
-                return await runner(plan, **options)
+                return _with_output(await runner(plan, **own), terms)
             except PlanFailed as error:
-                if max_replans <= 0 or _is_final(plan, error):
+                if replans >= max_replans or _is_refusal(plan, error) or _is_own_fail(plan, error):
                     raise
                 failure = error
-                max_replans -= 1
-            try:
-                plan = await self.replan(task, plan, failure, ledger, params=params, history=history)
-            except (ProviderError, RepairsExhausted) as error:
-                failure.message += f"\nPlanning again did not help: {error}"
-                raise failure from failure.__cause__
+            replans += 1
+            if ledger.changes():
+                dialogue.looks_left = 0  # It would see what has been changed, and might change that once more.
+            dialogue.tell(plan, replan_request(plan.source, failure, ledger.changes(), self.show_values))
 
-    async def _write_plan(
-        self, task: str, params: Mapping[str, Any], history: Sequence[Message], attempt: Sequence[Message]
-    ) -> Plan:
-        if not task.strip():
-            raise QPlanError("the task is empty: say what the plan should do")
-        listing = module_listing(self.registry, task=task, budget=self.budget)
-        if params:
-            task += f"\n\nThese variables are already set:\n{variables_text(plain_copy(params), self.show_values)}"
-        system = Message("system", instructions(listing, self.language))
-        messages = [system, *history, Message("user", f"# Task\n{task}"), *attempt]
-        grammar = (self.grammar, decoding_grammar(self.registry, self.grammar)) if self.grammar else None
-        repairs = 0
-        while True:
-            reply = await ask(self.provider, ChatRequest(messages), grammar)
-            self.usage = self.usage.plus(reply.usage)
-            text = reply.finished_text()
-            is_last = repairs == self.max_repairs
-            try:
-                source = plan_in(text, self.registry)
-            except ProviderError as error:
-                if is_last:
-                    raise
-                answer = Message("assistant", text.strip() or "(nothing)")
-                request = f"Not usable: {error}\n{AGAIN}"
-            else:
-                checked = await self._checked(source, params)
-                if isinstance(checked, Plan):
-                    return checked
-                if is_last:
-                    raise RepairsExhausted(checked, source, repairs)
-                answer = as_message(source)
-                request = repair_request(source, checked) + self._unlisted(source, listing)
-            messages = [*messages, answer, Message("user", request)]
-            repairs += 1
+    def standalone_source(self, plan: Plan) -> str:
+        """The text to save of one of this planner's plans: its source, behind the looks whose variables it reads."""
+        return self._standalone.get(plan, plan.source)
 
-    async def _checked(self, source: str, params: Mapping[str, Any]) -> Plan | list[Diagnostic]:
+    def _terms(self, max_looks: int, output_type: Any) -> Terms:
+        terms = Terms(self.max_repairs, max_looks, self.show_values, self.language, self.budget)
+        if output_type is None:
+            return terms
+        from .output_type import OutputType
+
+        return terms._replace(output_type=OutputType(output_type))
+
+    def _dialogue(
+        self, task: str, params: Mapping[str, Any] | None, history: Sequence[Message], terms: Terms
+    ) -> Dialogue:
+        registry = self._registry_with_model()
+        grammar = (self.grammar, decoding_grammar(registry, self.grammar)) if self.grammar else None
+        environment = replace(self.environment, registry=registry)
+        return Dialogue(partial(self._reply_to, grammar), environment, terms, task, params or {}, history)
+
+    def _registry_with_model(self) -> ModuleRegistry:
+        """A copy in which `ai` asks this planner's model. The host's own registry stays as it is."""
+        from ..stdlib_modules.ai import Ai
+
+        ai = self.registry.get(Ai.id)
+        if type(ai) is not Ai or not (ai.provider is None or ai.provider is self.provider):
+            return self.registry
+        copied = ModuleRegistry(self.registry.descriptions(), stdlib=False)
+        return copied.register(Ai(self.provider, on_usage=self._count_usage), replace=True)
+
+    async def _reply_to(self, grammar: Grammar | None, messages: Sequence[Message]) -> str:
+        reply = await ask(self.provider, ChatRequest(messages), grammar)
+        self._count_usage(reply.usage)
+        return reply.finished_text()
+
+    def _count_usage(self, usage: Usage) -> None:
+        self.usage = self.usage.plus(usage)
+
+
+def _count(name: str, value: int) -> int:
+    if type(value) is not int or value < 0:
+        raise QPlanError(f"{name} must be 0 or more, not {value!r}")
+    return value
+
+
+async def _next_plan(dialogue: Dialogue, failure: PlanFailed | None, ledger: Ledger) -> Plan:
+    """If no plan follows a failed one, the failure is what the caller must hear of."""
+    try:
+        return await dialogue.next_plan()
+    except (ProviderError, RepairsExhausted, NoPlan) as error:
+        # A caller answers a question by starting the task again, which is safe only if nothing has been changed.
+        if failure is None or (isinstance(error, NoPlan) and not ledger.changes()):
+            raise
+        failure.message += f"\nPlanning again did not help: {error}"
+        raise failure from failure.__cause__
+
+
+async def _look(plan: Plan, dialogue: Dialogue, runner: Runner, options: RunOptions) -> None:
+    """A look changes nothing, so it is not stored. What it prints is for the model alone."""
+    printed = options["output"] = io.StringIO()
+    options.pop("store", None)
+    options.pop("run_id", None)
+    try:
+        ctx = await runner(plan, **options)
+    except PlanFailed as error:
+        if error.ctx is None or _is_refusal(plan, error):
+            raise
+        await dialogue.tell_of_look(plan, error.ctx, printed.getvalue(), error)
+    else:
+        await dialogue.tell_of_look(plan, ctx, printed.getvalue(), None)
+
+
+def _with_output(ctx: ExecutionContext, terms: Terms) -> ExecutionContext:
+    if terms.output_type:
         try:
-            plan = await check_plan(source, environment=self.environment, params=params)
-        except PlanInvalid as invalid:
-            return invalid.diagnostics
-        missing = [name for name in plan.meta.params if name not in params]
-        hint = "remove it from @params"
-        return [Diagnostic("error", "param", f"no param '{name}' is given", 1, 1, hint) for name in missing] or plan
-
-    def _unlisted(self, source: str, listing: str) -> str:
-        """The entries of the modules that a plan uses, but that the prompt had room to name only."""
-        words = set(source.split())
-        entries = [entry for name, entry in module_entries(self.registry).items() if name in words]
-        return "".join(f"\n\n{entry}" for entry in entries if entry not in listing)
+            ctx.output = terms.output_type.read(ExactContext.of(ctx).result)
+        except PlanFailed as error:
+            error.ctx = ctx
+            raise
+    return ctx
 
 
-def _is_final(plan: Plan, error: PlanFailed) -> bool:
-    """A limit, a denial, a person's no and the plan's own `fail` are not things to plan a way around."""
-    tree = parse(plan.source, plan.limits)
-    fails = {tree.source.line(node.start) for node in nodes.walk(tree.body) if type(node) is nodes.Fail}
+def _is_refusal(plan: Plan, error: PlanFailed) -> bool:
+    """A limit, a denial and a person's no are not things to plan a way around."""
     module = plan.registry.describe(error.module or "")
-    is_refusal = module is not None and any(each.traits.asks_person for each in module.operations.values())
-    return not error.recoverable or is_refusal or (error.module is None and error.line in fails)
+    asks_person = module is not None and any(each.traits.asks_person for each in module.operations.values())
+    return asks_person or not error.recoverable
 
 
-def as_message(source: str) -> Message:
-    """A plan as the model's own turn of a conversation."""
-    return Message("assistant", f"```qplan\n{source}```")
+def _is_own_fail(plan: Plan, error: PlanFailed) -> bool:
+    tree = plan._prepared.checked.tree
+    lines = {tree.source.line(node.start) for node in nodes.walk(tree.body) if type(node) is nodes.Fail}
+    return error.module is None and error.line in lines

@@ -40,7 +40,7 @@ class ExecutionContext(CallContext):
     (2, False, {'xs': [1, 2]}, 'completed')
     """
 
-    __slots__ = ("_scope", "call_id")
+    __slots__ = ("_output", "_scope", "call_id")
 
     def __init__(self, scope: Scope, call_id: str | None = None) -> None:
         self._scope = scope
@@ -75,6 +75,15 @@ class ExecutionContext(CallContext):
         """What a `return` outside any step gave."""
         found = self._export(self._scope.run.result)
         return None if found is MISSING else found
+
+    @property
+    def output(self) -> Any:
+        """The result: as an instance of the `output_type`, if a planner was given one."""
+        return self._output if hasattr(self, "_output") else self.result
+
+    @output.setter
+    def output(self, value: Any) -> None:
+        self._output = value
 
     @property
     def run_id(self) -> str:

@@ -187,7 +187,7 @@ async def test_with_a_store_a_run_waits_where_the_client_cannot_ask():
         answer = await answer_to(client, "refund order=n")
     assert (answer["status"], made) == ("waiting", [])
     await store.approve(answer["run_id"])
-    await store.resume(answer["run_id"], registry=registry, layers=[])
+    await store.resume(answer["run_id"], registry=registry)
     assert made == [5]
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from qplan.stdlib_modules.ai import Ai
 
-from qplan import ModuleRegistry, Plan, PlanFailed, module_listing, run_qplan_sync
+from qplan import ModuleRegistry, Plan, PlanFailed, module_listing, run_qplan_sync, validate
 
 PERSON = '{type: "object", properties: {age: {type: "integer"}}, required: ["age"]}'
 
@@ -105,3 +105,9 @@ def test_what_the_notation_allows(chat, notation, fits, misses):
 def test_a_mistake_in_the_notation_is_named(chat, notation, message):
     with pytest.raises(PlanFailed, match=message):
         run_qplan_sync('ai "?" schema=notation', registry=registry_with(chat.will_say()), params={"notation": notation})
+
+
+def test_the_checker_reads_the_notation():
+    [unknown] = validate('ai "?" schema="[{name: text}]" -> found\nreturn found[0].nmae + "!"').diagnostics
+    [mistyped] = validate('ai "?" schema="[{name: txt}]" -> found').diagnostics
+    assert "did you mean 'name'" in str(unknown) and "did you mean 'text'" in str(mistyped)

@@ -150,3 +150,28 @@ def test_one_module_alone_or_a_suggestion():
     done = qplan("modules", "cvs")
     assert done.returncode == 2
     assert "did you mean 'csv'" in done.stderr
+
+
+def test_a_plan_that_looked_first_is_saved_whole(ask):
+    Path("a.txt").write_text("four")
+    replies = ['@look\nfile read path=name -> text\nprint "looking"', "return len(text)"]
+    done = ask(replies, "-p", "name=a.txt", "--save", "size.qp")
+    assert (done.returncode, done.stdout) == (0, "4\n") and "looks at the data first" in done.stderr
+    Path("b.txt").write_text("eleven long")
+    assert json.loads(qplan("run", "size.qp", "-p", "name=b.txt", "--json").stdout)["result"] == 11
+
+
+def test_a_question_and_a_refusal_are_no_success(ask):
+    asked = ask(['@ask "Which one?"'], "--json")
+    assert (asked.returncode, json.loads(asked.stdout)["error"]) == (3, {"message": "Which one?"})
+    refused = ask(['@cannot "No fax"'])
+    assert (refused.returncode, refused.stdout) == (1, "") and "No fax" in refused.stderr
+
+
+def test_in_a_terminal_the_models_question_is_answered(ask, chat):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"The blue one\n")
+    done = ask(['@ask "Which one?"', 'return "ok"'], stdin=terminal, stderr=terminal)
+    os.close(terminal)
+    os.close(keyboard)
+    assert (done.returncode, done.stdout) == (0, "ok\n") and chat.heard().endswith("The answer: The blue one")

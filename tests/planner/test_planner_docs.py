@@ -38,13 +38,14 @@ def test_the_commands(examples, chat):
 
 def test_the_python(examples, chat):
     totals = [READ + f"return sum([r.{name} + 0 for r in rows])" for name in ("amount", "Amount")]
-    chat.will_say(COUNT, COPY, *totals, "Teal")
+    chat.will_say(COUNT, COPY, READ + "return rows=len(rows)", *totals, "Teal")
     contexts = []
     for example in examples("python"):
-        names = {}
+        names = {"__name__": "__main__"}
         asyncio.run(eval(compile(example, "planner.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names))
         contexts.append(names["ctx"])
-    copied, totalled, named = contexts
+    copied, typed, totalled, named = contexts
+    assert typed.output.rows == 2
     assert (copied.status, totalled.result, named.get("colour")) == ("completed", 5, "Teal")
 
 

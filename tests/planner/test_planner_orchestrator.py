@@ -167,3 +167,11 @@ def test_inside_a_real_amplifier_session():
     done = subprocess.run([sys.executable, "-c", IN_AMPLIFIER], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == ["4", ["prompt:submit", "asked", "tool:pre", "tool:pre", "orchestrator:complete"]]
+
+
+def test_the_models_question_is_an_answer_that_the_next_prompt_replies_to(session, chat):
+    async def work(session):
+        return [await session.execute("Greet Bo"), await session.execute("Bo Lund")]
+
+    assert session(work, ['@ask "Which Bo?"', 'return "Hi"']) == ["Which Bo?", "Hi"]
+    assert '```qplan\n@ask "Which Bo?"\n```' in chat.heard()

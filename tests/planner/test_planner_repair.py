@@ -196,7 +196,7 @@ def test_an_append_is_made_once(planner):
 @pytest.mark.parametrize("show_values", [False, True])
 def test_replanning_shows_shapes_and_values_only_on_request(planner, chat, show_values):
     run(planner("shop inbox -> mails\nreturn 1 / (len(mails) - 1)", "return 1", show_values=show_values))
-    assert '- mails: [{"Unit price": number, text: text, …}]' in chat.heard()
+    assert '- mails: [{"Unit price": int, text: text}]' in chat.heard()
     assert (SECRET in chat.heard()) == show_values
 
 

@@ -261,7 +261,8 @@ def _start_of(launch: Launch) -> dict[str, Any]:
         "inject_quoted": launch.inject_quoted,
         "limits": launch.settings.limits.to_dict(),
         "permissions": {"root": os.fspath(granted.root or "."), **paths},
-        "has_layers": bool(launch.settings.layers),
+        # A layer that only watches guards no call, so the run may be resumed without it.
+        "has_layers": not all(getattr(each, "only_watches", False) for each in launch.settings.layers or ()),
     }
 
 

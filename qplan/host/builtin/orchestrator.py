@@ -10,8 +10,10 @@ from typing import Any
 from ...errors import PermissionDenied, QPlanError
 from ...plan import Plan
 from ...planner.chat import Message
-from ...planner.conversation import PLAN, answer_text, history_of
-from ...planner.planner import NotApproved, Planner
+from ...planner.conversation import ANSWERED, PLAN, answer_text, history_of
+from ...planner.errors import NeedsInput, NoPlan, NotApproved
+from ...planner.instructions import as_source
+from ...planner.planner import Planner
 from ...runtime.call import Call, Proceed
 from ...spelling import suggest
 from ...values import visible
@@ -20,7 +22,14 @@ from ..wiring import by_priority, registry_for, run_options_for
 
 __amplifier_module_type__ = "orchestrator"
 
-_FOR_PLANNER = {"max_repairs": int, "language": str, "grammar": str, "show_values": bool, "budget": int}
+_FOR_PLANNER = {
+    "max_repairs": int,
+    "max_looks": int,
+    "language": str,
+    "grammar": str,
+    "show_values": bool,
+    "budget": int,
+}
 _SETTINGS = {"provider": str, "auto_approve": bool, "max_replans": int} | _FOR_PLANNER
 _LONGEST_OUTPUT = 1_000_000
 
@@ -59,7 +68,7 @@ class PlanningOrchestrator:
         )
         history = await history_of(context, planner.show_values) + reminders
         await context.add_message({"role": "user", "content": prompt})
-        plans: list[Plan] = []
+        sources: list[str] = []
         answer = "The request was interrupted."
         status = "cancelled"
         try:
@@ -67,23 +76,27 @@ class PlanningOrchestrator:
                 prompt,
                 history=history,
                 approve=partial(self._approve, coordinator, hooks),
-                on_plan=lambda plan, _: plans.append(plan),
+                on_plan=lambda plan, _: sources.append(planner.standalone_source(plan)),
                 max_replans=self.config.get("max_replans", 1),
                 **options,
             )
             returned = "" if ctx.result is None else answer_text(ctx.result)
             answer = (output.getvalue() + returned).rstrip("\n") or "Done."
             status = "success"
+        except NoPlan as said:  # It is the model's turn in the conversation, which the user can answer.
+            sources.append(as_source(said))
+            answer = said.message
+            status = "needs input" if isinstance(said, NeedsInput) else "cannot plan"
         except QPlanError as error:
             answer = f"Error: {error}"
             status = "not approved" if isinstance(error, NotApproved) else "error"
             raise
         finally:
-            metadata = {PLAN: {"source": plans[-1].source, "status": status}} if plans else {}
+            metadata = {PLAN: {"source": sources[-1], "status": status}} if sources else {}
             await context.add_message({"role": "assistant", "content": answer, "metadata": metadata})
-            if status == "success":
+            if status in ANSWERED:
                 await hooks.emit("prompt:complete", {"prompt": prompt, "response": answer})
-            summary = {"status": status, "turn_count": len(plans), "usage": planner.usage._asdict()}
+            summary = {"status": status, "turn_count": len(sources), "usage": planner.usage._asdict()}
             await hooks.emit("orchestrator:complete", {"orchestrator": "loop-qplan"} | summary)
         return answer
 

@@ -8,12 +8,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..check.checker import check
+from ..check.facts import Checked
 from ..errors import PlanFailed
-from ..planner.samples import shape_of
-from ..planner.signatures import short_type
+from ..modules.registry import ModuleRegistry
+from ..plan import Plan
 from ..syntax.tokens import identifier
 from ..values import measure
 from ..values.shapes import Shape
+from .samples import shape_of
+from .signatures import short_type
 
 MOST_VARIABLES = 200
 #: In characters and items, as `Limits.value_size` counts. A table of 20,000 short rows has about a million.
@@ -106,6 +110,21 @@ class Variables:
             else:
                 names.append(name)
         return names
+
+
+def check_with(plan: Plan, variables: Mapping[str, Variable], registry: ModuleRegistry | None = None) -> Checked:
+    """The plan checked again, against the shapes of the variables that it is given, and perhaps other modules."""
+    first = plan._prepared.checked
+    if not variables and registry is None:
+        return first
+    registry = registry or plan.registry
+    shapes = {name: variable.shape for name, variable in variables.items()}
+    checked = check(first.tree, registry, plan._params, False, shapes)
+    if variables and set(checked.diagnostics) - set(first.diagnostics):
+        # Those shapes came from a sample, which may lack what one row in a thousand has.
+        shapes = {name: shape_of(variable.value, in_full=True) for name, variable in variables.items()}
+        checked = check(first.tree, registry, plan._params, False, shapes)
+    return checked
 
 
 def measure_all(variables: list[Variable]) -> None:
