@@ -14,9 +14,10 @@ from qplan import ModuleRegistry
 #: The larger size, and the target at that size.
 JOBS = {
     "counting": (500_000, 1.3),
-    "dividing": (500_000, 1.3),
+    "dividing": (50_000, 1.3),
     "halving": (500_000, 1.3),
     "filtering": (50_000, 6),
+    "pricing": (50_000, 6),
     "comprehending": (50_000, 6),
     "grouping": (50_000, 6),
     "text": (50_000, 6),
@@ -49,8 +50,10 @@ def _case(name: str, size: int, target: float | None, pool: Any) -> Case:
         "Monty": lambda: on_monty(pool, unseen(called), inputs, {"inc": inc}),
         "smolagents": lambda: on_smolagents(unseen(called), inputs, {"inc": inc}),
     }
-    if size > 100_000:
-        del peers["smolagents"]  # it would take as long as all the other jobs together
+    if size > 100_000 or name == "pricing":
+        del peers["smolagents"]  # It would take as long as all the other jobs together, and it refuses `decimal`.
+    if name == "dividing":
+        peers.clear()  # Neither has `fractions`, and doubles would give another answer.
     if name == "stepping":
         peers["LangGraph"] = partial(steps_on_langgraph, size, inc)
     return Case(

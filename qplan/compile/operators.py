@@ -7,11 +7,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..values import shape_rules as rules, shapes as s
-from ..values.numbers import parse_number
+from ..values.arithmetic import ROUNDER
+from ..values.numbers import parse_number, ratio
 from ..values.operators import spells_boolean
 from ..values.shapes import Shape
 from .origins import IsOwn
 from .writer import Writer
+
+#: Tests, and the code that gives an operator's result if they all hold.
+_ShortCut = tuple[list[ast.expr], ast.expr]
 
 
 class _Ways(NamedTuple):
@@ -127,19 +131,51 @@ def _operate(w: Writer, a: Typed, term: Term) -> ast.expr:
         holes = {"JOINS": term.joins} if operator == "+" else {}
         return w.expr(ways.for_any, A=a.code, B=b.code, **holes)
 
-    joins = term.joins is True and b.shape.only(s.TEXT)
-    if not (w.hot and (joins or (a.may_be(s.INT) and b.may_be(s.INT)))):
+    if not w.hot:
         return by_helper(a, b)
-    tests, (a, b) = held(w, a, b)
-    slow = by_helper(a, b)
-    if joins:
-        return w.either(tests + is_a(w, a, s.TEXT), joined(w, [a.code, b.code]), slow)
-    guards, result = _on_integers(w, operator, a, b)
-    return w.either(tests + guards, result, slow)
+    tests, (left, right) = held(w, a, b)
+    short_cuts = _short_cuts(w, left, term._replace(right=right))
+    if not short_cuts:
+        return by_helper(a, b)
+    code = by_helper(left, right)
+    for guards, result in reversed(short_cuts[1:]):
+        code = w.either(guards, result, code)
+    guards, result = short_cuts[0]
+    return w.either(tests + guards, result, code)
 
 
-def _on_integers(w: Writer, operator: str, a: Typed, b: Typed) -> tuple[list[ast.expr], ast.expr]:
-    """Tests that Python's own operator gives the language's result, and that result."""
+def _short_cuts(w: Writer, a: Typed, term: Term) -> list[_ShortCut]:
+    b = term.right
+    if term.joins is True and b.shape.only(s.TEXT):
+        return [(is_a(w, a, s.TEXT), joined(w, [a.code, b.code]))]
+    found = [_on_integers(w, term.operator, a, b)] if a.may_be(s.INT) and b.may_be(s.INT) else []
+    if term.operator == "*":
+        found += _times_constant(w, a, b.constant) or _times_constant(w, b, a.constant)
+    return found
+
+
+def _times_constant(w: Writer, value: Typed, factor: object) -> list[_ShortCut]:
+    """The short cut of `arithmetic.times`, with the work on a constant such as 1.19 done beforehand."""
+    if not (type(factor) is int or type(factor) is float) or value.constant is not None:
+        return []
+    digits, scale = ratio(factor)
+    if not 0 < abs(digits) < 10**6 or scale > 10**8:
+        return []
+    x = value.code
+    bound = 10**15 // abs(digits)
+    found = []
+    if type(factor) is float and value.may_be(s.INT):
+        is_small = w.expr("L < X < H", L=-bound, X=x, H=bound)
+        found.append(([*is_a(w, value, s.INT), is_small], w.expr("X * N / D", X=x, N=digits, D=scale)))
+    if value.may_be(s.FLOAT):
+        whole = w.temporary()
+        has_few_digits = "type(X) is float and (T := X * 1e4 + R - R) / 1e4 == X and L < T < H"
+        test = w.expr(has_few_digits, X=x, T=whole, R=ROUNDER, L=-float(bound), H=float(bound))
+        found.append(([test], w.expr("T * N / D", T=whole, N=float(digits), D=scale * 1e4)))
+    return found
+
+
+def _on_integers(w: Writer, operator: str, a: Typed, b: Typed) -> _ShortCut:
     result = w.expr(_ARITHMETIC[operator].for_integers, A=a.code, B=b.code)
     tests = is_a(w, b, s.INT) + is_a(w, a, s.INT)
     if _needs_no_test(operator, a.shape, b.shape):

@@ -22,7 +22,7 @@ PRECISION = 40
 #: Rounding a quotient that does not end puts this prime in its denominator, so that it still does not end.
 _ENDLESS = 2**31 - 1
 #: Adding this and taking it away again rounds a double below 2**51 to a whole one, faster than `round`.
-_ROUNDER = 1.5 * 2**52
+ROUNDER = 1.5 * 2**52
 _SCALES = tuple(10.0**places for places in range(9))
 
 
@@ -48,8 +48,8 @@ def plus(a: Number, b: Number) -> Number:
     if type(a) is int and type(b) is int:
         return in_range(a + b)
     if type(a) is not Exact and type(b) is not Exact:
-        x = a * 1e5 + _ROUNDER - _ROUNDER
-        y = b * 1e5 + _ROUNDER - _ROUNDER
+        x = a * 1e5 + ROUNDER - ROUNDER
+        y = b * 1e5 + ROUNDER - ROUNDER
         if x / 1e5 == a and y / 1e5 == b and -5e14 < x < 5e14 and -5e14 < y < 5e14:
             return (x + y) / 1e5
     n, d = ratio(a)
@@ -69,8 +69,8 @@ def times(a: Number, b: Number) -> Number:
     if type(a) is int and type(b) is int:
         return in_range(a * b)
     if type(a) is not Exact and type(b) is not Exact:
-        x = a * 1e4 + _ROUNDER - _ROUNDER
-        y = b * 1e4 + _ROUNDER - _ROUNDER
+        x = a * 1e4 + ROUNDER - ROUNDER
+        y = b * 1e4 + ROUNDER - ROUNDER
         if x / 1e4 == a and y / 1e4 == b:
             product = x * y
             if -1e15 < product < 1e15:
@@ -87,10 +87,13 @@ def times(a: Number, b: Number) -> Number:
 def quotient(a: Number, b: Number) -> Number:
     if not b:
         raise PlanFailed("division by zero")
-    if type(a) is int and type(b) is int and not a % b:
-        return a // b
+    if type(a) is int and type(b) is int:
+        if not a % b:
+            return a // b
+        if b > 0 and a * 10**6 % b:
+            return _bounded(a, b)
     if type(a) is not Exact and type(b) is int:
-        x = a * 1e6 + _ROUNDER - _ROUNDER
+        x = a * 1e6 + ROUNDER - ROUNDER
         if x / 1e6 == a and -1e15 < x < 1e15 and not x % b:
             return x / b / 1e6
     n, d = ratio(a)
@@ -137,7 +140,7 @@ def rounded(number: Number, places: int) -> Number:
         size = abs(number)
         if size * scale < 1e14:
             units = size * scale // 1
-            if size >= (units + 0.5) / scale:
+            if size >= (units + 0.5) / scale:  # This is the very double that prints as the half.
                 units += 1
             if number < 0:
                 units = 0 - units

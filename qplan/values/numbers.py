@@ -12,7 +12,7 @@ import operator
 import re
 import sys
 from collections.abc import Callable
-from math import gcd
+from math import fabs, gcd
 from typing import TYPE_CHECKING, Any
 
 from ..errors import PlanFailed
@@ -74,7 +74,7 @@ class Exact(Written):
         return hash(self.numerator if self.denominator == 1 else (self.numerator, self.denominator))
 
     def __abs__(self) -> float:
-        return _exact(abs(self.numerator), self.denominator)
+        return _exact(fabs(self), abs(self.numerator), self.denominator)
 
     def __floor__(self) -> int:
         return self.numerator // self.denominator
@@ -93,8 +93,8 @@ class Exact(Written):
 NUMBER_TYPES = frozenset({int, float, Written, Exact})
 
 
-def _exact(numerator: int, denominator: int, text: str | None = None) -> Exact:
-    number = Exact(numerator / denominator)
+def _exact(double: float, numerator: int, denominator: int, text: str | None = None) -> Exact:
+    number = Exact(double)
     number.numerator = numerator
     number.denominator = denominator
     number.text = text
@@ -123,18 +123,23 @@ def ratio(number: Number) -> tuple[int, int]:
     """A numerator and a positive denominator, not always in lowest terms."""
     if type(number) is Exact:
         return number.numerator, number.denominator
-    if isinstance(number, int):
+    if type(number) is int:
         return number, 1
     return _text_ratio(float.__repr__(number))
 
 
 def _text_ratio(text: str) -> tuple[int, int]:
-    if "e" in text or "E" in text or len(text) > MOST_DIGITS:
+    """Of numeric text in lower case. A double can hold it, so its exponent is no danger."""
+    if len(text) > MOST_DIGITS:
         from decimal import Context
 
         return Context(prec=MOST_DIGITS, traps=[]).create_decimal(text).as_integer_ratio()
-    whole, _, fraction = text.partition(".")
-    return int(whole + fraction), 10 ** len(fraction)
+    digits, _, exponent = text.partition("e")
+    whole, _, fraction = digits.partition(".")
+    places = len(fraction) - int(exponent) if exponent else len(fraction)
+    if places < 0:
+        return int(whole + fraction) * 10**-places, 1
+    return int(whole + fraction), 10**places
 
 
 def from_ratio(numerator: int, denominator: int) -> Number:
@@ -150,19 +155,21 @@ def from_ratio(numerator: int, denominator: int) -> Number:
         raise out_of_range() from None
     if not double:
         return 0
-    if ends(denominator):
-        printed, scale = _text_ratio(repr(double))
-        is_as_printed = printed * denominator == numerator * scale
-        if denominator == 1 and not is_as_printed:
+    if denominator == 1:
+        printed, scale = ratio(double)
+        if printed != numerator * scale:
             return numerator
-        if denominator > 1 and is_as_printed:
+    # A double prints at most 17 digits, and a decimal has no fewer than its numerator.
+    elif -(10**17) < numerator < 10**17 and ends(denominator):
+        printed, scale = _text_ratio(repr(double))
+        if printed * denominator == numerator * scale:
             return double
-    return _exact(numerator, denominator)
+    return _exact(double, numerator, denominator)
 
 
 def ends(denominator: int) -> bool:
     """Whether a fraction in lowest terms with this denominator has a last decimal."""
-    return not 10 ** denominator.bit_length() % denominator
+    return denominator % 3 != 0 and not 10 ** denominator.bit_length() % denominator
 
 
 # From and to Python's numbers
@@ -218,7 +225,7 @@ def parse_number(text: str) -> Number | None:
     double = float(text)
     if not double or (len(text) <= SAFE_DIGITS and 1e-300 < abs(double) < EXACT):
         return double + 0.0  # which turns -0.0 into 0.0
-    return from_ratio(*_text_ratio(text)) if -LARGEST <= double <= LARGEST else None
+    return from_ratio(*_text_ratio(text.lower())) if -LARGEST <= double <= LARGEST else None
 
 
 def parse_written(text: str) -> Number | None:
@@ -234,7 +241,7 @@ def parse_written(text: str) -> Number | None:
     if len(text) > MOST_DIGITS or not _JSON_NUMBER.fullmatch(text) or text.lstrip("-").isdigit():
         return number
     if type(number) is Exact or abs(number) > EXACT:
-        return _exact(*ratio(number), text)
+        return _exact(float(number), *ratio(number), text)
     written = Written(number)
     written.text = text
     return written

@@ -72,6 +72,8 @@ def subtract(a: Any, b: Any) -> Number:
 
 
 def multiply(a: Any, b: Any) -> Number:
+    if type(a) in NUMBER_TYPES and type(b) in NUMBER_TYPES:
+        return times(a, b)
     return times(to_number(a, "'*'"), to_number(b, "'*'"))
 
 

@@ -103,6 +103,14 @@ def test_a_loop_gives_what_the_operator_gives(sign):
     assert run_qplan_sync(plan, params={"given": given}).result == expected
 
 
+@pytest.mark.parametrize("factor", ["1.19", "-0.075", "100", "2.0", "0.00000001", "99999.9", "1e22"])
+def test_a_loop_multiplies_by_a_constant_exactly(factor):
+    given = [a for a, *_ in pairs(factor, 600)]
+    plan = f"return [[str(x * {factor}), str({factor} * x)] for x in given]"
+    expected = [[to_text(operators.multiply(x, parse_number(factor)))] * 2 for x in given]
+    assert run_qplan_sync(plan, params={"given": given}).result == expected
+
+
 def test_the_floor_of_a_quotient_of_integers_is_exact():
     given = [[a, b] for a, _, b, _ in pairs("floor", 1000) if type(a) is int and type(b) is int and b]
     plan = "return [[floor(floor(p[0]) / floor(p[1])), floor(floor(p[0]) * 3 / floor(p[1]))] for p in given]"
