@@ -53,3 +53,17 @@ def test_settings_last_and_a_broken_file_is_kept(run, tmp_path):
     (tmp_path / "out/settings.json").write_text("{")
     assert run("settings").returncode == 1
     assert (tmp_path / "out/settings.json").read_text() == "{"
+
+
+@pytest.mark.parametrize("framework", ["pydantic_ai", "openai_agents", "langchain"])
+def test_an_agent(framework):
+    done = subprocess.run([sys.executable, EXAMPLES / f"agents/with_{framework}.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.splitlines() == [
+        "mail to office@example.com: Refunding 2 orders",
+        "may I call refund with {'id': 'A1', 'amount': 19.9}? yes",
+        "refunded 19.9 for A1",
+        "may I call refund with {'id': 'A3', 'amount': 5.2}? yes",
+        "refunded 5.2 for A3",
+        "I have refunded 25.1 in all.",
+    ]
