@@ -15,6 +15,7 @@ from ..errors import PlanFailed, PlanWaiting
 from ..launch import Launch
 from ..runtime.call import Layer
 from ..runtime.context import ExecutionContext
+from ..values.json_numbers import dumps_stored
 from .failures import encoded
 from .replay.calls import Attempt, attempt
 from .replay.clock import Replay
@@ -34,6 +35,11 @@ class _MemoryJournal(Journal):
         self.answers = {}
         self.fault = None
         self.staged = set()
+        #: The values of this pass's calls. Most runs never pause, so these are written out only by `MemoryRun.save`.
+        self.values: dict[Entry, Any] = {}
+
+    def set_value(self, entry: Entry, value: Any) -> None:
+        self.values[entry] = value  # It cannot change, as a plan copies a shared value first.
 
     def put(self, entry: Entry) -> None:
         self.entries[entry.id] = entry
@@ -53,7 +59,7 @@ class MemoryRun:
     """One pass through a plan. `saved` is what `save` gave after the pass before."""
 
     def __init__(self, saved: str | None = None) -> None:
-        data = json.loads(saved) if saved else {"format": _FORMAT, "id": "", "entries": []}
+        data: dict[str, Any] = json.loads(saved) if saved else {"format": _FORMAT, "id": "", "entries": []}
         if data["format"] != _FORMAT:
             raise ValueError(f"a plan was paused in format {data['format']}, not in {_FORMAT}: upgrade qplan")
         self._journal = _MemoryJournal([Entry(**fields) for fields in data["entries"]])
@@ -107,8 +113,10 @@ class MemoryRun:
                 entry.facts.update(error=encoded(outcome), in_doubt=outcome.in_doubt)
             else:
                 entry.state = "done"
-                entry.value = json.dumps(outcome)
+                entry.value = dumps_stored(outcome)
 
     def save(self) -> str:
+        for entry, value in self._journal.values.items():
+            entry.value = dumps_stored(value)
         entries = [{name: getattr(entry, name) for name in _FIELDS} for entry in self._journal.entries.values()]
         return json.dumps({"format": _FORMAT, "id": self._journal.row.id, "entries": entries})

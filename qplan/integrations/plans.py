@@ -175,7 +175,7 @@ class Plans(Generic[T]):
         """Go on with a paused plan. `results` has a function for each call's id, which gives its value or raises."""
         paused = note["paused"]
         # The agent's tools may have changed meanwhile, and the plan must still get past the calls that it has made.
-        tools = (AgentTool(**saved, execute=_execute) for saved in paused["tools"])  # type: ignore[arg-type]
+        tools = (AgentTool(**saved) for saved in paused["tools"])
         offer = self._offer(paused["tools"], tools)
         run = MemoryRun(paused["journal"])
         run.give({call.id: _outcome(call, results.get(call.id)) for call in calls_of(note)})

@@ -46,7 +46,7 @@ class PlanMode(AbstractCapability[Any]):
     def __init__(
         self, *, tools: Selection | None = None, read_only: Selection = (), **options: Unpack[HostOptions]
     ) -> None:
-        self._plans: Plans[ToolDefinition] = Plans(partial(of_definition, execute=None), tools, read_only, **options)
+        self._plans: Plans[ToolDefinition] = Plans(of_definition, tools, read_only, **options)
         self._start_run()
 
     def _start_run(self) -> None:
@@ -230,6 +230,7 @@ def _as_the_model_saw_them(messages: list[ModelMessage]) -> list[ModelMessage]:
         first = first if _is_a_plan_s(answer) else answer
         last_of[id(first)] = answer.content
     shown = []
+    message: Any
     for message in messages:
         kept: list[Any] = [part for part in message.parts if not _is_a_plan_s(part)]
         kept = [replace(part, content=last_of[id(part)]) if id(part) in last_of else part for part in kept]

@@ -87,13 +87,19 @@ def describe_module(source: Any) -> Module:
         raise ValueError(f"a module needs an id of words joined by '-' or '.', but {source!r} has {name!r}")
     return Module(
         id=name,
-        description=declared("description") or inspect.cleandoc(source.__doc__ or ""),
+        description=declared("description") or _docstring(source),
         usage=declared("usage") or "",
         operations=_with_throttles(operations, read_traits(declared, None)),
         op_key=op_key,
         exclude_in_prompt=bool(declared("exclude_in_prompt")),
         source=source,
     )
+
+
+def _docstring(source: Any) -> str:
+    """A dataclass with no docstring gets its signature as one, which describes nothing."""
+    text = inspect.cleandoc(source.__doc__ or "")
+    return "" if text.startswith(f"{type(source).__name__}(") else text
 
 
 def _snake_case(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from decimal import Decimal
 
 import pytest
 from support.frameworks import FRAMEWORKS
@@ -65,7 +66,7 @@ def test_two_approvals_and_each_change_once(hold, shop, mode, plan):
     assert shop.made == ["ann@example.com", "a", "b"]
     assert (answer["status"], answer["result"], answer["output"]) == ("completed", 6.5, "one down\n")
     assert [each["module"] for each in answer["changes"]] == ["mail", "refund", "refund"]
-    assert (held.model_turns, held.shown.keys() - {"find_modules"}) == (2, {"run_plan"})
+    assert (held.model_turns, [*held.shown]) == (2, ["run_plan"])
 
 
 def test_a_retry_after_the_approvals_asks_and_changes_no_more(hold, shop):
@@ -98,6 +99,15 @@ def test_a_future_can_wait_for_its_approval(hold, shop):
     assert (held.answers[0]["result"], shop.made) == (["12", [5]], ["x", "a"])
 
 
+def test_a_result_keeps_its_digits_and_its_first_value_through_a_pause(framework, shop):
+    def balances() -> list[Decimal]:
+        return [Decimal("12345678901234567890.12")]
+
+    plan = 'balances -> all; set all[0] += 0.01; refund order="a" amount=1; return str(all[0])'
+    held = framework([plan], [balances, shop.refund], [shop.refund]).hold()
+    assert held.answers[0]["result"] == "12345678901234567890.13"
+
+
 def test_the_clock_is_read_once(hold):
     held = hold("time now -> before; refund order=str(before) amount=1; return str(before)")
     assert held.answers[0]["result"] == held.asked[0][1]["order"]
@@ -125,7 +135,7 @@ def test_a_wrong_plan_makes_no_call_and_has_no_new_reach(hold, shop):
 def test_choosing_tools_and_marking_reads(hold, shop):
     held = hold('stock item="a"; mail to="x"', ("refund", ASKED[0][1]), tools=["stock", "mail"], read_only=["stock"])
     assert [each["module"] for each in held.answers[0]["changes"]] == ["mail"]
-    assert (held.shown.keys() - {"find_modules"}, held.asked) == ({"refund", "run_plan"}, ASKED[:1])
+    assert (held.shown.keys(), held.asked) == ({"refund", "run_plan"}, ASKED[:1])
     assert "refund" not in held.shown["run_plan"]
 
 

@@ -123,6 +123,12 @@ async def test_a_change_that_times_out_is_not_retried(make):
     assert (made, raised.value.in_doubt) == ([1], True)
 
 
+def test_a_tool_with_no_description_is_listed_with_none():
+    def bare() -> int: ...
+
+    assert ModuleRegistry([pydantic_ai.Tool(bare)]).describe("bare").description == ""
+
+
 async def test_deps_come_from_the_metadata():
     def first(ctx: pydantic_ai.RunContext[str]) -> str:
         return ctx.deps

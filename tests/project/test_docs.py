@@ -17,7 +17,7 @@ from qplan.cli import COMMANDS
 from qplan.planner.listing import module_entry
 from qplan.values import FUNCTIONS
 
-TOPICS = "agents language embedding command-line diagnostics from-typescript modules permissions architecture tooling"
+TOPICS = "agents language embedding command-line diagnostics from-typescript modules permissions architecture tooling frameworks"
 PAGES = ["README.md", "CONTRIBUTING.md", *(f"docs/{topic}.md" for topic in TOPICS.split())]
 MARKDOWN = sorted(
     path.relative_to(ROOT).as_posix()

@@ -19,7 +19,7 @@ from ...runtime.futures import futures_in, spawn
 from ...runtime.outcomes import Outcome, may_repeat, signature
 from ...runtime.state import Scope
 from ...values.budget import spend
-from ...values.json_numbers import dumps_stored, loads_stored
+from ...values.json_numbers import loads_stored
 from ...values.kinds import Future
 from ...values.plain import plain_copy
 from ..failures import blame, decoded, encoded
@@ -217,7 +217,9 @@ class Calls:
             if type(value) is Future:
                 value = self._later(call, entry, value)
             else:
-                entry.state, entry.ended, entry.value = "done", time.time(), dumps_stored(value)
+                entry.state = "done"
+                entry.ended = time.time()
+                self.journal.set_value(entry, value)
         finally:
             attempt.reset(token)
             made.is_over = True
@@ -233,7 +235,7 @@ class Calls:
         if made.has_answered and type(made.value) is not Future:
             # A layer may want the result approved, which is no reason to make the call again.
             entry.state = "answered"
-            entry.value = dumps_stored(made.value)
+            self.journal.set_value(entry, made.value)
         elif entry.state == "started" and outcome is Outcome.NOT_DONE:
             entry.state = "open"
         elif entry.state == "started" and made.is_cut:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from ...errors import PlanWaiting
+from ...values.json_numbers import dumps_stored
 from ..records import StoreError, Wait
 from .connection import Kind, Lease
 from .database import Change, Database, Entry, Row, entry_change, outcome_change, run_change
@@ -44,6 +45,9 @@ class Journal:
         self._row_has_changed = False
         self._has_written = False
         self._is_closed = row.is_finished
+
+    def set_value(self, entry: Entry, value: Any) -> None:
+        entry.value = dumps_stored(value)
 
     def stage(self, entry: Entry) -> None:
         """Save the entry along with the next one, so that a resume which is refused before that changes nothing."""

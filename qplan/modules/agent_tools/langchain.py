@@ -6,7 +6,6 @@ object is its `repr`. So plans call a copy of the tool, whose message says which
 
 from __future__ import annotations
 
-import json
 import zlib
 from collections.abc import Callable
 from functools import partial, wraps
@@ -17,7 +16,8 @@ from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ...errors import ModuleError
+from ...errors import ModuleError, PlanFailed
+from ...values import from_json, to_json
 from ...values.maybe_json import structure_or_text
 from ...values.plain import plain_copy
 from .tool import AgentTool, result_schema
@@ -57,7 +57,7 @@ def keeping_types(tool: BaseTool, call_id: str) -> BaseTool:
             return result
         form = "text" if isinstance(result, str) else "json"
         try:
-            content = result if form == "text" else json.dumps(plain_copy(result, "the result"), ensure_ascii=False)
+            content = result if form == "text" else to_json(plain_copy(result, "the result"))
         except Exception as error:
             raise ModuleError(str(error), in_doubt=True) from error
         written = {_WRITTEN: [form, len(content), _checksum(content)]}
@@ -97,8 +97,8 @@ def value_of(message: ToolMessage) -> Any:
     if _checksum(ending) == checksum:
         content = ending
     try:
-        return content if form == "text" else json.loads(content)
-    except ValueError:
+        return content if form == "text" else from_json(content)
+    except PlanFailed:
         raise ModuleError("middleware changed the result into text that is not JSON", in_doubt=True) from None
 
 

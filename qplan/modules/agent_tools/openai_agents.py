@@ -31,6 +31,7 @@ from openai.types.responses import ResponseFunctionToolCall
 
 from ...awaiting import settled
 from ...errors import ModuleError, PlanFailed
+from ...values.json_numbers import dumps_stored, loads_stored
 from ...values.plain import plain_copy
 from ..description import Schema
 from .tool import AgentTool, refusal, require_approval, result_schema
@@ -140,14 +141,14 @@ def _mark_output(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
 
 
 def _replaced(outcome: dict[str, Any], info: Any = None) -> ToolGuardrailFunctionOutput:
-    return ToolGuardrailFunctionOutput.reject_content(_MARK + json.dumps(outcome), info)
+    return ToolGuardrailFunctionOutput.reject_content(_MARK + dumps_stored(outcome), info)
 
 
 def value_of(name: str, output: Any) -> Any:
     """The result of a tool from `marking_outcomes`. Its error is raised."""
     if not (isinstance(output, str) and output.startswith(_MARK)):
         raise refusal(name, str(output))  # The runner has answered in the tool's place.
-    outcome = json.loads(output.removeprefix(_MARK))
+    outcome = loads_stored(output.removeprefix(_MARK))
     if "error" in outcome:
         raise ModuleError(outcome["error"], in_doubt=outcome["in_doubt"])
     return outcome["value"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
@@ -16,10 +16,10 @@ from .tool import AgentTool, refusal, require_approval
 
 
 def agent_tool(tool: Tool[Any]) -> AgentTool:
-    return of_definition(tool.tool_def, partial(_execute, FunctionToolset([tool]), tool.name))
+    return replace(of_definition(tool.tool_def), execute=partial(_execute, FunctionToolset([tool]), tool.name))
 
 
-def of_definition(definition: ToolDefinition, execute: Callable[[dict[str, Any], Any], Any]) -> AgentTool:
+def of_definition(definition: ToolDefinition) -> AgentTool:
     marks = definition.annotations
     return AgentTool(
         name=definition.name,
@@ -28,7 +28,6 @@ def of_definition(definition: ToolDefinition, execute: Callable[[dict[str, Any],
         output_schema=definition.return_schema or None,
         read_only=bool(marks and marks.read_only),
         idempotent=bool(marks and marks.idempotent),
-        execute=execute,
     )
 
 

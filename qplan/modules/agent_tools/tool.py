@@ -22,8 +22,8 @@ class AgentTool:
     output_schema: Schema | None = None
     read_only: bool = False
     idempotent: bool = False
-    #: `execute(arguments, ctx)`
-    execute: Callable[[dict[str, Any], Any], Any]
+    #: `execute(arguments, ctx)`. An adapter puts its own here.
+    execute: Callable[[dict[str, Any], Any], Any] | None = None
 
     @property
     def id(self) -> str:
