@@ -13,6 +13,7 @@ from ..errors import Diagnostic, PlanAborted, PlanInvalid, PlanWaiting, QPlanErr
 from ..modules.description import Operation, Schema
 from ..modules.registry import ModuleRegistry
 from ..options import RunOptions, check_options
+from ..params import PartlyPlain
 from ..plan import Plan, check_plan
 from ..planner.ledger import Entry, Ledger
 from ..planner.signatures import prose
@@ -245,7 +246,8 @@ class PlanTool:
         if self._hints.wants(checked.operations):
             layers.append(self._hints.layer)
         options["layers"] = [*map(ToolLayer, layers), *(options.get("layers") or ())]
-        options["params"] = {**{name: variable.value for name, variable in variables.items()}, **params}
+        options["params"] = PartlyPlain({name: variable.value for name, variable in variables.items()}, **params)
+        options["params"].plain = variables
         options["output"] = output
 
         answer = Answer("failed", effects=plan.effects)

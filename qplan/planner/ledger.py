@@ -12,7 +12,7 @@ from ..errors import ModuleError
 from ..modules.arguments import call_targets
 from ..runtime.futures import spawn
 from ..runtime.outcomes import Outcome, may_repeat, outcome_of, signature
-from ..values import Future, plain_copy
+from ..values import Future, from_json, plain_copy, to_json
 
 if TYPE_CHECKING:
     from ..modules.description import Operation
@@ -88,8 +88,8 @@ class Ledger:
         def take_earlier(operation: Operation, arguments: dict[str, Any]) -> int | None:
             """The place of the first earlier call like this one that has not come again yet."""
             for place in earlier.pop((operation.module, operation.name), ()):
-                by_signature[signature(operation, self.entries[place].arguments)].append(place)
-            places = by_signature.get(signature(operation, arguments)) if by_signature else None
+                by_signature[_signature(operation, self.entries[place].arguments)].append(place)
+            places = by_signature.get(_signature(operation, arguments)) if by_signature else None
             return places.popleft() if places else None
 
         def holds(place: int) -> bool:
@@ -159,6 +159,11 @@ def _settle(entry: Entry, task: Any) -> None:
 
 async def _result_of(entry: Entry) -> Any:
     return plain_copy(entry.result)
+
+
+def _signature(operation: Operation, arguments: dict[str, Any]) -> str:
+    """Entries may have been saved as JSON, which does not tell a large whole double from an integer."""
+    return signature(operation, from_json(to_json(arguments)))
 
 
 def _own_copy(arguments: dict[str, Any]) -> dict[str, Any]:
