@@ -44,7 +44,7 @@ def _may_set(walk: Walk, node: n.Assign) -> bool:
         return True
     if node.keys:
         walk.expressions.shape(node.target)  # which reports that it is not set
-    names.set_so_far[name] = None
+    names.set_so_far[name] = True
     names.reported.add(name)
     return False
 

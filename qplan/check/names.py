@@ -36,8 +36,9 @@ class Names:
         self.flow = Flow()
         self.facts = Facts()
         self.local_shapes: dict[Symbol, Shape] = {}
-        #: The variables that a statement before the present one sets, on whatever path.
-        self.set_so_far: dict[str, None] = {}
+        #: The variables that a statement before the present one sets, on whatever path. False for one that is set
+        #: only inside a `parallel each` that has ended.
+        self.set_so_far: dict[str, bool] = {}
         #: Each read of a slot that may be unset, so that a `parallel` can tell which ones only another branch sets.
         self.risky_reads: list[tuple[str, n.Name]] = []
         #: Set while an action's argument is checked.
@@ -60,7 +61,7 @@ class Names:
     def is_earlier_variable(self, name: str) -> bool:
         """The same, but leaving out one that only a later statement of the same loop sets."""
         state = self.binding(self.symbol(name).slot).state
-        return state == SET or (bool(state & SET) and name in self.set_so_far)
+        return state == SET or (bool(state & SET) and self.set_so_far.get(name, False))
 
     def has_run(self, step: StepOutline | None) -> bool:
         """Whether the step may have been entered."""

@@ -41,7 +41,7 @@ def iterations(walk: Walk, node: n.Each, shapes: list[Shape]) -> None:
     before = walk.flow.save()
     written = len(walk.written)
     outer = (walk.own_variables, walk.steps, walk.faults)
-    walk.own_variables = set()
+    walk.own_variables = {}
     walk.steps = []
     walk.faults = None
     for target, shape in zip(node.names, shapes):
@@ -49,6 +49,7 @@ def iterations(walk: Walk, node: n.Each, shapes: list[Shape]) -> None:
     walk.loops.append(OpenLoop())
     walk.block(node.body)
     walk.loops.pop()
+    walk.names.set_so_far.update(walk.own_variables)
     walk.own_variables, walk.steps, walk.faults = outer
     del walk.written[written:]
     walk.flow.restore(before)

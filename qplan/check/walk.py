@@ -52,8 +52,9 @@ class Walk:
         self.faults: list[Mark] | None = None
         #: Every slot that has been stored to, in order.
         self.written: list[str] = []
-        #: Inside a `parallel each`, the variables that its iteration has made its own so far.
-        self.own_variables: set[str] | None = None
+        #: Inside a `parallel each`, the variables that its iteration has made its own so far, each with what
+        #: `set_so_far` said of it before.
+        self.own_variables: dict[str, bool] | None = None
         #: For a step that is jumped to: the forward jumps that are on their way, and its position for backward ones.
         self.arrivals: dict[n.Step, list[Mark]] = {}
         self.heads: dict[n.Step, int] = {}
@@ -84,10 +85,10 @@ class Walk:
         self.written.append(slot)
 
     def assign(self, name: str, shape: Shape) -> None:
-        self.names.set_so_far[name] = None
-        self.store(self.names.symbol(name).slot, Binding(shape))
         if self.own_variables is not None:
-            self.own_variables.add(name)
+            self.own_variables.setdefault(name, self.names.set_so_far.get(name, False))
+        self.names.set_so_far[name] = True
+        self.store(self.names.symbol(name).slot, Binding(shape))
 
     def bind(self, target: n.Target | None, shape: Shape) -> None:
         """`-> target`, or an action without one. Either may become the result of the step around it."""

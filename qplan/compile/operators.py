@@ -10,6 +10,7 @@ from ..values import shape_rules as rules, shapes as s
 from ..values.arithmetic import ROUNDER
 from ..values.numbers import parse_number, ratio
 from ..values.operators import spells_boolean
+from ..values.ordering import quick_test_against
 from ..values.shapes import Shape
 from .origins import IsOwn
 from .writer import Writer
@@ -284,6 +285,12 @@ def order(w: Writer, operator: str, a: Typed, b: Typed) -> ast.expr:
     native, by_helper = _ORDER[operator]
     if a.shape.only(s.NUMBER) and b.shape.only(s.NUMBER):
         return w.expr(native, A=a.code, B=b.code)
+    bound = a.constant if type(a.constant) is str else b.constant
+    if w.hot and type(bound) is str and (quick_test := quick_test_against(bound)):
+        tests, (a, b) = held(w, a, b)
+        other = b if bound is a.constant else a
+        tests += [*is_a(w, other, s.TEXT), w.expr("TEST(X)", TEST=w.constant(quick_test), X=other.code)]
+        return w.either(tests, w.expr(native, A=a.code, B=b.code), w.expr(by_helper, A=a.code, B=b.code))
     if not (w.hot and a.may_be(s.NUMBER) and b.may_be(s.NUMBER)):
         return w.expr(by_helper, A=a.code, B=b.code)
     tests, (a, b) = held(w, a, b)

@@ -36,6 +36,8 @@ class Budget:
         self.effort = 0
         #: The thread that the allowance is for.
         self.thread = get_ident()
+        #: The columns of the tables that the run has read, by the `id` of the first: see `rows.py`.
+        self.tables: dict[int, tuple[str, ...]] = {}
 
     def draw(self, effort: int) -> None:
         """Take effort from the allowance. Sync modules share the budget from other threads, and take none."""

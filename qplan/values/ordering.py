@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import islice
+from math import ceil
 from typing import Any
 
 from ..errors import PlanFailed
@@ -24,13 +26,20 @@ _ISO_DATE = "ISO date"
 _OTHER_DATE = "other date"
 _TIME_OF_DAY = "time of day"
 
-#: A quick test that all but words pass: a digit comes first, or after no more than a sign, a unit, a day or a month.
-_may_be_more_than_words = re.compile(
+#: All but words start so: with a digit, or with no more than a sign, a unit, a day or a month before one.
+_MORE_THAN_WORDS = (
     r"\s*+(?:[A-Z]{0,2}\$|(?i:mon|tue|wed|thu|fri|sat|sun|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[^0-9]{0,20})?"
     r"\W{0,5}(?:[A-Z]{0,2}\$ ?)?[0-9]"
-).match
-#: Two of these that are of one length order as their code points do.
-_is_plain_iso = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9]{2}:[0-9]{2}:[0-9]{2}(?:(?:\.[0-9]+)?Z)?)?").fullmatch
+)
+_may_be_more_than_words = re.compile(_MORE_THAN_WORDS).match
+_is_words = re.compile(f"(?!{_MORE_THAN_WORDS})").match
+_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+#: Those of one length, and with the same groups, order as their code points do.
+_plain_iso = re.compile(
+    rf"{_DAY}(?:([T ])[0-9]{{2}}:[0-9]{{2}}(?::[0-9]{{2}}(?:\.[0-9]+)?)?(Z|[-+][0-9:]{{5}})?)?"
+).fullmatch
+#: Against a day with no time, these do.
+_starts_with_a_day = re.compile(rf"{_DAY}(?![0-9])").match
 #: The start of an ISO date, such as `2026` or `2026-03-`, is a sound bound for one.
 _starts_as_iso = re.compile(r"[0-9]{4}(?:-|\Z)").match
 
@@ -41,7 +50,7 @@ _READ_DATES = "turn each into an ISO date with `date parse` first"
 def compare(a: Any, b: Any) -> int:
     """Below, at or above 0 as `a` orders before, with or after `b`."""
     if type(a) is str and type(b) is str:
-        if not (len(a) == len(b) and _is_plain_iso(a) and _is_plain_iso(b)):
+        if not _order_by_code_point(a, b):
             a, b = _comparable(a, b)
         return (a > b) - (a < b)  # type: ignore[no-any-return]
     x: Any = parse_number(a) if type(a) is str else a
@@ -52,10 +61,28 @@ def compare(a: Any, b: Any) -> int:
     raise PlanFailed(f"cannot order {describe(a)} and {describe(b)}{hint}")
 
 
+def _order_by_code_point(a: str, b: str) -> bool:
+    """A quick test for the usual texts."""
+    if len(a) == len("2026-03-01") or len(b) == len("2026-03-01"):
+        if _starts_with_a_day(a) and _starts_with_a_day(b):
+            return True
+    elif len(a) == len(b):
+        if len(a) == 1:
+            return True  # A single character is no amount: `c >= "0" and c <= "9"` tests for a digit.
+        if (x := _plain_iso(a)) and (y := _plain_iso(b)):
+            return x.groups() == y.groups()
+    return not (_may_be_more_than_words(a) or _may_be_more_than_words(b))
+
+
+def quick_test_against(text: str) -> Callable[[str], object] | None:
+    """A test, if there is one, that another text orders against this one by code point."""
+    if len(text) == len("2026-03-01") and _starts_with_a_day(text):
+        return _starts_with_a_day
+    return _is_words if _is_words(text) else None
+
+
 def _comparable(a: str, b: str) -> tuple[Any, Any]:
     """Two values that Python orders as the language orders these texts."""
-    if not (_may_be_more_than_words(a) or _may_be_more_than_words(b)) or len(a) == len(b) == 1:
-        return a, b  # A single character is no amount: `c >= "0" and c <= "9"` tests for a digit.
     if (x := parse_number(a)) is not None and (y := parse_number(b)) is not None:
         return x, y
     spellings = {_spelling(a), _spelling(b)}
@@ -124,11 +151,13 @@ def sort_key(items: list[Any], label: str) -> Key | None:
 
 
 def _text_key(texts: list[str], label: str) -> Key | None:
+    if len(set(map(len, texts))) == 1 and _plain_iso(texts[0]):
+        forms = {found and found.groups() for found in map(_plain_iso, paced(texts, 5))}
+        if len(forms) == 1:
+            return None
     half = (len(texts) - texts.count("")) / 2
-    candidates = list(filter(_may_be_more_than_words, paced(texts, 3)))
-    if len(candidates) <= half:
-        return None
-    if all(map(_is_plain_iso, paced(texts, 3))) and len(set(map(len, texts))) == 1:
+    words = filter(_is_words, filter(None, paced(texts, 3)))
+    if len(list(islice(words, ceil(half)))) >= half:
         return None
     spellings = list(map(_spelling, paced(texts, 60)))
     if spellings.count(_NUMBER) > half:

@@ -74,7 +74,7 @@ def read(value: Any, keys: Sequence[Any], mode: int = LENIENT, root: str = "", c
 
 def absent(fields: dict[str, Any], key: str, root: str, is_computed: bool) -> None:
     """`read` of one key that an object is known to lack."""
-    if _is_mistake(fields, key, is_computed):
+    if is_row(fields) or (not is_computed and _near_field(key, fields)):
         raise missing(fields, [key], root)
 
 

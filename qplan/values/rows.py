@@ -9,15 +9,12 @@ from __future__ import annotations
 
 from operator import is_
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from .budget import Budget, current
+from .budget import current
 from .kinds import Future
 
 #: A run that reads more tables than this forgets the earliest.
 _MOST_TABLES = 1000
-#: For each run, the columns of its tables, by the `id` of the first.
-_tables: WeakKeyDictionary[Budget, dict[int, tuple[str, ...]]] = WeakKeyDictionary()
 
 
 def note_rows(table: Any) -> Any:
@@ -25,7 +22,7 @@ def note_rows(table: Any) -> Any:
     if type(table) is Future:
         table.task.add_done_callback(_note_result)
     elif type(table) is list and table and type(table[0]) is dict and table[0]:
-        tables = _tables.setdefault(current.get(), {})
+        tables = current.get().tables
         columns = tuple(table[0])
         tables[id(columns[0])] = columns
         if len(tables) > _MOST_TABLES:
@@ -40,7 +37,7 @@ def _note_result(task: Any) -> None:
 
 def is_row(fields: dict[str, Any]) -> bool:
     """Whether an object starts with the columns of a table that the present run has read."""
-    tables = _tables.get(current.get())
+    tables = current.get().tables
     columns = tables.get(id(next(iter(fields), None))) if tables else None
     return columns is not None and len(fields) >= len(columns) and all(map(is_, columns, fields))
 

@@ -127,3 +127,14 @@
     print sums.total
     print sums
   expect: {status: invalid, lines: [5, 6], mentions: [two parallel branches]}
+
+- name: parallel-each/inner-variable-is-not-outer-under-a-retry
+  plan: |
+    parallel each order in [[1, 2], [5]] -> totals {
+      step id="price" onError="retry=1" {
+        parallel each n in order -> lines { set cost = n * 2; yield cost }
+        set cost = sum(lines)
+      }
+      yield cost
+    }
+  expect: {status: completed, values: {totals: [6, 10]}}

@@ -1,5 +1,6 @@
 """Number-like text, the order of text, near misses and rows, each against a plain model of its rule."""
 
+import asyncio
 import json
 import random
 from datetime import UTC, datetime, timedelta, timezone
@@ -8,7 +9,7 @@ from itertools import pairwise
 
 import pytest
 
-from qplan import ModuleRegistry, PlanFailed, PlanInvalid, RunStore, RunWaiting, action, run_qplan, run_qplan_sync
+from qplan import ModuleRegistry, Plan, PlanFailed, PlanInvalid, RunStore, RunWaiting, action, run_qplan, run_qplan_sync
 from qplan.spelling import near_miss
 from qplan.values.functions import largest, sorted_list
 from qplan.values.numerals import is_number_like, numeral, read_number
@@ -71,6 +72,19 @@ def test_an_iso_date_is_not_ordered_against_anything_else(text):
     with pytest.raises(PlanFailed, match="date parse") as refusal:
         largest(["2026-03-01", text, "2026-04-01"])
     assert repr(text) in str(refusal.value)
+
+
+@pytest.mark.parametrize("bound", ["2026-03-01", "m", "2026-03-01 10:00", "5", ""])
+def test_a_loop_orders_against_a_literal_as_the_operator_does(bound):
+    plan = Plan(f'return [[x < "{bound}", "{bound}" <= x] for x in xs][0]', params=["xs"])
+    for x in ["2026-03-01T00:00+05:00", "2026-02", "2026-03-011", "25/01/2026", "May 5", "may", "7", "$7", "", 3, None]:
+        try:
+            expected = [compare(x, bound) < 0, compare(bound, x) <= 0]
+        except PlanFailed:
+            with pytest.raises(PlanFailed):
+                asyncio.run(plan.run(params={"xs": [x]}))
+        else:
+            assert asyncio.run(plan.run(params={"xs": [x]})).result == expected, x
 
 
 def test_a_near_miss_is_one_edit_away():
