@@ -21,10 +21,14 @@ _ROOM = 24_000
 _LONGEST_VALUE = 4000
 _LONGEST_TEXT = 80
 _MOST_VARIABLES = 100
-#: How many values of one place are looked at, and how many of its formats or different texts are listed.
-_MOST_VALUES = 5000
-_MOST_FORMATS = 5
+#: For one place: how many values are counted, how many different ones are sorted into formats, and how many formats
+#: or different texts are listed.
+_MOST_VALUES = 50_000
+_MOST_MASKED = 2000
+_MOST_FORMATS = 8
 _MOST_TEXTS = 30
+#: In front of a date's separator, the number of digits tells a day from a year.
+_DIGITS = regex.compile(r"9+(?![9./-])")
 _UNITS: dict[type, str] = {list: "items", dict: "fields", str: "characters"}
 
 #: In order: what stands for each kind of character, and for a row of words.
@@ -105,13 +109,17 @@ def _about_texts(texts: list[str], show_values: bool) -> str:
     about = f"{len(counts):,} different in {'the first ' * (len(texts) == _MOST_VALUES)}{len(texts):,}"
     if show_values and len(counts) <= _MOST_TEXTS:
         return f"{about}: " + ", ".join(f"{sample(text, _LONGEST_TEXT)} ({n})" for text, n in counts.most_common())
-    formats: dict[str, list[str]] = {}
-    for text in counts:
-        formats.setdefault(text_format(text), []).append(text)
-    sizes = Counter({mask: sum(counts[text] for text in alike) for mask, alike in formats.items()})
+    examples: dict[str, str] = {}
+    sizes: Counter[str] = Counter()
+    step = len(counts) // _MOST_MASKED + 1
+    for text in islice(counts, None, None, step):
+        # Formats that differ only in how many digits they have would crowd out the odd ones.
+        kind = _DIGITS.sub("9", text_format(text))
+        examples.setdefault(kind, text)
+        sizes[kind] += counts[text]
     listed = [
-        f"{sample(formats[mask][0], _LONGEST_TEXT) if show_values else spell_value(mask)} ({size})"
-        for mask, size in sizes.most_common(_MOST_FORMATS)
+        f"{sample(examples[kind], _LONGEST_TEXT) if show_values else spell_value(text_format(examples[kind]))} ({size})"
+        for kind, size in sizes.most_common(_MOST_FORMATS)
     ]
-    more = f" and {len(sizes) - _MOST_FORMATS:,} more formats" if len(sizes) > _MOST_FORMATS else ""
-    return f"{about}, in formats like {', '.join(listed)}{more}"
+    more = f" and {len(sizes) - _MOST_FORMATS:,} more" if len(sizes) > _MOST_FORMATS else ""
+    return f"{about}, {'a sample of them ' * (step > 1)}in formats like {', '.join(listed)}{more}"

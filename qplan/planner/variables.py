@@ -39,8 +39,13 @@ class Variable:
             summary["size"] = len(self.value)
         return summary
 
-    def length(self) -> int:
-        return len(self.value) if isinstance(self.value, list | dict | str) else 1
+    def is_clearly_over(self, size: float) -> bool:
+        """Whether its own items, and those of its rows, come to more than a size. That takes no walk over all of it."""
+        if not isinstance(self.value, list | dict | str):
+            return False
+        if len(self.value) > size or not isinstance(self.value, list):
+            return len(self.value) > size
+        return len(self.value) + sum(len(row) for row in self.value if type(row) in (list, dict)) > size
 
     def measure(self) -> None:
         try:
@@ -93,8 +98,7 @@ class Variables:
     def fitting(self, keep: int | None) -> dict[str, Any]:
         """The values of the variables that fit in `keep`, and in the usual bound."""
         room = self._keep if keep is None else min(keep, self._keep)
-        # One that has more items than there is room is known to be too large without a walk.
-        long = {name for name, each in self.by_name.items() if each.length() > room}
+        long = {name for name, each in self.by_name.items() if each.is_clearly_over(room)}
         measure_all([each for name, each in self.by_name.items() if name not in long])
         left_out = {*long, *self._left_out(room)}
         return {name: variable.value for name, variable in self.by_name.items() if name not in left_out}
