@@ -34,6 +34,8 @@ def read_params(pairs: Iterable[str], file: str | None) -> dict[str, Any]:
 
 def _value(text: str) -> Any:
     """JSON if it is JSON, else text. A number must print back the same, so that a version like 2.10 stays text."""
+    if text.lower() in ("true", "false"):  # As text, Python's `False` and a spreadsheet's `FALSE` would be true.
+        return text.lower() == "true"
     value = json_or_text(text)
     return text if type(value) in NUMBER_TYPES and shortest_text(value) != text else value
 

@@ -58,7 +58,7 @@ def qplan(tmp_path, monkeypatch):
 
 def test_params_and_modules(qplan, tmp_path):
     (tmp_path / "params.json").write_text('\ufeff{"a": "from the file", "z": 1}')
-    pairs = ["a=[1]", "b=2.10", "c=007", "d=2.5", "e=true", "f=x=y", 'g="5"', "h=", "i=NaN"]
+    pairs = ["a=[1]", "b=2.10", "c=007", "d=2.5", "e=true", "j=False", "f=x=y", 'g="5"', "h=", "i=NaN"]
     words = [word for pair in pairs for word in ("-p", pair)]
     plan = "greet name=b -> x; counter next -> n; print x"
     code, out, err = qplan("run", "plan.qp", "--json", "-m", "tools.py", "--params", "params.json", *words, plan=plan)
@@ -75,6 +75,7 @@ def test_params_and_modules(qplan, tmp_path):
         "c": "007",
         "d": 2.5,
         "e": True,
+        "j": False,
         "f": "x=y",
         "g": "5",
         "h": "",
