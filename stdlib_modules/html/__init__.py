@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from qplan import ModuleError, action
 from qplan.values import checkpoint
 
 from .._limits import Tally
+from .._tables.columns import rows_of
 from .page import attribute, parse, remove_hidden, select
 from .text import text_of
 
@@ -59,6 +60,22 @@ class Html:
             # Pages keep data in the attributes of hidden elements. A selector that finds nothing else is after those.
             nodes = shown if shown or attr is None else nodes
         return _counted(text_of(node) if attr is None else attribute(node, attr) for node in nodes)
+
+    @action(gives_rows=True)
+    def table(
+        self,
+        html: str,
+        selector: str | None = None,
+        index: int | None = None,
+        header: bool | int = True,
+        raw: bool = False,
+        decimal: Literal[".", ","] | None = None,
+    ) -> list[dict[str, Any]]:
+        """Objects keyed by the header row, with numbers as in `csv`."""
+        from .table import columns_of, find_table, with_types
+
+        columns = columns_of(find_table(parse(html), selector, index), header)
+        return rows_of(columns if raw else with_types(columns, decimal))
 
     @action(output_schema=_LINKS)
     def links(self, html: str, base: str = "") -> Any:

@@ -83,8 +83,9 @@ def remove_hidden(page: Any, inside: str = "body") -> set[int]:
     """
     removed: set[int] = set()
     for node in page.css(f'{inside} :is([hidden], [style*="none" i])'):
-        if node.mem_id not in removed and _is_hidden(node):
-            removed.update(inner.mem_id for inner in node.traverse())
+        if _is_hidden(node):
+            if node.mem_id not in removed:
+                removed.update(inner.mem_id for inner in node.traverse())
             node.decompose(recursive=False)
     return removed
 

@@ -1,5 +1,7 @@
 import pytest
 
+from qplan import Limits
+
 PAGE = """<!DOCTYPE html><HTML><head><style>p {}</style><script>var s = "<p>no</p>"</script></head>
 <body><pre> a
   b</pre><P class=x>Tea &amp;
@@ -74,3 +76,68 @@ def test_deep_nesting_is_read_or_refused(value, refusal):
 def test_errors(refusal):
     assert "not a CSS selector" in refusal('html select html="" selector="p[["')
     assert "html select" in refusal('html tag html="" tag="p.x"')
+
+
+@pytest.mark.parametrize(
+    ("markup", "more", "rows"),
+    [
+        ("<tr><th>a<th>b<tr><td><td>x<tr><td>y", "", [{"a": "", "b": "x"}, {"a": "y", "b": ""}]),
+        ("<tr><td>a<td>b<tr><td>1<td>TRUE<tr><td>n/a<td>false", "", [{"a": 1, "b": True}, {"a": None, "b": False}]),
+        ("<tr><th>a<th>b<tr><td>007<td>$1,200.50", "", [{"a": "007", "b": 1200.5}]),
+        ("<tr><th>a<tr><td>1,200", "", [{"a": "1,200"}]),
+        ("<tr><th>a<tr><td>1,200", 'decimal="."', [{"a": 1200}]),
+        ("<tr><th>a<tr><td>1", "raw=true", [{"a": "1"}]),
+        ("<tr><th>a<th>b", "", []),
+        (
+            "<tr><th>a<th>b<th>c<tr><td>p<td rowspan=2 colspan=2>q<tr><td>r<tr><td colspan=2>s<td>t",
+            "",
+            [{"a": "p", "b": "q", "c": "q"}, {"a": "r", "b": "q", "c": "q"}, {"a": "s", "b": "s", "c": "t"}],
+        ),
+        (
+            "<thead><tr><td rowspan=9>a<td>b<tfoot><tr><td>f<td>g<tbody><tr><td rowspan=0>p<td>q<tr><td>r",
+            "",
+            [{"a": "p", "b": "q"}, {"a": "p", "b": "r"}, {"a": "f", "b": "g"}],
+        ),
+        (
+            "<tr><th colspan=3>Title<tr><th rowspan=2>item<th colspan=2>price<tr><th>net<th>gross<tr><th>Tea<td>1<td>2",
+            "",
+            [{"item": "Tea", "price net": 1, "price gross": 2}],
+        ),
+        (
+            "<tr><td><th>a<th>a<tr><th>x<td>y<td>z<td>w<tr><td><th>a<th>a<tr><td><td>",
+            "",
+            [{"column1": "x", "a": "y", "a_2": "z", "column4": "w"}],
+        ),
+        ("<tr><th>a<th>b<tr><th>x<th>y", "", [{"a": "x", "b": "y"}]),
+        ("<tr><th>a<tr hidden><td>x<tr><td><i hidden>9</i>35<sup>1</sup>", "", [{"a": "35^1"}]),
+        ("<tr><th>a<th>b<tr><td><table><tr><td>x<td>y</table><td>z", "", [{"a": "x\ty", "b": "z"}]),
+        ("<tr><th>a<td>x", "header=false", [{"column1": "a", "column2": "x"}]),
+        ("<tr><td>x<td>y<tr><td>a<td>b<tr><td>p<td>q", "header=2", [{"a": "p", "b": "q"}]),
+    ],
+)
+def test_a_table(value, markup, more, rows):
+    assert value(f"html table html=page {more}", page=f"<table>{markup}</table>") == rows
+
+
+def test_which_table(value, refusal):
+    one, two, three = (f"<table id=t{n}><tr><th>n<tr><td>{n}</table>" for n in (1, 2, 3))
+    page = f"{one}<main>{two}</main><div hidden>{three}</div>"
+    for choice, n in [('selector="#t1"', 1), ('selector="main"', 2), ("index=1", 2), ('selector="#t3"', 3)]:
+        assert value(f"html table html=page {choice}", page=page) == [{"n": n}]
+    assert "has 2 tables" in refusal("html table html=page", page=page)
+    assert "index=0 to 1" in refusal("html table html=page index=2", page=page)
+    assert "finds no table" in refusal('html table html=page selector="p"', page=page)
+
+
+@pytest.mark.parametrize(
+    ("markup", "after", "words"),
+    [
+        ("<tr><td>Tea<td>1<tr><td>Jam<td>2", "", "header=false"),
+        ("<tr><th>item<th>price<tr><td>Tea<td>1", "-> rows; print rows[0].cost", "price"),
+        ("<tr>" + "<td colspan=1000 rowspan=0>x" * 1000 + "<tr>" * 10_000, "", "limit"),
+    ],
+    ids=["no header", "no column", "spans"],
+)
+def test_a_table_is_not_guessed(refusal, markup, after, words):
+    plan = f"html table html=page {after}; echo x=1" if after else "html table html=page"
+    assert words in refusal(plan, {"limits": Limits(value_size=100_000)}, page=f"<table>{markup}</table>")
