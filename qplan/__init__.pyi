@@ -27,6 +27,7 @@ from .modules.decorators import action as action, action_module as action_module
 from .modules.registry import ModuleRegistry as ModuleRegistry
 from .modules.tool_result import ToolResult as ToolResult
 from .modules.typed import ReadPath as ReadPath, Url as Url, WritePath as WritePath
+from .openapi import OpenApiError as OpenApiError, openapi_modules as openapi_modules
 from .options import RunOptions as RunOptions
 from .plan import (
     Plan as Plan,

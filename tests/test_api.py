@@ -21,11 +21,12 @@ EXPORTS = """
     AnthropicChat Approval BundleError Call CannotPlan
     Coordinator Diagnostic Environment Event ExecutionContext HookResult Layer
     LimitExceeded Limits ModuleError ModuleRegistry MountError NeedsInput
-    NotApproved OpenAIChat PermissionDenied Permissions Plan
+    NotApproved OpenAIChat OpenApiError PermissionDenied Permissions Plan
     PlanAborted PlanFailed PlanInvalid PlanTool
     PlanWaiting Planner Proceed ProviderError QPlanError ReadPath RepairsExhausted
     Run RunOptions RunStore RunWaiting Session StoreError ToolResult Url Validation WritePath action action_module
-    build_plan_prompt connect_mcp load_bundle module_listing runQplan run_qplan run_qplan_sync validate
+    build_plan_prompt connect_mcp load_bundle module_listing openapi_modules
+    runQplan run_qplan run_qplan_sync validate
 """
 SOURCES = [each.name for each in pkgutil.walk_packages(qplan.__path__[:1], "qplan.") if "__main__" not in each.name]
 

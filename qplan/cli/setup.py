@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, fields, replace
@@ -34,6 +35,9 @@ _MODULE_OPTIONS = (
     ),
     click.option("--bundle", metavar="FILE", help="Mount the modules of a bundle."),
     click.option("--mcp", multiple=True, metavar="CONFIG", help="Add the tools of the MCP servers in a JSON file."),
+    click.option(
+        "--openapi", multiple=True, metavar="NAME=FILE[,URL]", help="Add the operations of an OpenAPI document."
+    ),
 )
 _GRANT_OPTIONS = (
     click.option("--limit", "limits", multiple=True, metavar="NAME=VALUE", help="Change a limit, such as timeout=30."),
@@ -55,6 +59,19 @@ class Opened(NamedTuple):
     session: Session | None
 
 
+class _Api(NamedTuple):
+    name: str
+    file: str
+    base_url: str | None
+
+    @classmethod
+    def typed_as(cls, text: str) -> _Api:
+        found = re.fullmatch(r"([^=]+)=(.+?)(?:,(https?://.*))?", text)
+        if found is None:
+            raise QPlanError("--openapi takes NAME=FILE, such as shop=shop.yaml, or NAME=FILE,URL with a base URL")
+        return cls(found[1], os.path.expanduser(found[2]), found[3])
+
+
 @dataclass
 class Setup:
     """The options as they were typed."""
@@ -62,6 +79,7 @@ class Setup:
     modules: tuple[str, ...] = ()
     bundle: str | None = None
     mcp: tuple[str, ...] = ()
+    openapi: tuple[str, ...] = ()
     limits: tuple[str, ...] = ()
     allow_read: tuple[str, ...] = ()
     allow_write: tuple[str, ...] = ()
@@ -113,6 +131,8 @@ class Setup:
         for name, imported in zip(self.modules, self._imported):
             if not hasattr(imported, "mount"):
                 _register(registry, name, imported)
+        for api in self.openapi:
+            _register_api(registry, _Api.typed_as(api))
         granted = self._permissions()
         options: HostOptions = {"permissions": granted}
         if session:
@@ -121,7 +141,7 @@ class Setup:
         return Opened(registry, limits, options.get("permissions") or granted, options, session)
 
     def _permissions(self) -> Permissions:
-        loaded = [*self.protected, *self.mcp]
+        loaded = [*self.protected, *self.mcp, *(_Api.typed_as(api).file for api in self.openapi)]
         if self.bundle:
             loaded.append(self.bundle)
         try:
@@ -154,6 +174,15 @@ def _register(registry: ModuleRegistry, name: str, imported: ModuleType) -> None
             registry.register(described, replace=earlier is module or registry.is_standard(described.id))
         except Exception as error:
             raise QPlanError(f"-m {name}: {str(error).partition('; pass replace')[0]}") from None
+
+
+def _register_api(registry: ModuleRegistry, api: _Api) -> None:
+    from ..openapi import openapi_modules
+
+    for module in openapi_modules(api.file, api.name, api.base_url):
+        if module.id in registry:
+            raise QPlanError(f"--openapi {api.name}: there is a module '{module.id}' already; choose another name")
+        registry.register(module)
 
 
 def _limit(pair: str) -> tuple[str, Any]:

@@ -63,6 +63,7 @@ class StoreLocation(NamedTuple):
         if setup and self.temporal is None:
             flags += [("--bundle", setup.bundle), *(("-m", each) for each in setup.modules)]
             flags += [("--mcp", each) for each in setup.mcp]
+            flags += [("--openapi", each) for each in setup.openapi]
         return shlex.join(["qplan", *words, *(word for pair in flags if pair[1] for word in pair if word)])
 
 

@@ -14,11 +14,13 @@ from typing import Any
 from ..awaiting import settled
 from ..mcp.client import connected_tools
 from ..mcp.config import Server
+from ..modules.description import Module
 from ..policy.limits import Limits
 from ..policy.permissions import PathName, Permissions
 from ..runtime.context import Approval
 from .approvals import APPROVER, answer_approval_hook
 from .coordinator import Coordinator
+from .errors import MountError
 from .mounting import ImportedModule, ModuleSpec, blamed_on, import_module, mount_default, mount_module
 from .session import Session
 from .wiring import LIMITS, PERMISSIONS, WORKING_DIR, registry_for
@@ -43,6 +45,8 @@ class Bundle:
     session: dict[str, Any] = field(default_factory=dict, repr=False)
     #: None stands for a server that is disabled.
     mcp: Mapping[str, Server | None] = field(default_factory=dict)
+    #: The modules of each OpenAPI document, by the name that their ids start with.
+    openapi: Mapping[str, Sequence[Module]] = field(default_factory=dict, repr=False)
     permissions: dict[str, Any] = field(default_factory=dict)
     limits: dict[str, Any] = field(default_factory=dict)
     #: Everything that it was read from, which plans may not change.
@@ -121,7 +125,11 @@ class PreparedBundle:
         servers = [server for server in self.bundle.mcp.values() if server]
         for tool in await connections.enter_async_context(connected_tools(servers)):
             await coordinator.mount("tools", tool)
-        registry_for(coordinator)  # A tool that plans cannot call is an error now, and not at the first run.
+        registry = registry_for(coordinator)  # A tool that plans cannot call is an error now, and not at the first run.
+        for name, operations in self.bundle.openapi.items():
+            if taken := next((each.id for each in operations if each.id in registry), None):
+                raise MountError(f"a tool is named '{taken}' already: give the API '{name}' another name")
+            registry.register_all(operations)
         if self.bundle.instruction:
             await _set_instruction(coordinator.get("context"), self.bundle.instruction)
         for spec, code in self.modules:
@@ -154,6 +162,7 @@ def _merged_bundles(base: Bundle, top: Bundle) -> Bundle:
         modules=modules,
         session=_merged(base.session, top.session),
         mcp={**base.mcp, **top.mcp},  # A server is replaced whole: two lists of a command's arguments do not add up.
+        openapi={**base.openapi, **top.openapi},  # Likewise, so that credentials never go to another's base_url.
         permissions=_merged(base.permissions, top.permissions),
         limits=base.limits | top.limits,
         files=tuple(dict.fromkeys((*base.files, *top.files))),

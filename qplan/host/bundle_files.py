@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ..mcp.config import Server, load_servers, read_servers
+from ..modules.description import Module
 from ..policy.limits import Limits
 from ..policy.permissions import Permissions
 from ..settings import Setting, parse_yaml, read_settings_file, short_path
@@ -30,7 +31,8 @@ logger = logging.getLogger("qplan.host")
 
 #: Keys of Amplifier's bundles that qplan has no use for, since it starts no sub-sessions.
 _UNUSED_KEYS = ("agents", "spawn", "default_behavior")
-_KEYS = ("bundle", "includes", "session", *LIST_SECTIONS, "context", "mcp", "permissions", "limits", *_UNUSED_KEYS)
+_OWN_KEYS = ("mcp", "openapi", "permissions", "limits")
+_KEYS = ("bundle", "includes", "session", *LIST_SECTIONS, "context", *_OWN_KEYS, *_UNUSED_KEYS)
 _FRONT_MATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 
 
@@ -185,6 +187,7 @@ def _own_part(top: Setting, file: Path, body: str) -> Bundle:
             if modules.setdefault((section, name), spec) is not spec:
                 raise entry.error(f"'{name}' is listed twice: merge the two, or give each an `id`")
     servers = _servers(top["mcp"])
+    apis = top["openapi"].fields()
     return Bundle(
         name=_name(top, file),
         version=str(about["version"].value or ""),
@@ -193,9 +196,14 @@ def _own_part(top: Setting, file: Path, body: str) -> Bundle:
         modules=modules,
         session={key: setting.plain() for key, setting in session.items() if key not in SINGLE_SECTIONS},
         mcp=servers,
+        openapi={name: _api_modules(name, api) for name, api in apis.items()},
         permissions=_permissions(top["permissions"]),
         limits=_limits(top["limits"]),
-        files=(file, *(server.file for server in servers.values() if server and server.file)),
+        files=(
+            file,
+            *(server.file for server in servers.values() if server and server.file),
+            *(_api_document(api) for api in apis.values()),
+        ),
     )
 
 
@@ -221,6 +229,26 @@ def _servers(setting: Setting) -> dict[str, Server | None]:
     if not setting.path().is_file():
         raise setting.error(f"{short_path(setting.path())} does not exist")
     return load_servers(setting.path())
+
+
+def _api_document(api: Setting) -> Path:
+    return (api["document"] if isinstance(api.value, dict) else api).path()
+
+
+def _api_modules(name: str, api: Setting) -> list[Module]:
+    """An API is the path of its document, or a mapping."""
+    from ..openapi import OpenApiError, openapi_modules
+
+    base_url = None
+    headers = {}
+    if isinstance(api.value, dict):
+        api.fields(("document", "base_url", "headers"))
+        base_url = api["base_url"].optional_text()
+        headers = {header: value.text() for header, value in api["headers"].fields().items()}
+    try:
+        return openapi_modules(_api_document(api), name, base_url, headers)
+    except OpenApiError as error:
+        raise api.error(str(error)) from None
 
 
 def _permissions(setting: Setting) -> dict[str, Any]:

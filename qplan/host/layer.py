@@ -81,11 +81,7 @@ class HookLayer:
         verdict = await self.coordinator.hooks.emit("tool:error", _payload(call, {"error": _error(error)}))
         changed = (verdict.data or {}).get("error")
         if isinstance(changed, Mapping) and changed.get("msg", error.message) != error.message:
-            # The cause goes too, or a traceback would show what the hook took out.
-            error.message = str(changed["msg"])
-            error.args = (error.message,)
-            error.__cause__ = None
-            error.__context__ = None
+            error.reword(str(changed["msg"]))
 
     async def _emit(self, event: str, call: Call, **more: Any) -> tuple[Any, dict[str, Any]]:
         verdict = await self.coordinator.hooks.emit(event, _payload(call, more))

@@ -124,14 +124,15 @@ def fit(value: Any, parameter: Parameter, borrows: bool) -> Any:
     if shape is not ANY:
         value = _convert(value, shape, (parameter.name,))
         kind = KIND_OF[type(value)]
+    keeps_digits = borrows or TAKES_DECIMALS in parameter.root
     if kind == shapes.FLOAT or (kind & (shapes.LIST | shapes.OBJECT) and not borrows):
-        value = plain_copy(value) if borrows or TAKES_DECIMALS in parameter.root else python_copy(value)
+        value = plain_copy(value) if keeps_digits else python_copy(value)
     if parameter.choices and value is not None and not _among(value, parameter.choices):
         spelled = [to_text(choice) for choice in parameter.choices]
         hint = suggest(value if type(value) is str else "", spelled, "choices")
         raise PlanFailed(f"'{parameter.name}' cannot be {describe(value)}: {hint}")
     if parameter.validate:
-        parameter.validate(value)
+        parameter.validate(python_copy(value) if keeps_digits else value)  # The validator knows only plain numbers.
     return value
 
 

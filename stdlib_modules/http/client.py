@@ -89,7 +89,8 @@ class _Body(httpx.AsyncByteStream):
         self._stream: Any = reply.stream
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return aiter(self._stream)
+        chunks: AsyncIterator[bytes] = aiter(self._stream)
+        return chunks
 
     async def aclose(self) -> None:
         await self._stream.aclose()

@@ -64,7 +64,9 @@ class Reply(NamedTuple):
         encoding = webencodings.lookup(self.response.charset_encoding or "") or self._own_encoding()
         if encoding is None:
             return webencodings.UTF8
-        return webencodings.lookup("gb18030") if encoding.name == "gbk" else encoding  # as the standard says
+        if encoding.name == "gbk":  # The standard decodes it as its superset.
+            return webencodings.lookup("gb18030") or encoding
+        return encoding
 
     def _own_encoding(self) -> webencodings.Encoding | None:
         if self.media_type.endswith(("html", "xml")):
