@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ..errors import Diagnostic, PlanFailed, PlanInvalid, QPlanError
 from ..planner.ledger import Entry
 from ..policy.redaction import Redactor
+from ..runtime.context import ExactContext
 from ..runtime.outcomes import Outcome
+from ..values.json_numbers import dumps
 
 if TYPE_CHECKING:
     from ..check.effects import Effects
@@ -93,10 +95,16 @@ class Answer:
 
     def to_json(self) -> str:
         """`to_dict()` as text that any encoder can write: half of a surrogate pair becomes "?"."""
-        return _json(self.to_dict()).encode(errors="replace").decode()
+        return _json(self.with_all_digits().to_dict()).encode(errors="replace").decode()
+
+    def with_all_digits(self) -> Answer:
+        """A copy for `json_numbers.dumps`, whose result has the plan's own numbers and not the nearest doubles."""
+        if self.ctx is None or self.result is None or self.result != self.ctx.result:
+            return self
+        return replace(self, result=ExactContext.of(self.ctx).result)
 
 
-_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_json = partial(dumps, ensure_ascii=False, separators=(",", ":"))
 
 
 def _fitted(value: Any, most: int) -> Any:

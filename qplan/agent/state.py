@@ -11,8 +11,9 @@ from ..errors import PlanFailed
 from ..modules.description import Schema
 from ..planner.ledger import Entry
 from ..runtime.outcomes import Outcome
-from ..values import from_json, to_json
 from ..values.budget import Budget, current
+from ..values.json_numbers import dumps_stored, loads_stored
+from ..values.plain import adopt, plain_copy
 
 _FORMAT = 1
 
@@ -28,7 +29,8 @@ class State(NamedTuple):
 def dumps(state: State) -> str:
     calls = [{each.name: getattr(entry, each.name) for each in fields(Entry)} for entry in state.calls]
     with _any_size():
-        return to_json({"format": _FORMAT, "variables": state.variables, "calls": calls, "shapes": state.shapes})
+        data = {"format": _FORMAT, "variables": state.variables, "calls": calls, "shapes": state.shapes}
+        return dumps_stored(plain_copy(data), ensure_ascii=False, separators=(",", ":"))
 
 
 def loads(text: str) -> State:
@@ -36,14 +38,14 @@ def loads(text: str) -> State:
         raise TypeError(f"a state is the text that save() gave, not {type(text).__name__}")
     try:
         with _any_size():
-            data = from_json(text)
+            data = adopt(loads_stored(text), "the state")
         if data["format"] != _FORMAT:
             raise ValueError(f"its format is {data['format']!r}, and this qplan reads {_FORMAT}: upgrade qplan")
         calls = [Entry(**call | {"outcome": Outcome(call["outcome"])}) for call in data["calls"]]
         return State({**data["variables"]}, calls, {**data["shapes"]})
     except KeyError as error:
         raise ValueError(f"this is not a state that save() gave: it has no {error}") from None
-    except (PlanFailed, TypeError, ValueError) as error:
+    except (PlanFailed, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"this state cannot be restored: {error}") from None
 
 

@@ -22,7 +22,7 @@ from ..planner.errors import NeedsInput, NoPlan, RepairsExhausted
 from ..planner.instructions import is_look
 from ..planner.planner import Planner
 from ..planner.providers import AnthropicChat, OpenAIChat
-from ..runtime.context import Approval, ExecutionContext
+from ..runtime.context import Approval, ExactContext, ExecutionContext
 from ..values.text import visible
 from . import FAILED, WAITING
 from .inputs import read_params
@@ -239,5 +239,5 @@ class _Terminal:
 def _write_answer(ctx: ExecutionContext) -> None:
     """Where both streams are the terminal, the live view has shown it already."""
     if ctx.result is not None and not (sys.stdout.isatty() and sys.stderr.isatty()):
-        text = answer_text(ctx.result)
+        text = answer_text(ExactContext.of(ctx).result)
         click.echo(visible(text) if sys.stdout.isatty() else text, color=True)

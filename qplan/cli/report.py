@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import click
 from ..errors import Diagnostic, PlanWaiting, QPlanError
 from ..syntax.carets import underlined
 from ..syntax.source import normalised
+from ..values.json_numbers import dumps
 from ..values.text import visible
 from .streams import output_to_stderr
 
@@ -35,7 +35,7 @@ def write_stderr(text: str) -> None:
 
 def write_json(value: Any) -> None:
     """In ASCII, so that neither a terminal nor an encoding can change it."""
-    click.echo(json.dumps(value), file=click.get_current_context().meta.get(_JSON_BUFFER))
+    click.echo(dumps(value), file=click.get_current_context().meta.get(_JSON_BUFFER))
 
 
 @contextmanager
@@ -54,6 +54,9 @@ def only_json() -> Iterator[None]:
 
 def summary(status: str, ctx: ExecutionContext | None, error: dict[str, Any] | None = None) -> dict[str, Any]:
     """The outcome of a run, for `--json`, with its credentials hidden."""
+    from ..runtime.context import ExactContext
+
+    ctx = ExactContext.of(ctx) if ctx else None
     variables = ctx.to_dict() if ctx else {}
     steps = ctx.steps if ctx else {}
     credentials = _credentials(variables, *steps.values())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from functools import partial
 
 import click
 
@@ -22,7 +21,7 @@ from .stores import StoreLocation, refuse_workers_options, report_durable_outcom
 @click.option("--retry", is_flag=True, help="Make the calls that were in flight again.")
 @click.option("--result", metavar="JSON", help="Take this as the result of the call that was in flight.")
 @click.option("--call", metavar="ID", help="The one call that --retry or --result is for, when several were in flight.")
-@click.option("--accept", metavar="ID", help="On Temporal: keep the stored calls that a worker has reported to differ.")
+@click.option("--accept", metavar="ID", help="Keep the stored calls whose arguments were reported to differ.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object with the outcome.")
 @with_store
 @with_modules_and_grants
@@ -52,10 +51,8 @@ def command(
         results = {} if result is None else {call: from_json(result)}
     except PlanFailed as error:
         raise QPlanError(f"--result is {error.message}; text needs its quotes, as in '\"sent\"'") from None
-    decisions = Decisions([call] if retry and call else retry, results)
-    if accept and location.temporal is None:
-        raise click.UsageError("--accept needs --temporal HOST:PORT")
-    work = _in_file if location.temporal is None else partial(_on_temporal, accept=accept)
+    decisions = Decisions([call] if retry and call else retry, results, accept)
+    work = _in_file if location.temporal is None else _on_temporal
     raise click.exceptions.Exit(asyncio.run(work(run_id, decisions, location, setup, as_json)))
 
 
@@ -76,11 +73,9 @@ async def _in_file(run_id: str, decisions: Decisions, location: StoreLocation, s
         return await report_durable_outcome(run(), run_id, stored["source"], location, setup, as_json)
 
 
-async def _on_temporal(
-    run_id: str, decisions: Decisions, location: StoreLocation, setup: Setup, as_json: bool, accept: str | None
-) -> int:
+async def _on_temporal(run_id: str, decisions: Decisions, location: StoreLocation, setup: Setup, as_json: bool) -> int:
     refuse_workers_options(setup)
     store = location.on_temporal()
     source = (await store.started_with(run_id))["source"]
-    running = store.resume(run_id, retry=decisions.retry, results=decisions.results, accept=accept)
+    running = store.resume(run_id, retry=decisions.retry, results=decisions.results, accept=decisions.accept)
     return await report_durable_outcome(running, run_id, source, location, setup, as_json)

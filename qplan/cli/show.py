@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import json
 
 import click
 
 from ..durable.records import CallInfo
+from ..values.json_numbers import dumps
 from ..values.text import visible
 from .report import shortened, write_json
 from .stored_credentials import without_credentials
@@ -41,7 +41,7 @@ def command(run_id: str, as_json: bool, location: StoreLocation) -> None:
 
 def _row(call: CallInfo) -> tuple[str, ...]:
     took = "" if call.ended is None else f"{(call.ended - call.started) * 1000:,.0f} ms"
-    outcome = json.dumps(call.result, ensure_ascii=False) if call.state == "done" else call.error or ""
+    outcome = dumps(call.result, ensure_ascii=False) if call.state == "done" else call.error or ""
     return (
         local_time(call.started),
         took,

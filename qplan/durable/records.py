@@ -12,6 +12,8 @@ from ..values.json_numbers import dumps, dumps_stored
 from ..values.plain import plain_copy, python_copy
 
 _LONGEST_ID = 200
+#: The differences from a stored run that one report spells out.
+MOST_LISTED = 20
 _LONGEST_PREVIEW = 400
 
 
@@ -55,6 +57,8 @@ class Decisions(NamedTuple):
 
     retry: bool | Collection[str]
     results: Mapping[str | None, Any]
+    #: The id of a report of calls whose arguments differ, which are to stand as they are stored.
+    accept: str | None = None
 
     def answers(self, run_id: str, waits: Sequence[Wait]) -> dict[str, Any]:
         """By the id of a wait: "retry", or the call's `value` and whether it came as a `future`."""

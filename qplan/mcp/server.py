@@ -22,6 +22,7 @@ from ..modules.registry import ModuleRegistry
 from ..options import RunOptions
 from ..planner.prompt import language_guide
 from ..planner.signatures import LEGEND
+from ..values.json_numbers import dumps
 from .media import without_media
 from .running import Request, RunningPlan, can_ask, is_stateless, sendable
 
@@ -191,7 +192,7 @@ def _guide(tool: PlanTool) -> str:
 
 
 def _answer(answer: Answer, conversation: str | None, is_durable: bool) -> types.CallToolResult:
-    result, media = without_media(answer.result)
+    result, media = without_media(answer.with_all_digits().result)
     data = replace(answer, result=result).to_dict()
     if is_durable and answer.ctx:
         data["run_id"] = answer.ctx.run_id
@@ -205,7 +206,7 @@ def _answer(answer: Answer, conversation: str | None, is_durable: bool) -> types
 
 
 def _result(data: dict[str, Any]) -> types.CallToolResult:
-    text = sendable(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
+    text = sendable(dumps(data, ensure_ascii=False, separators=(",", ":")))
     content: list[types.ContentBlock] = [types.TextContent(text=text)]
     return types.CallToolResult(content=content, structured_content=json.loads(text), is_error=bool(data["error"]))
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..environment import Environment
 from ..errors import Diagnostic, PlanFailed, PlanInvalid, QPlanError
 from ..plan import Plan, check_plan
-from ..runtime.context import ExecutionContext
+from ..runtime.context import ExactContext, ExecutionContext
 from ..runtime.preparation import Preparation
 from ..syntax.tokens import identifier
 from ..values import plain_copy
@@ -124,7 +124,7 @@ class Dialogue:
         self._looks.append(_Look(look, error is not None, {*given.values()}, {*new.values()}))
         self.looks_left -= 1
         changed = {name: variable.value for name, variable in new.items()}
-        about = (look.source, changed, ctx.result, printed, error, self._terms.show_values)
+        about = (look.source, changed, ExactContext.of(ctx).result, printed, error, self._terms.show_values)
         report = await Preparation("", None).do(look_report, *about)
         self.tell(look, f"{report}\n\nYou have {looks_text(self.looks_left)} left. {AGAIN}")
 

@@ -1,6 +1,7 @@
 """What an earlier release stored opens and resumes. Call ids and the turns at which loops stop are part of that."""
 
 import asyncio
+import re
 import sqlite3
 import subprocess
 import sys
@@ -155,3 +156,28 @@ async def test_a_run_of_format_1_keeps_the_repeats_that_it_holds_and_makes_no_mo
         except PlanWaiting:
             await store.approve(name)
     assert ((await store.resume(name, registry=registry)).result, made) == (result, calls)
+
+
+async def test_a_person_accepts_the_calls_that_doubles_gave_other_arguments(store):
+    sent = []
+
+    @action
+    async def refund(amount: float) -> str:
+        sent.append(amount)
+        return f"sent {amount}"
+
+    def resume(**options):
+        return store.resume("r", registry=ModuleRegistry([refund]), **options)
+
+    load(store, "1-doubles")
+    with pytest.raises(StoreError, match="numbers are now decimal") as refusal:
+        await resume()
+    pairs = re.findall(r"calls `refund` .*?: (.*?)}, where it called `refund` .*: (.*)}", str(refusal.value))
+    assert pairs == [("3.3", "3.3000000000000003"), ("2.1", "2.0999999999999996")]
+    with pytest.raises(StoreError, match="nothing was repeated"):
+        await resume(accept="0123456789")
+    with pytest.raises(PlanWaiting):
+        await resume(accept=re.search(r"--accept (\w+)", str(refusal.value))[1])
+    await store.approve("r")
+    assert (await resume()).result == ["sent 3.3000000000000003", "sent 7.5", "sent 2.0999999999999996", "sent 0.3"]
+    assert sent == [0.3]

@@ -86,7 +86,7 @@ async def test_a_module_that_now_leads_the_plan_elsewhere(use, message, bank, st
     bank.registry.register(action(id="rate", pure=True)(lambda: 1))
     await bank.waits(bank.run(f'rate -> x\n{use}\napprove message="Go?"', store))
     bank.registry.register(action(id="rate", pure=True)(lambda: 2), replace=True)
-    await refused(store, f"does not match its journal: {message}", bank.resume(store))
+    await refused(store, message, bank.resume(store))
     assert bank.calls == [1]
 
 

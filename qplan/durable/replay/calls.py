@@ -26,6 +26,7 @@ from ..failures import blame, decoded, encoded
 from ..records import Wait, approval_id, handle, preview
 from ..sqlite.database import Entry
 from ..sqlite.journal import Held, Journal
+from .differences import Difference, Differences
 from .regions import Activity, Region
 from .schemas import fingerprint
 
@@ -78,6 +79,7 @@ class Calls:
         self.recognised: set[str] = set()
         #: The stored calls in whose place came one that does not fit its module. Each must still come up.
         self.passed_over: dict[str, Entry] = {}
+        self.differences = Differences(journal)
         self._fingerprints: dict[str, list[str]] = {}
 
     def _count_old(self, entry: Entry, step: int) -> None:
@@ -167,16 +169,30 @@ class Calls:
                 self._fingerprints[call.operation.label] = fingerprint(call.operation)
             facts["schema"] = self._fingerprints[call.operation.label]
             entry = Entry(call.id, "call", "open", time.time(), facts)
-        elif entry.facts["signature"] == mark or call.id in self.recognised:
+        else:
+            if entry.facts["signature"] != mark and call.id not in self.recognised:
+                self._note_difference(call, arguments, mark, entry)
             self._ahead_of[_scope_of(call.id)] -= 1
             self._count_old(entry, -1)
             self.passed_over.pop(call.id, None)
-        else:
-            now, then = f"`{call.operation.label}` {preview(arguments)}", f"`{entry.facts['call']}`"
-            self.journal.refuse(f"line {call.line} calls {now}, where it called {then} {entry.facts['arguments']}")
+        if entry.state not in ("done", "failed"):
+            self._settle_differences()
         if entry.facts.get("future"):
             return spawn(call.scope, self._outcome(Attempt(self.root, call, entry), entry, proceed))
         return await self._outcome(Attempt(self.region_of(call.scope), call, entry), entry, proceed)
+
+    def _note_difference(self, call: Call, arguments: dict[str, Any], mark: str, entry: Entry) -> None:
+        now = f"`{call.operation.label}` {preview(arguments)}"
+        text = f"line {call.line} calls {now}, where it called `{entry.facts['call']}` {entry.facts['arguments']}"
+        if call.operation.label != entry.facts["call"]:
+            self.journal.refuse(text)
+        self.differences.found.append(Difference(entry, mark, text, _KEEPS_CHANGES not in entry.facts))
+
+    def _settle_differences(self) -> None:
+        if self.differences.found:
+            self.differences.settle()
+            if self.journal.fault:
+                raise Held
 
     async def _outcome(self, made: Attempt, entry: Entry, proceed: Proceed) -> Any:
         if entry.state == "done":

@@ -174,6 +174,7 @@ class Driver:
             if self._is_held:
                 self.hold()
             replay = Replay(journal, _reopen(journal, decisions))
+            replay.calls.differences.accepted = decisions.accept
             changes = replay.changes_to(launch.settings)
             this_pass = launch
             if journal.past or launch.program is None:
@@ -219,6 +220,7 @@ async def _finishes(lease: Lease, launch: Launch, run: RunState, journal: Journa
         finally:
             if run.status != "aborted":
                 replay.calls.check_passed_over()
+                replay.calls.differences.settle()
         # In the store's thread, as the variables may be large.
         outcome = await lease.read(lambda _: outcome_of(run))
     except PlanWaiting:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import os
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -15,6 +14,7 @@ from ...launch import Launch
 from ...modules.registry import ModuleRegistry
 from ...options import EnvironmentOptions, HostOptions, ResumeOptions, check_options
 from ...plan import Plan
+from ...values.json_numbers import loads_stored
 from ..records import CallInfo, Decisions, RunInfo, checked_id, choose
 from .connection import Lease, Work, connection_to
 from .database import Database, Entry, Row
@@ -119,16 +119,18 @@ class RunStore:
         registry: ModuleRegistry | None = None,
         retry: bool | Collection[str] = False,
         results: Mapping[str | None, Any] | None = None,
+        accept: str | None = None,
         **options: Unpack[ResumeOptions],
     ) -> ExecutionContext:
         """Carry on with a run, and end as `run_qplan` does. A finished run gives its outcome, with no modules.
 
         Of the calls that were in flight, `retry` makes all, or those with these ids, again; `results` gives their
-        values by id, or under None for the only one. Limits and permissions are the run's own unless they are given.
+        values by id, or under None for the only one. `accept` is the id in a report of calls whose arguments differ.
+        Limits and permissions are the run's own unless they are given.
         """
         check_options({"registry": registry}, EnvironmentOptions)
         check_options(options, ResumeOptions)
-        plan, resuming = await self.resumption(run_id, registry, Decisions(retry, results or {}), options)
+        plan, resuming = await self.resumption(run_id, registry, Decisions(retry, results or {}, accept), options)
         return await plan.run(**resuming)
 
     async def resumption(
@@ -206,7 +208,7 @@ def _info(database: Database, row: Row) -> RunInfo:
 
 
 def _call_info(entry: Entry) -> CallInfo:
-    facts, result = entry.facts, json.loads(entry.value or "null")
+    facts, result = entry.facts, loads_stored(entry.value or "null")
     error = facts["error"]["message"] if entry.state == "failed" else None
     about = (entry.id, facts["line"], facts["call"], facts["arguments"])
     return CallInfo(*about, entry.state, entry.started, entry.ended, result, error)

@@ -9,13 +9,12 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from ..records import digest, handle, preview
+from ..records import MOST_LISTED, digest, handle, preview
 
 #: A client knows a worker's refusal to go on from any other failure by these first words.
 HELD = "nothing was repeated, but this worker cannot go on"
 #: This failure only makes the worker read the history again.
 OUT_OF_DATE = "another worker has taken the run further"
-_MOST_LISTED = 20
 
 
 class SentCall(NamedTuple):
@@ -90,8 +89,8 @@ class Differences:
             texts.append(text)
             if found_id in self._accepted_ids:
                 texts.clear()
-        if len(texts) > _MOST_LISTED:
-            texts[_MOST_LISTED:] = [f"and {len(texts) - _MOST_LISTED:,} more"]
+        if len(texts) > MOST_LISTED:
+            texts[MOST_LISTED:] = [f"and {len(texts) - MOST_LISTED:,} more"]
         return (
             f"{held(*texts)} Or, if these stand for the same thing, keep what is stored and go on: resume with "
             f"--accept {self._last_id}, or accept={self._last_id!r}."

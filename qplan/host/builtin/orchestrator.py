@@ -15,6 +15,7 @@ from ...planner.errors import NeedsInput, NoPlan, NotApproved
 from ...planner.instructions import as_source
 from ...planner.planner import Planner
 from ...runtime.call import Call, Proceed
+from ...runtime.context import ExactContext
 from ...spelling import suggest
 from ...values import visible
 from .. import approvals
@@ -80,7 +81,7 @@ class PlanningOrchestrator:
                 max_replans=self.config.get("max_replans", 1),
                 **options,
             )
-            returned = "" if ctx.result is None else answer_text(ctx.result)
+            returned = "" if ctx.result is None else answer_text(ExactContext.of(ctx).result)
             answer = (output.getvalue() + returned).rstrip("\n") or "Done."
             status = "success"
         except NoPlan as said:  # It is the model's turn in the conversation, which the user can answer.
