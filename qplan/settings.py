@@ -174,8 +174,7 @@ def parse_yaml(text: str, file: Path) -> Setting:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         opened = f"{error.context} from line {error.context_mark.line + 1}, " if error.context_mark else ""
-        near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
-        hint = next((hint for mark, hint in _YAML_HINTS.items() if mark in near), "")
+        hint = yaml_hint(text, line)
         raise BundleError(f"{short_path(file)}, line {line}: not valid YAML: {opened}{error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
@@ -184,6 +183,12 @@ def parse_yaml(text: str, file: Path) -> Setting:
         raise BundleError(f"{short_path(file)}: not valid YAML: {error}; put that value in quotes") from None
     except RecursionError:
         raise BundleError(f"{short_path(file)}: an anchor holds an alias of itself") from None
+
+
+def yaml_hint(text: str, line: int) -> str:
+    """The end of a message about a YAML error at this line, if a common slip stands near it."""
+    near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+    return next((hint for mark, hint in _YAML_HINTS.items() if mark in near), "")
 
 
 def parse_json(text: str, file: Path) -> Setting:

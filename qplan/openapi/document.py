@@ -15,6 +15,7 @@ from ..files import PathName, read_text
 
 MOST_BYTES = 50_000_000
 _MOST_HOPS = 20
+_JSON_RULES = " (JSON has no comments and no trailing commas)"
 
 
 class OpenApiError(QPlanError):
@@ -98,13 +99,13 @@ def _refuse_past_the_limit(size: int, name: str) -> None:
 def _parsed(text: str, name: str) -> Any:
     _refuse_past_the_limit(len(text), name)
     try:
-        if re.match(r'\s*\{\s*"', text):
+        if re.match(r'\s*(\{\s*"|//)', text):
             return json.loads(text)
         from .yaml_values import parse_yaml
 
         return parse_yaml(text)
     except json.JSONDecodeError as error:
-        raise OpenApiError(f"{name}, line {error.lineno}: not valid JSON: {error.msg}") from None
+        raise OpenApiError(f"{name}, line {error.lineno}: not valid JSON: {error.msg}{_JSON_RULES}") from None
     except ValueError as error:
         raise OpenApiError(f"{name}, {error}") from None
     except RecursionError:

@@ -12,6 +12,8 @@ from typing import Any
 
 import yaml
 
+from ..settings import yaml_hint
+
 _DEEPEST = 200
 #: Each alias counts as all the values that it stands for. GitHub's document has a twentieth of this.
 _MOST_VALUES = 5_000_000
@@ -30,7 +32,7 @@ def parse_yaml(text: str) -> Any:
         return builder.document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ValueError(f"line {line}: not valid YAML: {error.problem}") from None
+        raise ValueError(f"line {line}: not valid YAML: {error.problem}{yaml_hint(text, line)}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(int(error.character))), 0)) + 1
         raise ValueError(f"line {line}: remove the control character") from None

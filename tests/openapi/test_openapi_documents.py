@@ -213,7 +213,7 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" f
         ('{"swagger": "2.0"}', "convert it"),
         ('{"openapi": "3.1.0"}', "no operation"),
         ('{"openapi":\n"3.1.0",}', "line 2: not valid JSON"),
-        ("a: 1\n\tb: 2", "line 2: not valid YAML"),
+        ("a: 1\n\tb: 2", "line 2: not valid YAML.*indent with spaces"),
         ("a: 1\nb: \x01", "line 2: remove the control character"),
         ("a: &a [*a]", "finished anchor"),
         (ALIASES, "5,000,000 values"),
