@@ -98,8 +98,10 @@ def read(text: str, format: str | None = None) -> Moment:
             raise ValueError("it is too long")
         if format and format.lower() != "iso":
             return _read_as(text, format)
-        refuse_range_of_times(text)
-        if iso := _ISO.fullmatch(text.upper()):
+        iso = _ISO.fullmatch(text.upper())
+        if not iso or "-" in (iso[2] or ""):
+            refuse_range_of_times(text)
+        if iso:
             return Moment(datetime.fromisoformat(iso[0]), iso[2] is None, iso[3] is not None)
         return _read_freely(text)
     except (ValueError, ArithmeticError, re.error) as error:
