@@ -1,10 +1,11 @@
 """What a column of text cells means: booleans, numbers or text. The whole column decides, never one cell."""
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from qplan.values import paced, spend
-from qplan.values.numbers import SAFE_DIGITS, parse_number
+from qplan.values.numbers import SAFE_DIGITS, Number, Written, parse_written
 from qplan.values.numerals import Numeral, numeral
 
 #: In lower case: what stands for null in a column that is otherwise numbers or booleans.
@@ -94,8 +95,27 @@ def numbers(cells: list[str], column: NumberColumn, decimal: str) -> list[Any] |
         cells = joined.split(JOINT)
     if column.is_short and decimal not in column.symbols:
         return [int(cell) if cell else None for cell in paced(cells, 1)]
-    values = list(map(parse_number, paced(cells, 10)))
+    if column.is_short:
+        kept = lru_cache(_BATCH)(_short_number)  # Amounts repeat, and one that keeps its digits is costly to make.
+        return [kept(cell) if cell[-1:] in "0" or "." not in cell else float(cell) for cell in paced(cells, 2)]
+    values = list(map(_any_number, paced(cells, 10)))
     return values if values.count(None) == cells.count("") else None
+
+
+def _short_number(cell: str) -> Number | None:
+    """`parse_written`, quicker, for a cell of a column that `is_short`."""
+    if "." not in cell:
+        return int(cell) if cell else None
+    number = Written(float(cell) + 0.0)  # which turns -0.0 into 0.0
+    number.text = cell
+    return number
+
+
+def _any_number(cell: str) -> Number | None:
+    """`parse_written`, quicker for a fraction that a program printed from a double."""
+    if "." in cell and "e" not in cell and repr(double := float(cell)) == cell and not double.is_integer():
+        return double
+    return parse_written(cell)
 
 
 def _first_value(cells: list[str]) -> str:

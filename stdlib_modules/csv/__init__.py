@@ -37,16 +37,17 @@ class Csv:
         columns: list[str] | None = None,
         decimal: DecimalMark = None,
         missing: list[str] | None = None,
+        totals: bool | None = None,
     ) -> Rows:
         """`header` may be its line number. `missing` lists texts that stand for an empty cell."""
         from asyncio import to_thread
 
         text = await read_text(ctx, path, encoding)
-        if decimal is None and hash(text) in await _written_with_dots(ctx):
-            decimal = "."
         if delimiter is None and _is_tab_file(path) and not re.match("[^\r\n]*[,;|]", text):
             delimiter = "\t"
-        reading = Reading(repr(path), _delimiter(delimiter), header, raw, columns, decimal, missing)
+        reading = Reading(repr(path), _delimiter(delimiter), header, raw, columns, decimal, missing, totals)
+        if written_with := (await _own_tables(ctx)).get(hash(text)):
+            reading = reading._replace(written_with=written_with, totals=totals is not False)
         return await to_thread(read_rows, text, reading)
 
     @action(pure=True, gives_rows=True)
@@ -59,8 +60,10 @@ class Csv:
         columns: list[str] | None = None,
         decimal: DecimalMark = None,
         missing: list[str] | None = None,
+        totals: bool | None = None,
     ) -> Rows:
-        return read_rows(text, Reading("the CSV text", _delimiter(delimiter), header, raw, columns, decimal, missing))
+        reading = Reading("the CSV text", _delimiter(delimiter), header, raw, columns, decimal, missing, totals)
+        return read_rows(text, reading)
 
     @action(idempotent=True)
     async def write(
@@ -81,8 +84,8 @@ class Csv:
         else:
             text = await computed(write_rows, rows, dialect, header, columns)
         await write_text(ctx, path, text, encoding)
-        if decimal is None and dialect.delimiter != ",":
-            (await _written_with_dots(ctx)).add(hash(text))
+        if rows:
+            (await _own_tables(ctx))[hash(text)] = dialect.decimal
         return "ok"
 
     @action
@@ -129,9 +132,9 @@ def _is_tab_file(path: str) -> bool:
     return path.lower().endswith((".tsv", ".tab"))
 
 
-async def _written_with_dots(ctx: ExecutionContext) -> set[int]:
-    """The hashes of the tables that this run wrote, in which it need not ask what 1.250 means."""
-    return await ctx.resource("csv: written with dots", lambda: nullcontext(set()))
+async def _own_tables(ctx: ExecutionContext) -> dict[int, str]:
+    """The decimal mark of each table that this run wrote, by the hash of its text. It is asked nothing about these."""
+    return await ctx.resource("csv tables", lambda: nullcontext({}))
 
 
 MODULE = Csv()

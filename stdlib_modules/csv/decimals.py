@@ -7,18 +7,28 @@ from .._tables.columns import Columns, table_error
 
 
 def decimal_marks(
-    columns: Columns, numeric: dict[str, NumberColumn], delimiter: str, decimal: str | None, source: str
+    columns: Columns,
+    numeric: dict[str, NumberColumn],
+    delimiter: str,
+    decimal: str | None,
+    source: str,
+    known: str | None = None,
 ) -> dict[str, str]:
-    """The mark of each column that is to be read as numbers. `decimal` is the one that the plan gave."""
+    """The mark of each column that is to be read as numbers. `decimal` is the one that the plan gave.
+
+    A column that could have either mark is an error, unless the file's mark is `known`.
+    """
     if decimal:
         return {name: decimal for name, column in numeric.items() if decimal in column.marks}
     has_decimal_commas = any(column.marks == "," and "," in column.symbols for column in numeric.values())
     marks = {}
     for name, column in numeric.items():
+        if column.is_ambiguous and known:
+            marks[name] = known
         # Most who write euros put a dot between thousands, whatever the delimiter.
-        if column.is_ambiguous and (delimiter != "," or has_decimal_commas or column.currency == "€"):
+        elif column.is_ambiguous and (delimiter != "," or has_decimal_commas or column.currency == "€"):
             raise table_error(source, _question(name, columns[name]))
-        if not _may_be_text(column, delimiter):
+        elif not _may_be_text(column, delimiter):
             marks[name] = column.marks[0]
     return marks
 

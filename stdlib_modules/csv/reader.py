@@ -22,6 +22,7 @@ from .._tables.columns import (
     table_error,
     without_repeated_header,
 )
+from .._tables.totals import without_totals
 from .decimals import decimal_marks
 from .formulas import unguarded
 from .layout import Layout, find_layout
@@ -40,6 +41,9 @@ class Reading(NamedTuple):
     columns: list[str] | None = None
     decimal: str | None = None
     missing: list[str] | None = None
+    totals: bool | None = None
+    #: The decimal mark that the text is known to be written with. It settles a doubt, and changes nothing else.
+    written_with: str | None = None
 
 
 def read_rows(text: str, reading: Reading) -> Rows:
@@ -48,6 +52,7 @@ def read_rows(text: str, reading: Reading) -> Rows:
     if layout is None:
         return []
     header, cells = _split(text, layout, reading)
+    cells = without_totals(cells, reading.totals, reading.source)
     columns = named_columns(header, cells, reading.columns, reading.source)
     del cells  # so that the text of each column of numbers is freed as it is converted
     if missing := {mark.casefold() for mark in reading.missing or ()}:
@@ -158,7 +163,7 @@ def _fitted(row: list[str], width: int, line: int, layout: Layout, reading: Read
 def _convert(columns: Columns, text: str, layout: Layout, reading: Reading) -> None:
     """Turns each column into numbers, booleans or clean text."""
     numeric = {name: found for name, cells in columns.items() if (found := number_column(cells))}
-    marks = decimal_marks(columns, numeric, layout.delimiter, reading.decimal, reading.source)
+    marks = decimal_marks(columns, numeric, layout.delimiter, reading.decimal, reading.source, reading.written_with)
     in_quotes = cache(lambda: quoted_cells(text, layout.delimiter))
     for name, cells in columns.items():
         spend(len(cells))

@@ -78,6 +78,9 @@ def test_as_people_save_it(value, folder, way):
         ("a,b,\n1,2\n3,4", "", [{"a": 1, "b": 2}, {"a": 3, "b": 4}]),
         ("item,2025,2026\nx,1,2", "", [{"item": "x", "2025": 1, "2026": 2}]),
         ("item,1,2\nx,7,5", "", [{"item": "x", "1": 7, "2": 5}]),
+        ("id,n\n1,2\n2,3\nTotal,5\n", "totals=false", [{"id": 1, "n": 2}, {"id": 2, "n": 3}]),
+        ("a,n\nx,2\ny,3\nSum,5\n", "totals=true", [{"a": "x", "n": 2}, {"a": "y", "n": 3}, {"a": "Sum", "n": 5}]),
+        ("a,n\nBP,2\nEni,3\nTotal,4\n", "", [{"a": "BP", "n": 2}, {"a": "Eni", "n": 3}, {"a": "Total", "n": 4}]),
         ("#,name\n1,x", "", [{"#": 1, "name": "x"}]),
         ("name,,\nbolt,1,2", "", [{"name": "bolt", "column2": 1, "column3": 2}]),
         (
@@ -115,6 +118,7 @@ def test_reading(value, text, options, expected):
         ("name,\nAnn,\nBob,late\nCy,3\n", ["header="]),
         ("name,,\nAnn,vip,x\nBob,,\nCy,,\n", ["header=1", "header=2"]),
         ("name, score\nAnn,absent\nBob,3\n", ["header=1", "header=2"]),
+        ("a;n\nx;1,5\ny;2\n\nGrand total:;3,5\nSource: ours\n", ["Grand total", "totals=false"]),
         ("bolt,4\nnut,5\n", ["header=false", "header=1"]),
         ("a,b,c\n1,2,3\n4,5", ["line 3", "cut short"]),
         ("a\tb\nx\t1,200\n", ["1,200", "'b'", "decimal="]),

@@ -79,6 +79,22 @@ def test_what_is_written_reads_back(delimiter, decimal):
         ]
 
 
+def test_numbers_keep_their_digits(folder):
+    cells = ["4000.10", "4000.1", "10.00", "7", "-0.50", "0.0000001", "1.5E+03", "12345678901234567.89", '""']
+    for column in ([cells[0], cell] for cell in cells):
+        text = "\n".join(["x", *column, ""])
+        plan = 'csv parse text=text -> rows\ncsv write path="a.csv" rows=rows'
+        qplan.run_qplan_sync(plan, params={"text": text})
+        assert (folder / "a.csv").read_text() == text
+
+
+def test_a_run_is_not_asked_about_a_table_that_it_wrote():
+    rows = [{"item": "a", "kg": 1.125}, {"item": "b", "kg": 2.125}, {"item": "Total", "kg": 3.25}]
+    for table in (rows, rows[:2]):
+        plan = 'csv write path="a.tsv" rows=rows\ncsv read path="a.tsv" -> back'
+        assert qplan.run_qplan_sync(plan, params={"rows": table}).get("back") == table
+
+
 def test_a_tsv_file_gets_tabs(value, folder):
     value('csv write path="a.TSV" rows=[{a: "x,y", b: 2}]')
     assert (folder / "a.TSV").read_text() == "a\tb\nx,y\t2\n"
