@@ -19,6 +19,8 @@ from typing import Any
 from urllib.parse import urljoin
 
 import httpx
+import python_calamine
+import xlsxwriter
 from measuring import Case, Job, Sizes
 from parts import plan, records
 from qplan.stdlib_modules.ai import Ai
@@ -56,6 +58,21 @@ def as_csv(rows: Rows) -> str:
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()
+
+
+def through_jsonl(rows: Rows) -> Rows:
+    Path("python.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return [json.loads(line) for line in Path("python.jsonl").read_text().splitlines()]
+
+
+def through_xlsx(rows: Rows) -> Rows:
+    with xlsxwriter.Workbook("python.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        for number, cells in enumerate([rows[0], *map(dict.values, rows)]):
+            sheet.write_row(number, 0, cells)
+    found = python_calamine.load_workbook("python.xlsx").get_sheet_by_index(0, load_merged_cells=False)
+    names, *table = found.to_python()
+    return [dict(zip(names, cells)) for cells in table]
 
 
 def from_csv(text: str) -> Rows:
@@ -225,6 +242,14 @@ JOBS: dict[str, Entry] = {
     ),
     "`csv parse`": (20_000, lambda size: as_csv(flat(size)), "csv parse text=data -> out", from_csv),
     "`csv stringify`": (20_000, flat, "csv stringify rows=data -> out", as_csv),
+    "`jsonl write` and `read`": (
+        *(20_000, flat, 'jsonl write path="plan.jsonl" rows=data\njsonl read path="plan.jsonl" -> out'),
+        through_jsonl,
+    ),
+    "`xlsx write` and `read`": (
+        *(10_000, flat, 'xlsx write path="plan.xlsx" rows=data\nxlsx read path="plan.xlsx" -> out'),
+        through_xlsx,
+    ),
     "`html text`": (
         *(5_000, page, "html text html=data -> out"),
         lambda html: "\n".join(item.text() for item in LexborHTMLParser(html).css("li")),

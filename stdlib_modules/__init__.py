@@ -2,11 +2,11 @@
 
 NAMES = (
     *("echo", "print", "sleep", "timeout", "future", "join"),
-    *("math", "json", "string", "list", "date", "time", "file", "csv", "http", "html"),
+    *("math", "json", "string", "list", "date", "time", "file", "csv", "jsonl", "xlsx", "http", "html"),
     *("ai", "approve"),
 )
 #: Those that touch no file, host or model.
-PURE = tuple(name for name in NAMES if name not in ("file", "csv", "http", "ai"))
+PURE = tuple(name for name in NAMES if name not in ("file", "csv", "jsonl", "xlsx", "http", "ai"))
 
 #: What a prompt leaves out, since the language or another operation does it: operations by their word, the values of
 #: an argument as `name=value`, a module's description as "description", and all of it as "*". The modules here are
@@ -21,6 +21,8 @@ LEFT_OUT = {
     "json": "description get set keys values entries",
     "string": "lower upper trim replace split join includes length substring startsWith endsWith",
     "list": "slice",
+    "jsonl": "description",
+    "xlsx": "",
     "date": "now iso " + " ".join(f"format={name}" for name in ("ms", "sec", "s", "epochs", "local", "object")),
     "html": "description body tag tags",
 }

@@ -1,11 +1,12 @@
 import csv
+from decimal import Decimal
 
 
 def main():
     rows = []
     with open("orders.csv", newline="") as stream:
         for row in csv.DictReader(stream):
-            row["id"], row["units"], row["amount"] = int(row["id"]), int(row["units"]), float(row["amount"])
+            row["id"], row["units"], row["amount"] = int(row["id"]), int(row["units"]), Decimal(row["amount"])
             rows.append(row)
     paid = [row for row in rows if row["status"] == "paid" and row["amount"] > 100]
     regions = {}

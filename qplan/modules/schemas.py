@@ -16,6 +16,8 @@ from .description import Parameter, Schema
 
 #: The schema keyword that says which permission an argument needs.
 ACCESS = "x-qplan-access"
+#: The schema keyword of an argument that the plan must write as literal text.
+LITERAL = "x-qplan-literal"
 #: At the root of a schema of arguments: the operation gets numbers with all their digits, and converts them itself.
 TAKES_DECIMALS = "x-qplan-decimals"
 
@@ -29,7 +31,10 @@ _KINDS = {
     "object": shapes.OBJECT,
 }
 #: The keywords that ask nothing of a value.
-_ANNOTATIONS = {"title", "description", "default", "examples", "format", "nullable", "deprecated", "$comment", ACCESS}
+_ANNOTATIONS = {
+    *("title", "description", "default", "examples", "format", "nullable", "deprecated", "$comment"),
+    *(ACCESS, LITERAL),
+}
 #: The keywords that make a rule under a condition, and all those that make one of several arguments together.
 _CONDITIONAL = {"if", "dependentRequired", "dependentSchemas", "dependencies"}
 _SPANNING = {"anyOf", "oneOf", "allOf", "not", "minProperties", *_CONDITIONAL}

@@ -9,7 +9,7 @@ import typing
 from collections import abc
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, LiteralString, NamedTuple
 
 from ..errors import ModuleError
 from .annotations import annotated_function, resolved
@@ -17,7 +17,7 @@ from .coercions import coercion, floats
 from .decorators import MARK
 from .description import CallContext, Operation, Runner, Schema
 from .generators import listing, yields
-from .schemas import ACCESS, Schemas, properties
+from .schemas import ACCESS, LITERAL, Schemas, properties
 from .traits import Traits
 
 _SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
@@ -39,6 +39,16 @@ class Access(NamedTuple):
 ReadPath = Annotated[str, Access("read")]
 WritePath = Annotated[str, Access("write")]
 Url = Annotated[str, Access("net")]
+
+
+class _LiteralMark:
+    """Marks a parameter that was declared as `LiteralString`, which pydantic does not know."""
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return {**handler(schema), LITERAL: True}
+
+
+_LITERAL_TEXT = Annotated[str, _LiteralMark()]
 
 
 class _NeedsPydantic(Exception):
@@ -118,12 +128,18 @@ def _typed(module: str, parameter: inspect.Parameter, function: Any) -> inspect.
     if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
         raise TypeError(f"'{module}' has positional-only parameters, but a plan passes arguments by name")
     try:
-        return parameter.replace(annotation=resolved(parameter.annotation, function))
+        return parameter.replace(annotation=_with_literal_marked(resolved(parameter.annotation, function)))
     except NameError as error:
         # It cannot be taken to allow anything: the name may stand for a `ReadPath`, say.
         raise TypeError(
             f"the type of '{parameter.name}' in '{module}' cannot be found ({error}): define or import it in that file"
         ) from None
+
+
+def _with_literal_marked(annotation: Any) -> Any:
+    if annotation == LiteralString | None:
+        return _LITERAL_TEXT | None
+    return _LITERAL_TEXT if annotation is LiteralString else annotation
 
 
 def _unpacked(parameter: inspect.Parameter) -> list[inspect.Parameter]:
@@ -190,6 +206,8 @@ def _plain_schema(annotation: Any) -> Schema:
     inner = typing.get_args(annotation)
     if origin is Any or origin is object:
         return {}
+    if annotation is _LITERAL_TEXT:
+        return {"type": "string", LITERAL: True}
     if isinstance(origin, type) and origin in _SCALARS:
         return {"type": _SCALARS[origin]}
     if origin is list:

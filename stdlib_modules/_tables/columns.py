@@ -12,6 +12,8 @@ from .._limits import BoundExceeded
 Rows = list[dict[str, Any]]
 Columns = dict[str, list[Any]]
 
+NO_HEADER_THERE = "there is no row from here on, so no header; lower 'header'"
+
 _WIDEST = 100_000
 _BATCH = 512
 

@@ -1,7 +1,6 @@
 """Tables as CSV."""
 
 import re
-from contextlib import nullcontext
 from typing import Any, Literal
 
 from qplan import ExecutionContext, ModuleError, ReadPath, WritePath, action
@@ -9,6 +8,7 @@ from qplan.values import describe
 
 from .._offload import computed
 from .._tables.columns import Rows
+from .._tables.own import own_tables
 from ..file.contents import continue_text, is_readable_file, read_text, write_text
 from .existing import continuation, header_lines
 from .reader import Reading, read_rows
@@ -46,7 +46,7 @@ class Csv:
         if delimiter is None and _is_tab_file(path) and not re.match("[^\r\n]*[,;|]", text):
             delimiter = "\t"
         reading = Reading(repr(path), _delimiter(delimiter), header, raw, columns, decimal, missing, totals)
-        if written_with := (await _own_tables(ctx)).get(hash(text)):
+        if written_with := (await own_tables(ctx)).get(hash(text)):
             reading = reading._replace(written_with=written_with, totals=totals is not False)
         return await to_thread(read_rows, text, reading)
 
@@ -85,7 +85,7 @@ class Csv:
             text = await computed(write_rows, rows, dialect, header, columns)
         await write_text(ctx, path, text, encoding)
         if rows:
-            (await _own_tables(ctx))[hash(text)] = dialect.decimal
+            (await own_tables(ctx))[hash(text)] = dialect.decimal
         return "ok"
 
     @action
@@ -130,11 +130,6 @@ def _dialect(path: str, delimiter: str | None, decimal: str | None) -> Dialect:
 
 def _is_tab_file(path: str) -> bool:
     return path.lower().endswith((".tsv", ".tab"))
-
-
-async def _own_tables(ctx: ExecutionContext) -> dict[int, str]:
-    """The decimal mark of each table that this run wrote, by the hash of its text. It is asked nothing about these."""
-    return await ctx.resource("csv tables", lambda: nullcontext({}))
 
 
 MODULE = Csv()

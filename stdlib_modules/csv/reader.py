@@ -14,6 +14,7 @@ from qplan.values import checkpoint, spend
 from .._limits import Tally
 from .._tables.cells import booleans, number_column, numbers
 from .._tables.columns import (
+    NO_HEADER_THERE,
     Columns,
     Rows,
     check_header_argument,
@@ -75,8 +76,7 @@ def laid_out(text: str, reading: Reading) -> tuple[str, Layout | None]:
     layout = find_layout(text, reading.delimiter, reading.header, fallback=";" if reading.decimal == "," else ",")
     if layout is None:
         if type(reading.header) is int and text.strip():
-            message = "there is no row from here on, so no header; lower 'header'"
-            raise table_error(reading.source, message, reading.header)
+            raise table_error(reading.source, NO_HEADER_THERE, reading.header)
         return text, None
     if layout.doubt:
         raise table_error(reading.source, layout.doubt)

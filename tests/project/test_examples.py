@@ -41,9 +41,9 @@ def test_the_late_invoices(run, tmp_path):
     run("late-invoices")
     assert (tmp_path / "out/late-invoices.csv").read_text().splitlines() == [
         "invoice,email,amount,days_late",
-        "R-101,ap@alder.example.com,1200.5,57",
-        "R-104,ap@cedar.example.com,430,22",
-        "R-102,ap@birch.example.com,80,12",
+        "R-101,ap@alder.example.com,1200.50,57",
+        "R-104,ap@cedar.example.com,430.00,22",
+        "R-102,ap@birch.example.com,80.00,12",
     ]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from qplan import ModuleRegistry, Permissions, run_qplan_sync, validate
 
-OFFLINE = ["math", "json", "string", "list", "date", "time", "file", "csv", "html"]
+OFFLINE = ["math", "json", "string", "list", "date", "time", "file", "csv", "jsonl", "xlsx", "html"]
 
 
 @pytest.mark.parametrize("name", OFFLINE)
