@@ -97,7 +97,8 @@ def joined(rows: Rows) -> Rows:
     index: dict[int, Rows] = {}
     for row in rows:
         index.setdefault(row["id"], []).append(row)
-    return [partner | row for row in rows for partner in index.get(row["price"], ())]
+    pairs = ((row, partner) for row in rows for partner in index.get(row["price"], ()))
+    return [row | {f"{name}_right": value for name, value in partner.items()} for row, partner in pairs]
 
 
 def links(html: str) -> Rows:
@@ -280,7 +281,7 @@ def between_modules(source: str, data: Any, **options: Any) -> Job:
     give = action_module(lambda inputs: data, id="give", pure=True, borrows=True)
     keep = action_module(lambda inputs: answers.append(inputs["value"]), id="keep", pure=True, borrows=True)
     registry = ModuleRegistry([give, keep]).register(Ai(Parrot()), replace=True)
-    run = plan(f"give -> data\n{source}\nkeep value=out", registry, **options)
+    run = plan(f"give -> data\n{source}\nkeep value=out -> kept", registry, **options)
 
     async def job() -> Any:
         await run()

@@ -1,7 +1,7 @@
 """Sorting, grouping and joining lists. Filtering and mapping are comprehensions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from itertools import chain
 from typing import Any, Literal
@@ -58,15 +58,15 @@ class List:
         paths = paths_of(by)
         keys = keys_of(items, paths)
         reserve(len(items), 100)
-        positions = range(len(items))
         if equal_as_dict_keys(keys):
-            # Going backwards, each key is left with its first position.
-            firsts = list(dict(zip(paced(keys[::-1], 2), reversed(positions))).values())
-        else:
-            firsts = functions.unique(list(positions), keys)
-        if paths != [""] and (len(paths) > 1 or None in keys or "" in keys):
-            firsts = list({*firsts, *(at for at, key in enumerate(paced(keys, 3)) if is_blank(key, len(paths) > 1))})
-        return [items[at] for at in sorted(firsts)]
+            first: dict[Hashable, Any] = {}
+            for key, item in zip(paced(keys, 2), items):
+                first.setdefault(key, item)
+            if None not in first and "" not in first:
+                return list(first.values())
+        if paths != [""]:  # A blank key gives way to one that no other item has.
+            keys = [{"blank at": at} if is_blank(key, len(paths) > 1) else key for at, key in enumerate(paced(keys, 3))]
+        return functions.unique(items, keys)
 
     @action
     def min_(self, items: list[Any], by: str = "") -> Any:
