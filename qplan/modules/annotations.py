@@ -31,7 +31,10 @@ def annotated_function(function: Any) -> Any:
 def local_names(function: Any) -> dict[str, Any]:
     """What postponed annotations name in the functions and classes that are being run, and so will soon be gone."""
     function = annotated_function(function)
-    annotations = getattr(function, "__annotations__", {}) if sys.version_info < (3, 14) else {}
+    try:
+        annotations = getattr(function, "__annotations__", {})
+    except NameError:  # Since Python 3.14 they are worked out here, and can reach the local names by themselves.
+        return {}
     words = {word for each in annotations.values() if type(each) is str for word in re.findall(r"\w+", each)}
     found: dict[str, Any] = {}
     frame: FrameType | None = sys._getframe() if words else None
