@@ -17,6 +17,7 @@ from .errors import (
     QPlanError as QPlanError,
 )
 from .events import Event as Event
+from .flows.records import Flow as Flow, Origins as Origins, Source as Source
 from .host.bundle_files import load_bundle as load_bundle
 from .host.coordinator import Coordinator as Coordinator
 from .host.errors import BundleError as BundleError, MountError as MountError
@@ -26,7 +27,7 @@ from .mcp.client import connect_mcp as connect_mcp
 from .modules.decorators import action as action, action_module as action_module
 from .modules.registry import ModuleRegistry as ModuleRegistry
 from .modules.tool_result import ToolResult as ToolResult
-from .modules.typed import ReadPath as ReadPath, Url as Url, WritePath as WritePath
+from .modules.typed import ReadPath as ReadPath, Trusted as Trusted, Url as Url, WritePath as WritePath
 from .openapi import OpenApiError as OpenApiError, openapi_modules as openapi_modules
 from .options import RunOptions as RunOptions
 from .plan import (

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypedDict
 
 from .environment import Environment
+from .flows.records import Origins
 from .modules.registry import ModuleRegistry
 from .policy.limits import Limits
 from .policy.permissions import Permissions
@@ -99,6 +100,7 @@ class EnvironmentOptions(TypedDict, total=False):
 class CheckOptions(EnvironmentOptions, total=False):
     """The options of `validate` and `Plan`, beside the names of the params."""
 
+    origins: Annotated[Origins | None, Must("an Origins(…)", Origins)]
     inject_quoted: Annotated[bool | None, Must("True or False", bool)]
 
 

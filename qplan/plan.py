@@ -19,6 +19,7 @@ from .policy.permissions import Permissions
 from .prepared import Prepared, prepare, refuse_errors, without_lost_work
 
 if TYPE_CHECKING:  # Checking a plan loads no part of the runtime.
+    from .flows.analysis import PlanFlows
     from .launch import Launch
     from .runtime.context import ExecutionContext
     from .runtime.control import Run
@@ -46,6 +47,10 @@ def _has_permissions(options: EnvironmentOptions) -> bool:
     return bool(options.get("permissions") or options.get("environment"))
 
 
+def _as_errors(warnings: list[Diagnostic]) -> list[Diagnostic]:
+    return [each._replace(severity="error") for each in warnings]
+
+
 def validate(
     source: str,
     *,
@@ -60,7 +65,8 @@ def validate(
     check_options(options, CheckOptions)
     environment = environment_of(options)
     inject_quoted = bool(options.get("inject_quoted"))
-    prepared = prepare(source, environment.registry, param_names(params or ()), environment.limits, inject_quoted)
+    names = param_names(params or ())
+    prepared = prepare(source, environment.registry, names, environment.limits, inject_quoted, options.get("origins"))
     found = prepared.diagnostics(environment.permissions)
     return Validation(all(each.severity != "error" for each in found), found)
 
@@ -97,7 +103,8 @@ class Plan:
         self.registry = environment.registry
         self.limits = environment.limits
         self._params = param_names(params)
-        self._prepared = prepare(source, self.registry, self._params, self.limits, self.inject_quoted)
+        self.origins = options.get("origins")
+        self._prepared = self._prepare(self._params)
         #: The seconds that `check_plan` took, which count towards the timeout of the first run.
         self._check_seconds = 0.0
         found = self._prepared.diagnostics(environment.permissions if _has_permissions(options) else None)
@@ -106,14 +113,28 @@ class Plan:
         if not self._leaves_errors_to_the_store:
             refuse_errors(without_lost_work(found) if self._has_begun else found)
 
+    def _prepare(self, params: frozenset[str]) -> Prepared:
+        return prepare(self.source, self.registry, params, self.limits, self.inject_quoted, self.origins)
+
     @property
     def meta(self) -> Meta:
         return self._prepared.checked.meta
 
     @cached_property
     def effects(self) -> Effects:
-        """The modules, files and hosts that it may touch."""
-        return effects_of(self._prepared.checked)
+        """The modules, files and hosts that it may touch, and the outside data that can reach its changes."""
+        prepared = self._prepared
+        return effects_of(prepared.checked, lambda: prepared.flows.by_site.values())
+
+    @property
+    def flows(self) -> PlanFlows:
+        """More of its flows than `effects` has: the sources of its variables and its result, for a later plan."""
+        return self._prepared.flows
+
+    @property
+    def untrusted(self) -> list[Diagnostic]:
+        """The errors with which a run that has no review refuses it."""
+        return _as_errors(self._prepared.untrusted)
 
     @cached_property
     def steps(self) -> tuple[StepInfo, ...]:
@@ -170,6 +191,8 @@ class Plan:
             )
         except (LimitExceeded, PlanAborted) as error:
             raise never_begun(error, options, self.environment) from None
+        if prepared.untrusted and not options.get("review"):
+            raise PlanInvalid(_as_errors(prepared.untrusted))
         return Launch(
             source=self.source,
             inject_quoted=self.inject_quoted,
@@ -194,7 +217,7 @@ class Plan:
             values |= param_values(params, limits)
             refuse_missing(prepared.checked, self._params, values)
             if values.keys() - {*self._params, *meta.params, *meta.optional_params}:
-                prepared = prepare(self.source, self.registry, frozenset(values), self.limits, self.inject_quoted)
+                prepared = self._prepare(frozenset(values))
         return values, prepared, None if self._leaves_errors_to_the_store else prepared.program(permissions, traced)
 
 

@@ -6,6 +6,8 @@ import gc
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from .check.checker import check
 from .check.effects import denials, reaches_of
@@ -14,11 +16,15 @@ from .check.registered import RegisteredModules
 from .check.report import capped
 from .compile.program import Program
 from .errors import Diagnostic, PlanInvalid
+from .flows.records import Origins
 from .modules.registry import ModuleRegistry
 from .policy.limits import Limits
 from .policy.permissions import Permissions
 from .syntax.parser import Tree, parse
 from .values.budget import checkpoint
+
+if TYPE_CHECKING:
+    from .flows.analysis import PlanFlows
 
 #: A registry keeps at most this many checked plans, of at most this many characters in all.
 _MOST_KEPT = 128
@@ -44,6 +50,7 @@ class Prepared:
         limits: Limits,
         quoted: bool,
         tree: Tree | None = None,
+        origins: Origins | None = None,
     ) -> None:
         checkpoint(len(source) * _CHARACTER_EFFORT)
         with _collector_held(len(source)):
@@ -51,6 +58,25 @@ class Prepared:
             self.reaches = reaches_of(self.checked)
         self.step_ids = {name: step.id for name, step in self.checked.outline.by_name.items()}
         self.programs: dict[bool, Program] = {}
+        self.origins = origins or None
+        #: The `untrusted-flow` warnings. Only a plan that calls something with a trusted parameter needs its flows now.
+        self.untrusted: list[Diagnostic] = []
+        if any(each.takes_trusted for call in self.checked.facts.calls.values() for each in call.possible_operations):
+            self.untrusted = self.flows.untrusted
+            self.checked.facts.exact_tests = self.flows.exact_tests
+
+    @cached_property
+    def flows(self) -> PlanFlows:
+        """A plan that cannot run has none."""
+        from .flows.analysis import PlanFlows
+
+        checked = self.checked
+        if any(found.severity == "error" for found in without_lost_work(checked.diagnostics)):
+            checked = check(parse(""), ModuleRegistry(stdlib=False), (), False)
+        length = len(checked.tree.source.text)
+        checkpoint(length * _CHARACTER_EFFORT // 4)
+        with _collector_held(length):
+            return PlanFlows(checked, self.origins or Origins())
 
     def diagnostics(self, permissions: Permissions | None) -> list[Diagnostic]:
         denied: list[Diagnostic] = []
@@ -59,7 +85,7 @@ class Prepared:
             for reach in self.reaches:
                 checkpoint()
                 denied += denials(self.checked, [reach], permissions)
-        found = self.checked.diagnostics + denied
+        found = self.checked.diagnostics + self.untrusted + denied
         return capped(found) if found else found
 
     def program(self, permissions: Permissions, traced: bool) -> Program:
@@ -79,16 +105,23 @@ class Prepared:
         return self.programs[traced]
 
 
-def prepare(source: str, registry: ModuleRegistry, names: frozenset[str], limits: Limits, quoted: bool) -> Prepared:
+def prepare(
+    source: str,
+    registry: ModuleRegistry,
+    names: frozenset[str],
+    limits: Limits,
+    quoted: bool,
+    origins: Origins | None = None,
+) -> Prepared:
     if not isinstance(source, str):
         raise TypeError(f"a plan is given as its text, not as {type(source).__name__}")
     kept = registry.compiled
-    key = (source, names, limits.source_bytes, limits.depth, quoted)
+    key = (source, names, limits.source_bytes, limits.depth, quoted, origins or None)
     with _keeping:
         if key in kept:
             kept[key] = kept.pop(key)  # The one that was used longest ago stands first.
             return kept[key]  # type: ignore[no-any-return]
-    prepared = Prepared(source, registry, names, limits, quoted)
+    prepared = Prepared(source, registry, names, limits, quoted, origins=origins)
     with _keeping:
         keys = [*kept]
         length = len(source) + sum([len(each[0]) for each in keys])

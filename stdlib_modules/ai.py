@@ -25,6 +25,7 @@ class Ai:
         'ai prompt="Judge this" context=review schema="{happy: bool, faults: [text]}" -> view'
     )
     harmless = True
+    trusted = True
     idempotent = True
 
     def __init__(self, provider: Provider | None, *, on_usage: Callable[[Usage], object] | None = None) -> None:

@@ -8,6 +8,7 @@ from qplan import ExecutionContext, ModuleError, action
 @action(
     waits=True,
     inside_run=True,
+    trusted=True,
     asks_person=True,
     idempotent=True,
     usage='approve message="Send the reminders?" data={count: 3}',

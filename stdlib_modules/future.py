@@ -12,6 +12,7 @@ _NOT_GIVEN: Any = object()
 @action(
     waits=True,
     inside_run=True,
+    trusted=True,
     idempotent=True,
     usage="future delay=10 value=7 -> f\njoin futures=[f] -> values",
     exclude_in_prompt=True,

@@ -9,6 +9,7 @@ from qplan.values import Future, describe
 @action(
     waits=True,
     inside_run=True,
+    trusted=True,
     idempotent=True,
     borrows=True,
     futures_in="futures",

@@ -6,7 +6,7 @@ from qplan.values import to_text
 from ._waiting import wait
 
 
-@action(waits=True, inside_run=True, idempotent=True, usage="sleep ms=10")
+@action(waits=True, inside_run=True, trusted=True, idempotent=True, usage="sleep ms=10")
 async def sleep(ctx: ExecutionContext, ms: float = 0) -> str:
     """Waits this many milliseconds."""
     await wait(ctx, ms, "ms")

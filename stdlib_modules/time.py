@@ -13,6 +13,7 @@ class Time:
     id = "time"
     usage = 'time -> clock\ntime format="epochMs" -> started'
     read_only = in_turn = borrows = True
+    trusted = True
 
     @action(default=True)
     async def current(self, format: TimeFormat = "time", zone: str | None = None) -> Any:

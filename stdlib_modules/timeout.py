@@ -10,6 +10,7 @@ from ._waiting import wait
 @action(
     waits=True,
     inside_run=True,
+    trusted=True,
     idempotent=True,
     result_like="value",
     usage='timeout ms=10 value="late" -> x',

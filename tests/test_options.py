@@ -30,6 +30,7 @@ ENTRIES = {
     "TemporalStore.resume": lambda **options: TemporalStore(None).resume("r", **options),
 }
 WRONG = {
+    "origins": {},
     "approver": True,
     "env": ["KEY"],
     "environment": {},

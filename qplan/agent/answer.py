@@ -90,7 +90,7 @@ class Answer:
         if self.changes and self.status == "failed":
             answer["note"] = _NOT_REPEATED
         if self.effects and self.status == "valid":
-            answer["effects"] = {name: list(names) for name, names in self.effects._asdict().items()}
+            answer["effects"] = self.effects.to_dict()
         return answer
 
     def to_json(self) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..diagnostics import Diagnostic
 from ..errors import PermissionDenied, QPlanError
@@ -15,18 +16,35 @@ from ..syntax.written import constant
 from ..values.paths import MISSING
 from .facts import CallFacts, Checked
 
+if TYPE_CHECKING:
+    from ..flows.records import Flow
+
 _ORIGIN = r"(?i)(?P<origin>https?://(?P<authority>[^/?#*\\]*))(?:[/?#]|$)"
 
 
-class Effects(NamedTuple):
-    """What a plan may touch. A `*` stands for a part that only the run can tell."""
-
+class _Touched(NamedTuple):
     modules: tuple[str, ...]
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     hosts: tuple[str, ...]
     #: The calls that are not read-only, as a module's id and its operation.
     changes: tuple[str, ...]
+
+
+class Effects(_Touched):
+    """What a plan may touch. A `*` stands for a part that only the run can tell."""
+
+    _find_flows: Callable[[], Iterable[Flow]]
+
+    @cached_property
+    def flows(self) -> tuple[Flow, ...]:
+        """The outside data that can reach each change, and each call with a URL. It is worked out on first use."""
+        return tuple(self._find_flows())
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain JSON."""
+        touched = {name: list(names) for name, names in self._asdict().items()}
+        return touched | {"flows": [flow.to_dict() for flow in self.flows]}
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -43,7 +61,7 @@ class Reach(NamedTuple):
     is_literal: bool
 
 
-def effects_of(checked: Checked) -> Effects:
+def effects_of(checked: Checked, find_flows: Callable[[], Iterable[Flow]]) -> Effects:
     calls = checked.facts.calls.values()
     reaches = reaches_of(checked)
     changing = [call for call in calls if any(each.is_change for each in call.possible_operations)]
@@ -52,7 +70,17 @@ def effects_of(checked: Checked) -> Effects:
     writes = {reach.pattern for reach in reaches if reach.access == "write"}
     hosts = {_host(reach.pattern) for reach in reaches if reach.access == "net"}
     changes = {call.operation.label if call.operation else f"{call.module.id} *" for call in changing}
-    return Effects(*(tuple(sorted(each)) for each in (modules, reads, writes, hosts, changes)))
+    effects = Effects(*(tuple(sorted(each)) for each in (modules, reads, writes, hosts, changes)))
+    effects._find_flows = find_flows
+    return effects
+
+
+def host_of(call: CallFacts) -> str | None:
+    """The one host that a call's URLs spell out, "*" if there is none such, and None if it takes no URL."""
+    if not any(each.needs("net") for each in call.possible_operations):
+        return None
+    hosts = {_host(reach.pattern) for reach in _reaches(call) if reach.access == "net"}
+    return hosts.pop() if len(hosts) == 1 else "*"
 
 
 def _host(url: str) -> str:

@@ -61,6 +61,8 @@ class Facts:
         self.reads: dict[n.Name, Read] = {}
         self.calls: dict[n.Action, CallFacts] = {}
         self.results: dict[n.Step, DefaultResult] = {}
+        #: The `in` tests that let a value through to a trusted parameter. The analysis of flows finds them.
+        self.exact_tests: set[n.Compare] = set()
 
 
 class Checked(NamedTuple):

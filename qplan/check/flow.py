@@ -8,10 +8,13 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from ..values.budget import checkpoint
 from ..values.shapes import ANY, NOTHING, UNBOUNDED, Shape, union
+
+K = TypeVar("K")
+V = TypeVar("V")
 
 # The flags of a binding's state. Each says what holds on at least one path.
 SET = 1
@@ -44,19 +47,27 @@ def merge(a: Binding, b: Binding) -> Binding:
     return a if shape is a.shape and state == a.state else Binding(shape, state)
 
 
-class Flow:
+class SlotLog(Generic[K, V]):
+    """What each slot holds along the paths. A subclass says what that is, and how two of them merge."""
+
+    #: What a slot holds before it is set.
+    absent: V
+
+    def merge(self, a: V, b: V) -> V:
+        raise NotImplementedError
+
     def __init__(self) -> None:
-        self.bindings: Bindings = {}
+        self.bindings: dict[K, V] = {}
         #: Whether any path leads to the present point. What none reaches is checked all the same.
         self.reached = True
         #: Each change, as the slot and its binding before.
-        self._log: list[tuple[str, Binding]] = []
+        self._log: list[tuple[K, V]] = []
 
-    def __getitem__(self, slot: str) -> Binding:
-        return self.bindings.get(slot, ABSENT)
+    def __getitem__(self, slot: K) -> V:
+        return self.bindings.get(slot, self.absent)
 
-    def __setitem__(self, slot: str, binding: Binding) -> None:
-        self._log.append((slot, self.bindings.get(slot, ABSENT)))
+    def __setitem__(self, slot: K, binding: V) -> None:
+        self._log.append((slot, self.bindings.get(slot, self.absent)))
         self.bindings[slot] = binding
 
     @property
@@ -92,17 +103,17 @@ class Flow:
                 if binding is not self.bindings[slot]:
                     self[slot] = binding
 
-    def meet(self, points: list[int], since: int) -> Bindings:
+    def meet(self, points: list[int], since: int) -> dict[K, V]:
         """For each slot that changed after `since`, its bindings at the sorted `points`, merged."""
         checkpoint()
-        merged: Bindings = {}
-        changed_at: dict[str, int] = {}
+        merged: dict[K, V] = {}
+        changed_at: dict[K, int] = {}
 
-        def count_in(slot: str, binding: Binding, until: int) -> None:
+        def count_in(slot: K, binding: V, until: int) -> None:
             """The slot had this binding from its last change until then, which counts if a point lies between."""
             first = bisect_left(points, changed_at.get(slot, since))
             if first < len(points) and points[first] <= until:
-                merged[slot] = merge(merged[slot], binding) if slot in merged else binding
+                merged[slot] = self.merge(merged[slot], binding) if slot in merged else binding
 
         for position, (slot, before) in enumerate(self._log[since:], since):
             count_in(slot, before, position)
@@ -110,6 +121,13 @@ class Flow:
         for slot in changed_at:
             count_in(slot, self.bindings[slot], len(self._log))
         return merged
+
+
+class Flow(SlotLog[str, Binding]):
+    absent = ABSENT
+
+    def merge(self, a: Binding, b: Binding) -> Binding:
+        return merge(a, b)
 
 
 class BackEdges:

@@ -124,7 +124,7 @@ def command(
                     plan = await _with_answers(partial(planner.plan, params=params, history=history), task)
                     terminal.show(plan, None)
                     if as_json:
-                        write_json({"ok": True, "plan": plan.source, "effects": plan.effects._asdict()})
+                        write_json({"ok": True, "plan": plan.source, "effects": plan.effects.to_dict()})
                     return 0
                 run = partial(
                     planner.run,

@@ -19,6 +19,7 @@ from .streams import output_to_stderr
 
 if TYPE_CHECKING:
     from ..check.effects import Effects
+    from ..flows.records import Flow
     from ..policy.credentials import Credentials
     from ..runtime.context import ExecutionContext
 
@@ -110,4 +111,14 @@ def diagnostics_text(name: str, source: str, diagnostics: Iterable[Diagnostic]) 
 
 def effects_text(effects: Effects) -> str:
     rows = zip(("modules", "reads", "writes", "hosts", "changes"), effects)
-    return "\n".join(f"{label + ':':9}{', '.join(values) or 'none'}" for label, values in rows)
+    lines = [f"{label + ':':9}{', '.join(values) or 'none'}" for label, values in rows]
+    reached = [line for flow in effects.flows for line in _flow_lines(flow)]
+    return "\n".join([*lines, "outside data reaches:", *reached] if reached else lines)
+
+
+def _flow_lines(flow: Flow) -> list[str]:
+    rows = [(f"{name} from", sources) for name, sources in flow.arguments.items()]
+    rows.append(("whether and how often, from", flow.when))
+    lines = [f"    {label} {', '.join(map(str, sources))}" for label, sources in rows if sources]
+    call = " ".join(filter(None, [flow.module, flow.operation]))
+    return [f"  {call} (line {flow.line})", *lines] if lines else []

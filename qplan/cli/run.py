@@ -103,6 +103,6 @@ def command(
 
 def _show_effects(plan: Plan, as_json: bool) -> None:
     if as_json:
-        write_json({"ok": True, "effects": plan.effects._asdict()})
+        write_json({"ok": True, "effects": plan.effects.to_dict()})
     else:
         click.echo(visible(effects_text(plan.effects)))

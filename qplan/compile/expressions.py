@@ -216,6 +216,8 @@ class ExpressionCompiler:
                 return ops.order(w, node.operator, self.typed(node.left, NOT_NULL), self.typed(node.right, NOT_NULL))
             case "==" | "!=":
                 test = ops.equality(w, self.typed(node.left), self.typed(node.right))
+            case "in" | "not in" if node in self.facts.exact_tests:
+                test = ops.computed(w, "is_allowed", self.typed(node.left).code, self.typed(node.right, NOT_NULL).code)
             case "in" | "not in":
                 test = ops.membership(w, self.typed(node.left), self.typed(node.right, NOT_NULL))
             case _:

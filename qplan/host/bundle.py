@@ -18,12 +18,13 @@ from ..modules.description import Module
 from ..policy.limits import Limits
 from ..policy.permissions import PathName, Permissions
 from ..runtime.context import Approval
+from ..trusted_arguments import TrustedArgument
 from .approvals import APPROVER, answer_approval_hook
 from .coordinator import Coordinator
 from .errors import MountError
 from .mounting import ImportedModule, ModuleSpec, blamed_on, import_module, mount_default, mount_module
 from .session import Session
-from .wiring import LIMITS, PERMISSIONS, WORKING_DIR, registry_for
+from .wiring import LIMITS, PERMISSIONS, WORKING_DIR, registry_for, trust_arguments
 
 #: The sections that hold one module, and those that hold a list. Modules are mounted in this order.
 SINGLE_SECTIONS: tuple[str, ...] = ("orchestrator", "context")
@@ -49,6 +50,7 @@ class Bundle:
     openapi: Mapping[str, Sequence[Module]] = field(default_factory=dict, repr=False)
     permissions: dict[str, Any] = field(default_factory=dict)
     limits: dict[str, Any] = field(default_factory=dict)
+    trusted: tuple[TrustedArgument, ...] = ()
     #: Everything that it was read from, which plans may not change.
     files: tuple[Path, ...] = ()
 
@@ -130,6 +132,8 @@ class PreparedBundle:
             if taken := next((each.id for each in operations if each.id in registry), None):
                 raise MountError(f"a tool is named '{taken}' already: give the API '{name}' another name")
             registry.register_all(operations)
+        if self.bundle.trusted:
+            trust_arguments(coordinator, self.bundle.trusted)
         if self.bundle.instruction:
             await _set_instruction(coordinator.get("context"), self.bundle.instruction)
         for spec, code in self.modules:
@@ -165,6 +169,7 @@ def _merged_bundles(base: Bundle, top: Bundle) -> Bundle:
         openapi={**base.openapi, **top.openapi},  # Likewise, so that credentials never go to another's base_url.
         permissions=_merged(base.permissions, top.permissions),
         limits=base.limits | top.limits,
+        trusted=base.trusted + top.trusted,
         files=tuple(dict.fromkeys((*base.files, *top.files))),
     )
 
@@ -172,7 +177,9 @@ def _merged_bundles(base: Bundle, top: Bundle) -> Bundle:
 def _merged_specs(base: ModuleSpec, top: ModuleSpec) -> ModuleSpec:
     if top.module != base.module:
         return top
-    return replace(top if top.source else base, config=_merged(base.config, top.config))
+    return replace(
+        top if top.source else base, config=_merged(base.config, top.config), trusted=base.trusted + top.trusted
+    )
 
 
 def _merged(base: Any, top: Any) -> Any:

@@ -19,6 +19,7 @@ from ..policy.limits import Limits
 from ..policy.permissions import Permissions
 from ..settings import Setting, parse_yaml, read_settings_file, short_path
 from ..spelling import closest
+from ..trusted_arguments import read_trusted
 from .bundle import LIST_SECTIONS, SINGLE_SECTIONS, Bundle
 from .errors import BundleError, MountError
 from .loader import BUILT_IN, BUNDLE_FILES, mountable
@@ -31,7 +32,7 @@ logger = logging.getLogger("qplan.host")
 
 #: Keys of Amplifier's bundles that qplan has no use for, since it starts no sub-sessions.
 _UNUSED_KEYS = ("agents", "spawn", "default_behavior")
-_OWN_KEYS = ("mcp", "openapi", "permissions", "limits")
+_OWN_KEYS = ("mcp", "openapi", "permissions", "limits", "trustedArguments")
 _KEYS = ("bundle", "includes", "session", *LIST_SECTIONS, "context", *_OWN_KEYS, *_UNUSED_KEYS)
 _FRONT_MATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 
@@ -199,6 +200,7 @@ def _own_part(top: Setting, file: Path, body: str) -> Bundle:
         openapi={name: _api_modules(name, api) for name, api in apis.items()},
         permissions=_permissions(top["permissions"]),
         limits=_limits(top["limits"]),
+        trusted=read_trusted(top["trustedArguments"]),
         files=(
             file,
             *(server.file for server in servers.values() if server and server.file),
@@ -214,13 +216,14 @@ def _name(top: Setting, file: Path) -> str:
 def _module(entry: Setting) -> ModuleSpec:
     if isinstance(entry.value, str):
         return ModuleSpec(entry.text(), entry.place, entry.folder)
-    entry.fields(("module", "source", "config", "id", "instance_id"))
+    entry.fields(("module", "source", "config", "id", "instance_id", "trustedArguments"))
     module = entry["module"].text()
     source = entry["source"].optional_text()
     config = {key: setting.plain() for key, setting in entry["config"].fields().items()}
     if module in BUILT_IN and source is None and "path" in config:
         config["path"] = str(entry["config"]["path"].path())
-    return ModuleSpec(module, entry.place, entry.folder, source, config, entry["instance_id"].optional_text())
+    trusted = read_trusted(entry["trustedArguments"]) + read_trusted(entry["config"]["trustedArguments"])
+    return ModuleSpec(module, entry.place, entry.folder, source, config, entry["instance_id"].optional_text(), trusted)
 
 
 def _servers(setting: Setting) -> dict[str, Server | None]:

@@ -15,11 +15,12 @@ from ..awaiting import settled
 from ..errors import QPlanError
 from ..policy.redaction import Redactor, secrets_in
 from ..settings import Setting
+from ..trusted_arguments import TrustedArgument
 from .coordinator import Coordinator
 from .errors import MountError
 from .loader import Loader, Mountable
 from .sources import locate
-from .wiring import by_priority
+from .wiring import by_priority, trust_arguments
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class ModuleSpec:
     config: dict[str, Any] = field(default_factory=dict, repr=False)
     #: For a provider, the name to mount it under.
     instance_id: str | None = None
+    #: For the tools that it mounts.
+    trusted: tuple[TrustedArgument, ...] = ()
 
 
 class ImportedModule(NamedTuple):
@@ -50,6 +53,7 @@ async def import_module(spec: ModuleSpec, install_deps: bool = False) -> Importe
 
 async def mount_module(coordinator: Coordinator, module: ImportedModule) -> None:
     spec = module.spec
+    earlier_tools = dict(coordinator.get("tools"))
     with blamed_on(spec, "mount"):
         providers: dict[str, Any] = coordinator.get("providers")
         earlier = dict(providers)
@@ -71,6 +75,9 @@ async def mount_module(coordinator: Coordinator, module: ImportedModule) -> None
         preferred_first = by_priority(providers)
         providers.clear()
         providers.update(preferred_first)
+    if spec.trusted:
+        mounted = [name for name, tool in coordinator.get("tools").items() if tool is not earlier_tools.get(name)]
+        trust_arguments(coordinator, spec.trusted, mounted)
 
 
 async def mount_default(coordinator: Coordinator, mount_point: str, module_id: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack, cast
 
@@ -16,6 +16,7 @@ from ..options import RunOptions, SourceOptions, check_options
 from ..plan import run_qplan
 from ..policy.permissions import PathName, Permissions
 from ..runtime.context import ExecutionContext
+from ..trusted_arguments import TrustedArgument, by_tool, with_trusted
 from .approvals import approver_of
 from .errors import MountError
 from .hooks import CALL_EVENTS
@@ -63,7 +64,24 @@ def _mirror(coordinator: Any) -> _Mirror:
         coordinator.register_capability(_MIRROR, mirror)
     mirror.follow_tools(coordinator.get("tools") or {})
     mirror.follow_provider(next(iter(by_priority(coordinator.get("providers") or {}).values()), None))
+    mirror.keep_marks()
     return mirror
+
+
+def trust_arguments(coordinator: Any, trusted: Sequence[TrustedArgument], tools: Iterable[str] | None = None) -> None:
+    """Mark arguments of the tools that are mounted under these names, or of any tool."""
+    mirror = _mirror(coordinator)
+    registry = mirror.registry
+    if tools is None:
+        # A standard module counts only where it is named: `to` is meant for the mail, and not for `date diff`.
+        given = {each.tool for each in trusted}
+        named = [each for each in registry.descriptions() if each.id in given or not registry.is_standard(each.id)]
+    else:
+        named = [mirror.modules[name] for name in tools if name in mirror.modules]
+    for name, arguments in by_tool(trusted, {module.id: module for module in named}).items():
+        mirror.trusted.setdefault(name, set()).update(arguments)
+    mirror.marked.clear()
+    mirror.keep_marks()
 
 
 class _Mirror:
@@ -75,6 +93,9 @@ class _Mirror:
         self._tools: dict[str, Any] = {}
         self.modules: dict[str, Module] = {}
         self._provider: Any = None
+        #: The arguments that a bundle has made trusted, and the descriptions that have those marks, by module.
+        self.trusted: dict[str, set[str]] = {}
+        self.marked: dict[str, Module] = {}
 
     def follow_tools(self, tools: Mapping[str, Any]) -> None:
         if gone := self._tools.keys() - tools.keys():
@@ -99,6 +120,14 @@ class _Mirror:
         if self.registry.is_standard(Ai.id) and Ai.id not in self._tools:
             self.registry.register(Ai(provider), replace=True)
         self._provider = provider
+
+    def keep_marks(self) -> None:
+        """A tool that takes another's place gets its marks too."""
+        for name, arguments in self.trusted.items():
+            module = self.registry.describe(name)
+            if module and module is not self.marked.get(name):
+                self.marked[name] = with_trusted(module, arguments)
+                self.registry.register(self.marked[name], replace=True)
 
     def _remove(self, ids: Container[str]) -> None:
         """Start a new registry without these modules, so that a standard one of the same name comes back."""

@@ -19,6 +19,7 @@ from ..modules.schemas import Schemas, properties
 from ..modules.tool_result import ToolResult
 from ..planner.listing import Instructions
 from ..spelling import suggest
+from ..trusted_arguments import by_tool, with_trusted
 from ..values import visible
 from ..values.maybe_json import structure_or_text
 from .config import McpConfig, Server, load_servers
@@ -135,6 +136,8 @@ async def connected_tools(servers: Iterable[Server]) -> AsyncIterator[list[McpTo
         for connection in connections:
             tools += _usable_tools(connection, await connection.opened())
         _make_names_unique(tools)
+        for connection in connections:
+            _mark_trusted(connection.server, tools)
         yield tools
 
 
@@ -161,6 +164,13 @@ def _usable_tools(connection: Connection, session: McpSession) -> Iterator[McpTo
         if name not in session.tools and name not in left_out:
             hint = visible(suggest(name, session.tools, "tools"))
             logger.warning("%s: independentTools names %r, which the server lacks: %s", server.place, name, hint)
+
+
+def _mark_trusted(server: Server, tools: list[McpTool]) -> None:
+    own = {tool.origin[1]: tool for tool in tools if tool.origin[0] == server.name}
+    trusted = [each for each in server.trusted if each.tool is None or server.offers(each.tool)]
+    for name, arguments in by_tool(trusted, {name: tool.module for name, tool in own.items()}).items():
+        own[name].module = with_trusted(own[name].module, arguments)
 
 
 def _make_names_unique(tools: list[McpTool]) -> None:

@@ -11,13 +11,14 @@ from urllib.parse import urlsplit
 
 from ..settings import Setting, parse_json, read_settings_file
 from ..spelling import closest, suggest
+from ..trusted_arguments import TrustedArgument, read_trusted
 
 McpConfig = str | os.PathLike[str] | Mapping[str, Any]
 
 _TRANSPORTS = ("stdio", "http", "streamable-http", "streamable_http", "streamableHttp", "sse")
 _KEYS = (
     *("command", "args", "env", "cwd", "url", "headers", "timeoutSeconds", "startupTimeoutSeconds"),
-    *("disabled", "disabledTools", "excludeTools", "includeTools", "independentTools"),
+    *("disabled", "disabledTools", "excludeTools", "includeTools", "independentTools", "trustedArguments"),
 )
 
 
@@ -43,6 +44,7 @@ class Server:
     excluded: list[str] = field(default_factory=list)
     #: The tools that only read, and whose calls may start early.
     independent: list[str] = field(default_factory=list)
+    trusted: tuple[TrustedArgument, ...] = ()
 
     @property
     def is_streamable(self) -> bool:
@@ -109,6 +111,7 @@ def _server(name: str, setting: Setting) -> Server:
         None if setting["includeTools"].value is None else [each.text() for each in setting["includeTools"].items()],
         [each.text() for key in ("disabledTools", "excludeTools") for each in setting[key].items()],
         [each.text() for each in setting["independentTools"].items()],
+        read_trusted(setting["trustedArguments"]),
     )
 
 

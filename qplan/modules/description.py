@@ -36,6 +36,8 @@ class Parameter(NamedTuple):
     validate: Callable[[Any], None] | None = None
     #: The document at which the schema's `$ref`s start.
     root: Schema = {}
+    #: Whether it, or a part of it, takes no outside data.
+    trusted: bool = False
 
 
 @dataclass(frozen=True, slots=True)  # not a NamedTuple, whose fields are slower to read in every call
@@ -66,11 +68,14 @@ class Operation:
     throttle: Throttle | None = None
     #: Whether a call may change something outside the run.
     is_change: bool = field(init=False)
+    takes_trusted: bool = field(init=False)
     #: Whether a call is a plain computation, which needs no id, no place among the calls in flight and no timer.
     is_inline: bool = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "is_change", not (self.traits.read_only or self.traits.harmless))
+        parameters = (*self.parameters.values(), self.extra)
+        object.__setattr__(self, "takes_trusted", any(each and each.trusted for each in parameters))
         needs_more = self.is_async or self.takes_context or self.throttle
         object.__setattr__(self, "is_inline", self.traits.pure and not needs_more)
 

@@ -16,6 +16,8 @@ from .description import Parameter, Schema
 
 #: The schema keyword that says which permission an argument needs.
 ACCESS = "x-qplan-access"
+#: The schema keyword of an argument that takes no outside data.
+TRUSTED = "x-trusted"
 #: The schema keyword of an argument that the plan must write as literal text.
 LITERAL = "x-qplan-literal"
 #: At the root of a schema of arguments: the operation gets numbers with all their digits, and converts them itself.
@@ -33,7 +35,7 @@ _KINDS = {
 #: The keywords that ask nothing of a value.
 _ANNOTATIONS = {
     *("title", "description", "default", "examples", "format", "nullable", "deprecated", "$comment"),
-    *(ACCESS, LITERAL),
+    *(ACCESS, LITERAL, TRUSTED),
 }
 #: The keywords that make a rule under a condition, and all those that make one of several arguments together.
 _CONDITIONAL = {"if", "dependentRequired", "dependentSchemas", "dependencies"}
@@ -175,27 +177,35 @@ class Schemas:
         return tuple(value for values in lists for value in values) if all(lists) else ()
 
     def parameter(self, name: str, schema: Any, required: bool = False) -> Parameter:
+        marks = frozenset(self._marks(schema, set()))
         return Parameter(
             name=name,
             schema=self.flatten(schema),
             shape=self.shape(schema),
             required=required,
             choices=self.choices(schema),
-            access=frozenset(self._accesses(schema, set())),
+            access=marks - {TRUSTED},
+            trusted=TRUSTED in marks,
             validate=None if self._shape_is_enough(schema) else self.validator(schema, name),
             root=self.root,
         )
 
-    def _accesses(self, schema: Any, followed: set[str]) -> Iterator[str]:
+    def has_trusted(self, schema: Any) -> bool:
+        return TRUSTED in self._marks(schema, set())
+
+    def _marks(self, schema: Any, followed: set[str]) -> Iterator[str]:
+        """The permissions that a schema names at any depth, and `TRUSTED` if it has that."""
         if isinstance(schema, dict):
             if schema.get(ACCESS) in ("read", "write", "net"):
                 yield schema[ACCESS]
+            if schema.get(TRUSTED) is True:
+                yield TRUSTED
             if isinstance(reference := schema.get("$ref"), str) and reference not in followed:
                 followed.add(reference)
-                yield from self._accesses(self._resolve(reference), followed)
+                yield from self._marks(self._resolve(reference), followed)
             schema = list(schema.values())
         for inner in schema if isinstance(schema, list) else ():
-            yield from self._accesses(inner, followed)
+            yield from self._marks(inner, followed)
 
     def with_targets(self, schema: Any, value: Any, change: Callable[[str, str], str]) -> Any:
         """The value with each path and URL in it, at any depth, replaced by `change(permission, target)`."""

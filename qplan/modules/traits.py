@@ -27,6 +27,8 @@ class Traits:
     idempotent: bool = False
     #: It changes nothing outside the run, though it keeps its turn and is never discarded: a wait, say, or a question.
     harmless: bool = False
+    #: No outsider can write its results, so it is no source of outside data. It still passes on that in its arguments.
+    trusted: bool = False
     #: It works only through the run's own context, so on Temporal it stays in the workflow. Implies `harmless`.
     inside_run: bool = False
     #: Its outcome is a person's answer: a test must supply it, and no new plan is made to get round it.

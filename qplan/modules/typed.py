@@ -9,7 +9,7 @@ import typing
 from collections import abc
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Annotated, Any, Literal, LiteralString, NamedTuple
+from typing import Annotated, Any, Literal, LiteralString, NamedTuple, TypeVar
 
 from ..errors import ModuleError
 from .annotations import annotated_function, resolved
@@ -17,8 +17,10 @@ from .coercions import coercion, floats
 from .decorators import MARK
 from .description import CallContext, Operation, Runner, Schema
 from .generators import listing, yields
-from .schemas import ACCESS, LITERAL, Schemas, properties
+from .schemas import ACCESS, LITERAL, TRUSTED, Schemas, properties
 from .traits import Traits
+
+T = TypeVar("T")
 
 _SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
 _ITERATORS = (abc.Iterator, abc.Iterable, abc.Generator, abc.AsyncIterator, abc.AsyncIterable, abc.AsyncGenerator)
@@ -26,29 +28,24 @@ _ITERATORS = (abc.Iterator, abc.Iterable, abc.Generator, abc.AsyncIterator, abc.
 _LEFT_OUT = object()
 
 
-class Access(NamedTuple):
-    """Marks a parameter as a path or URL that needs a permission."""
+class Mark(NamedTuple):
+    """A remark in `Annotated` that adds a keyword to a parameter's schema."""
 
-    kind: Literal["read", "write", "net"]
+    keyword: str
+    value: str | bool
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
-        return {**handler(schema), ACCESS: self.kind}
+        return {**handler(schema), self.keyword: self.value}
 
 
 #: Annotate a parameter with one of these, and the checker and the dispatcher hold it to the run's `Permissions`.
-ReadPath = Annotated[str, Access("read")]
-WritePath = Annotated[str, Access("write")]
-Url = Annotated[str, Access("net")]
-
-
-class _LiteralMark:
-    """Marks a parameter that was declared as `LiteralString`, which pydantic does not know."""
-
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
-        return {**handler(schema), LITERAL: True}
-
-
-_LITERAL_TEXT = Annotated[str, _LiteralMark()]
+ReadPath = Annotated[str, Mark(ACCESS, "read")]
+WritePath = Annotated[str, Mark(ACCESS, "write")]
+Url = Annotated[str, Mark(ACCESS, "net")]
+#: `Trusted[str]` takes no value that outside data can reach, unless a person reviews the call.
+Trusted = Annotated[T, Mark(TRUSTED, True)]
+#: What a `LiteralString` becomes, since pydantic does not know that.
+_LITERAL_TEXT = Annotated[str, Mark(LITERAL, True)]
 
 
 class _NeedsPydantic(Exception):
@@ -206,8 +203,6 @@ def _plain_schema(annotation: Any) -> Schema:
     inner = typing.get_args(annotation)
     if origin is Any or origin is object:
         return {}
-    if annotation is _LITERAL_TEXT:
-        return {"type": "string", LITERAL: True}
     if isinstance(origin, type) and origin in _SCALARS:
         return {"type": _SCALARS[origin]}
     if origin is list:
@@ -218,8 +213,8 @@ def _plain_schema(annotation: Any) -> Schema:
         return {"enum": list(inner)}
     if origin is typing.Union or origin is types.UnionType:
         return {"anyOf": [_plain_schema(branch) for branch in inner]}
-    if origin is Annotated and all(isinstance(remark, Access) for remark in inner[1:]):
-        return _plain_schema(inner[0]) | {ACCESS: inner[1].kind}
+    if origin is Annotated and all(isinstance(remark, Mark) for remark in inner[1:]):
+        return _plain_schema(inner[0]) | dict(inner[1:])
     raise _NeedsPydantic
 
 

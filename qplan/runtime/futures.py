@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ..compile.program import Site
@@ -40,10 +40,10 @@ def futures_in(arguments: dict[str, Any]) -> list[Future]:
     return [value for value in values if type(value) is Future]
 
 
-def plain_result(result: Any) -> Any:
+def plain_result(result: Any, dump: Callable[[Any], Any] | None = None) -> Any:
     """A module's result as the plan's value. If it cannot be one, the call has still had its effect."""
     try:
-        return plain_copy(result, "the result")
+        return plain_copy(result if dump is None else dump(result), "the result")
     except PlanFailed as error:
         in_doubt(error)
         raise

@@ -199,4 +199,4 @@ def _plain(scope: Scope, site: Site, operation: Operation, result: Any) -> Any:
     """The result as the plan's value, or a coroutine for that if it is large."""
     if type(result) is dict and isawaitable(result.get("__future")):
         return future_of(scope, site, result["__future"])
-    return result if operation.traits.borrows else scope.run.meter.compute(plain_result, result)
+    return result if operation.traits.borrows else scope.run.meter.compute(plain_result, result, operation.dump)

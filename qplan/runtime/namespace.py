@@ -10,6 +10,7 @@ from typing import Any
 from ..compile.program import Program
 from ..errors import PlanFailed
 from ..values import arithmetic, changes, operators, ordering, paths, rows
+from ..values.allowed import is_allowed
 from ..values.budget import reserve
 from ..values.builtins import FUNCTIONS
 from ..values.functions import entries_of, lazy_range
@@ -42,7 +43,7 @@ _BY_OWN_NAME: list[Any] = [
     *(abs, dict, float, int, len, list, str, type, math.ceil, math.floor),
     *(arithmetic.plus, arithmetic.minus, arithmetic.times, arithmetic.quotient, arithmetic.remainder),
     *(operators.add, operators.subtract, operators.multiply, operators.divide, operators.modulo, operators.addend),
-    *(ordering.compare, operators.contains, operators.equal, operators.exists, operators.to_key),
+    *(ordering.compare, operators.contains, operators.equal, operators.exists, operators.to_key, is_allowed),
     *(
         paths.slice_of,
         paths.items_of,

@@ -23,6 +23,7 @@ class Date:
         'date diff from=today to=due unit="days" -> left'
     )
     read_only = borrows = True
+    trusted = True
     in_turn = (None, "now", "iso")
 
     @action(default=True)

@@ -142,6 +142,11 @@ class Account(User):
     password: str
 
 
+def test_the_declared_type_says_which_fields_there_are():
+    assert given(Account(name="a", password="p"), User) == {"name": "a"}
+    assert given(NOON, Annotated[datetime, PlainSerializer(lambda at: at.year, return_type=int)]) == 2026
+
+
 @pytest.mark.parametrize("annotation", [User, BaseModel, Invoice])
 def test_a_result_of_another_type_loses_nothing(annotation):
     assert given([Camel(userId=1)], list[annotation]) == [{"userId": 1}]

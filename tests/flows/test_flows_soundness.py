@@ -1,0 +1,208 @@
+"""Change one source's results: whatever then differs in a run must have named that source."""
+
+import random
+from collections import defaultdict
+
+from qplan import Limits, ModuleError, ModuleRegistry, Plan, PlanFailed, PlanInvalid, action
+
+VARIABLES = "abc"
+
+
+class Writer:
+    """Writes a plan with one statement to a line. Each `look` and `act` has the number of its line as `at`."""
+
+    def __init__(self, rng):
+        self.rng = rng
+        self.lines = [f"set {name} = {number}" for number, name in enumerate(VARIABLES)]
+        self.lines += ["set o = {p: 0, q: 1}", "set xs = [{p: 1, q: 2}]", "set fuel = 0"]
+        self.steps = []
+        self.count = 0
+        #: The lines that may run more than once, and whether the next one is such a line.
+        self.repeated = set()
+        self.repeats = False
+
+    def number(self, depth=2):
+        rng = self.rng
+        if depth == 0 or rng.random() < 0.45:
+            reads = [*VARIABLES, *VARIABLES, "o.p", "o.q", "(o.r ?? 0)", "len(xs)", "(xs[0].p ?? 0)", "(xs[-1].q ?? 0)"]
+            for step in self.steps[-2:]:
+                reads += [f'({step}["a" + ""] ?? 0)', f"({step}.error.line ?? 0)", f"(1 if {step} EXISTS else 0)"]
+            return rng.choice([*reads, "0", "1", "2"])
+        one, other = self.number(depth - 1), self.number(depth - 1)
+        return rng.choice(
+            [
+                f"(({one} + {other}) % 3)",
+                f"({one} if {self.condition(depth - 1)} else {other})",
+                f"({one} or {other})",
+                f"{{p: {one}, q: {other}}}.{rng.choice('pq')}",
+                f"[{one}, 1, 2][{other} % 3]",
+                f"len([i for i in range(3) if i != {one}])",
+                f'o[["p", "q"][{one} % 2]]',
+            ]
+        )
+
+    def condition(self, depth=1):
+        return f"{self.number(depth)} {self.rng.choice(['==', '!=', '>'])} {self.rng.choice('012')}"
+
+    def record(self):
+        return self.rng.choice([f"{{p: {self.number(1)}, q: {self.number(0)}}}", "{q: 1, p: 0}", "o"])
+
+    def add(self, text):
+        if self.repeats:
+            self.repeated.add(len(self.lines) + 1)
+        self.lines.append(text.replace("AT", f"at={len(self.lines) + 1}"))
+
+    def block(self, header, depth, exits, last=None):
+        repeats = self.repeats
+        self.repeats |= header.startswith(("each", "while")) or "retry" in header
+        self.add(header + " {")
+        for _ in range(self.rng.randint(1, 3)):
+            self.statement(depth - 1, exits)
+        if last:
+            self.add(last)
+        self.add("}")
+        self.repeats = repeats
+
+    def statement(self, depth, exits):
+        rng = self.rng
+        name = rng.choice(VARIABLES)
+        self.count += 1
+        own = self.count
+        kinds = ["look"] * 3 + ["act"] * 3 + ["set", "set", "part", "record", "exit", "exit", "other"]
+        match rng.choice(kinds + ["if", "if", "each", "while", "step", "step", "parallel"] * (depth > 0)):
+            case "look":
+                self.add(f"look AT -> {name}")
+            case "act":
+                self.add(f"act AT x={self.number()} y={rng.choice([self.number(0), 'o', 'xs'])}")
+            case "set":
+                self.add(rng.choice([f"set {name} = {self.number()}", f"var {self.number(0)} -> {name}"]))
+            case "part":
+                self.add(f"set o.{rng.choice('pqr')} = {self.number(1)}")
+            case "record":
+                made = [f"[{self.record()}]", f"[{self.record()} for i in range(3) if i > {self.number(0)}]"]
+                self.add(rng.choice([f"set o = {self.record()}", f"set xs = {rng.choice(made)}"]))
+            case "exit":
+                self.add(f"if {self.condition()} {{ {rng.choice(exits).replace('N', self.number(0))} }}")
+            case "other":
+                divide = f"set {name} = floor(2 / {self.number(0)})"
+                joined = f"async look AT -> f; join futures=[f] -> got; set {name} = got[0]"
+                self.add(rng.choice([divide, joined, f"book x={self.number(0)} -> {name}"]))
+            case "if":
+                self.block(f"if {self.condition()}", depth, exits)
+                if rng.random() < 0.5:
+                    self.block(rng.choice(["else", f"else if {self.condition()}"]), depth, exits)
+            case "each":
+                inner = [*exits, "break", "continue", "continue"]
+                header = rng.choice([f"each {name} in [0, 1, 2]", f"each i in range({self.number(0)})", "each o in xs"])
+                if rng.random() < 0.3:
+                    self.block(f"{header} -> xs", depth, inner, f"yield {self.record()}")
+                else:
+                    self.block(header, depth, inner)
+            case "while":
+                self.add(f"set w{own} = 0")
+                header = f"while w{own} < {self.number(0)} {{ set w{own} += 1;"
+                self.block(header, depth, [*exits, "break", "continue"])
+                self.add("}")
+            case "step":
+                self.step(f"s{own}", depth, exits)
+            case "parallel" if rng.random() < 0.5:
+                self.add("parallel concurrency=1 ignoreErrors=true {")
+                self.block("", depth, ['fail "no"'])
+                self.add("act AT x=1 y=2")
+                self.add("}")
+            case "parallel":
+                self.add(f"parallel each i in range({self.number(0)}) concurrency=1 ignoreErrors=true -> xs {{")
+                self.add(f"yield {self.record()}")
+                self.add("look AT -> own")
+                self.add(f"if own == {self.number(0)} {{ {rng.choice(['continue', 'fail own'])} }}")
+                self.repeated.add(len(self.lines) + 1)
+                self.add("act AT x=own y=i")
+                self.add("yield {p: 1, q: i}")
+                self.add("}")
+
+    def step(self, name, depth, exits, jumps=()):
+        policy = self.rng.choice(["fail", "continue", "continue", "retry=1", "retry=1,continue", *jumps])
+        retries = " backoff=0 repeat=true" if "retry" in policy else ""
+        header = f'step id="{name}" onError="{policy}"{retries}'
+        self.block(header, depth, [*exits, "skip", "return a=N", 'fail "no"'])
+        self.steps.append(name)
+
+    def plan(self):
+        rng = self.rng
+        has_jumps = self.repeats = rng.random() < 0.4
+        for number in range(4):
+            later = [f"t{each}" for each in range(number + 1, 4)] * has_jumps
+            exits = ["stop", *(f'jump to="{each}"' for each in later)]
+            if has_jumps:
+                back = f'set fuel += 1; if fuel < 3 {{ jump to="t{rng.randint(0, number)}" }}'
+                self.step(f"t{number}", 2, [*exits, back], [f"jump={each}" for each in later])
+            self.statement(2, exits)
+        self.repeats = False
+        for name in [*VARIABLES, "o.p", "o.q", "xs[0].p ?? 0", *(f"{step} ?? 0" for step in self.steps[-1:])]:
+            self.add(f"act AT x=({name}) y=0")
+        return "\n".join(self.lines)
+
+
+class World:
+    """`look` gives each line its own results. Those of the line `changed` come from another seed, and may be errors."""
+
+    def __init__(self):
+        @action(read_only=True)
+        async def look(at: int) -> int:
+            result = random.Random(f"{self.seed if at == self.changed else 0} {at}").choice([0, 1, 2, 0, 1, 2, None])
+            if result is None:
+                raise ModuleError("not found")
+            return result
+
+        @action(read_only=True, trusted=True)
+        async def book(x: int) -> int:
+            return (x + 1) % 3
+
+        @action(trusted=True)
+        async def act(at: int, x, y) -> int:
+            self.made[at].append({"x": repr(x), "y": repr(y)})
+            return 0
+
+        self.registry = ModuleRegistry([look, book, act])
+
+    async def run(self, plan, changed=None, seed=0):
+        """The changes by their lines, or None if an error ends the run."""
+        self.changed, self.seed, self.made = changed, seed, defaultdict(list)
+        try:
+            await plan.run(limits=Limits(iterations=2000))
+        except PlanFailed:
+            return None
+        return self.made
+
+
+async def differences(world, seed):
+    """Gives how many differences it has found, all of which were named."""
+    writer = Writer(random.Random(seed))
+    source = writer.plan()
+    try:
+        plan = Plan(source, registry=world.registry)
+    except PlanInvalid:
+        return 0
+    found = 0
+    lines = [number for number, line in enumerate(source.splitlines(), 1) if "look at" in line]
+    before = await world.run(plan)
+    for line, other_seed in [(line, other_seed) for line in lines for other_seed in (1, 2, 3)] if before else ():
+        after = await world.run(plan, line, other_seed)
+        for flow in plan.effects.flows if after is not None else ():
+            old, new = before[flow.line], after[flow.line]
+            about = f"seed {seed}: look on line {line}, act on line {flow.line}\n{source}"
+            decides = line in [each.line for each in flow.when]
+            assert decides or len(old) == len(new), about
+            # Where the source decides which turns of a loop make the call, the turns cannot be paired.
+            pairs = [] if decides and flow.line in writer.repeated else [*zip(old, new)]
+            for name in "xy":
+                if line not in [each.line for each in flow.arguments[name]]:
+                    assert all(one[name] == other[name] for one, other in pairs), about
+            found += old != new
+    return found
+
+
+async def test_whatever_a_source_changes_has_named_it():
+    world = World()
+    found = [await differences(world, seed) for seed in range(60)]
+    assert sum(map(bool, found)) > 25
