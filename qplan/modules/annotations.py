@@ -40,7 +40,7 @@ def local_names(function: Any) -> dict[str, Any]:
     frame: FrameType | None = sys._getframe() if words else None
     while frame is not None and frame.f_locals is not function.__globals__:
         if f"{function.__qualname__}.".startswith(f"{frame.f_code.co_qualname}."):
-            named = {word: frame.f_locals[word] for word in words & frame.f_locals.keys()}
+            named = {word: frame.f_locals[word] for word in words.intersection(frame.f_locals)}
             # An earlier method called `list` does not hide the type from the annotations of a later one.
             found = {word: value for word, value in named.items() if not inspect.isfunction(value)} | found
         frame = frame.f_back

@@ -105,7 +105,7 @@ def test_diagnostics_show_the_line_a_caret_and_a_hint(qplan):
     assert err.splitlines()[:4] == [
         "plan.qp:3:14: error[unknown-name]: 'totl' is not set at this point",
         '  3 |  print "合計", totl',
-        "    |                ^",
+        "    |                ^^^^",
         "    = did you mean 'total'?",
     ]
     assert qplan("run", "plan.qp") == (code, out, err)

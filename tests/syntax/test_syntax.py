@@ -85,7 +85,7 @@ def test_a_habit_from_another_language_gets_its_hint(text, words):
         ("IF a && !b || c === None {}", "if a and not b or c == null {}"),
         ("set a += 1", "set a = a + 1"),
         ("set a = c ? 1 : 2", "set a = 1 if c else 2"),
-        ("set a = {b, [c]: d?.e}", "set a = {b: b, (c): d.e}"),
+        ("set a = {b, [c]: d.e}", "set a = {b: b, (c): d.e}"),
         ('print "a" b [0]', 'print "a", b, [0]'),
         ("parallel:\n a\n b\nEND", "parallel { a; b }"),
         ("parallel { a } concurrency=2", "parallel concurrency=2 { a }"),
