@@ -17,6 +17,7 @@ from .check.report import capped
 from .compile.program import Program
 from .errors import Diagnostic, PlanInvalid
 from .flows.records import Origins
+from .flows.screening import may_reach_trusted
 from .modules.registry import ModuleRegistry
 from .policy.limits import Limits
 from .policy.permissions import Permissions
@@ -59,9 +60,9 @@ class Prepared:
         self.step_ids = {name: step.id for name, step in self.checked.outline.by_name.items()}
         self.programs: dict[bool, Program] = {}
         self.origins = origins or None
-        #: The `untrusted-flow` warnings. Only a plan that calls something with a trusted parameter needs its flows now.
+        #: The `untrusted-flow` warnings. Most plans need no analysis to show that they have none.
         self.untrusted: list[Diagnostic] = []
-        if any(each.takes_trusted for call in self.checked.facts.calls.values() for each in call.possible_operations):
+        if may_reach_trusted(self.checked, origins):
             self.untrusted = self.flows.untrusted
             self.checked.facts.exact_tests = self.flows.exact_tests
 

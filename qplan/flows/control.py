@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import Literal
 
+from ..check import slots as slot_names
 from ..check.flow import Mark, SlotLog
+from ..check.step_options import StepOutline
 from ..syntax import nodes as n
 from .graph import ABSENT, Record, Value, as_record, merge, mix
+
+#: The fields of a slot that change round a loop, or None if it changes as a whole.
+_Changed = frozenset[str] | None
+#: That for each slot, by loop.
+Changing = dict[Hashable, dict[Hashable, _Changed]]
 
 
 class Slots(SlotLog[Hashable, Value]):
@@ -23,6 +31,21 @@ class Slots(SlotLog[Hashable, Value]):
         """Go on from where the paths through these points meet."""
         self.gate = gate
         self.resume(*marks)
+
+
+class PooledSlots(Slots):
+    """For jumps too tangled to follow: a slot may, at any point, hold whatever is put in it anywhere."""
+
+    def __init__(self, control: Control) -> None:
+        super().__init__()
+        self._control = control
+        self._pools: dict[Hashable, Value] = defaultdict(mix)
+
+    def __getitem__(self, slot: Hashable) -> Value:
+        return mix(self._pools[slot])
+
+    def __setitem__(self, slot: Hashable, value: Value) -> None:
+        self._pools[slot].inputs += (value, self._control.when)
 
 
 class Region:
@@ -47,8 +70,12 @@ class Region:
 
 
 class Control:
-    def __init__(self, when: Value) -> None:
-        self.slots = Slots()
+    def __init__(self, when: Value, changing: Changing | None) -> None:
+        """`changing` is what the earlier walks have learnt, and this one adds to it. Without it, slots are pooled."""
+        self.slots = PooledSlots(self) if changing is None else Slots()
+        self._changing: Changing = defaultdict(dict) if changing is None else changing
+        #: Whether this walk has learnt more, so that another must follow.
+        self.has_learnt = False
         #: What decides whether, and how often, the present point is reached.
         self.when = when
         self.regions: list[Region] = []
@@ -67,6 +94,17 @@ class Control:
     def decide(self, region: Region, condition: Value) -> None:
         region.choice.inputs.append(condition)
         self.when = mix(self.when, condition)
+
+    def head(self, key: Hashable, gate: Value) -> Head:
+        return Head(self.slots, self._changing[key], gate)
+
+    def carry(self, head: Head, *marks: Mark) -> None:
+        self.has_learnt |= head.carry(marks)
+
+    def clear(self, step: StepOutline) -> None:
+        """A step that is entered has no result and no error."""
+        self.slots[slot_names.result(step.id)] = ABSENT
+        self.slots[slot_names.error(step.id)] = mix()
 
     def close(self, region: Region) -> None:
         """Go on after the innermost region."""
@@ -105,10 +143,6 @@ class Control:
             if causes:
                 self.when = Value([self.when, *causes])
             self.branch_to(self.handler, self.handler.ends)
-
-
-#: The fields of a slot that change round a loop, or None if it changes as a whole.
-_Changed = frozenset[str] | None
 
 
 class Head:

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 from ..check.flow import Mark
+from ..check.outline import Route
 from ..syntax import nodes as n
-from .control import Head, Region
+from .control import Control, Head, Region
+from .expressions import Expressions
 from .graph import Value, mix
-
-if TYPE_CHECKING:
-    from .statements import Walk
 
 
 class Jumps:
     """A jump is a way out to the innermost block that holds its target too, and bears on the rest of that block."""
 
-    def __init__(self, walk: Walk) -> None:
-        self._walk = walk
-        self._control = walk.control
-        self._routes = walk.outline.routes
+    def __init__(self, routes: dict[n.Node, Route], control: Control, expressions: Expressions) -> None:
+        self._routes = routes
+        self._control = control
+        self._expressions = expressions
         self._jumps_to: dict[n.Step, list[n.Node]] = defaultdict(list)
         for node, route in self._routes.items():
             self._jumps_to[route.target.node].append(node)
@@ -35,7 +33,7 @@ class Jumps:
         route = self._routes[node]
         target = route.target.node
         for entered in route.entered:
-            self._walk.clear(entered)
+            self._control.clear(entered)
         if not route.is_backward:
             self._control.leave_for(self._out_to({route.owner})[-1], self._arrivals[target])
             return
@@ -43,7 +41,7 @@ class Jumps:
         repeats.inputs.append(self._control.when)
         marks: list[Mark] = []
         self._control.leave_for(self._out_to({route.owner})[-1], marks)
-        self._walk.carry(head, *marks)
+        self._control.carry(head, *marks)
 
     def arrive(self, node: n.Step) -> None:
         """Before a step that a jump goes to, or into."""
@@ -62,8 +60,8 @@ class Jumps:
             control.when = mix(control.when)
             for region in regions[:-1]:
                 region.escapes.append(control.when)
-            self._heads[node] = (self._walk.head(node, gate), control.when)
-            self._walk.expressions.epoch += 1
+            self._heads[node] = (self._control.head(node, gate), control.when)
+            self._expressions.epoch += 1
             self._rounds = mix(gate, *self.rounds_at(node))
             self._rounds_end = max(self._rounds_end, *(each.end for each in backward))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
-from typing import Any, NamedTuple, assert_never
+from typing import NamedTuple, assert_never
 
 from ..check import slots as slot_names
 from ..check.effects import host_of
@@ -14,14 +14,15 @@ from ..check.step_options import StepOutline
 from ..syntax import nodes as n
 from ..syntax.written import constant
 from ..values.budget import checkpoint
-from .control import Control, Head, Region
+from .control import Changing, Control, Head, Region
 from .expressions import Expressions, field_names, loop_values
 from .graph import ABSENT, MOST_FIELDS, Record, Value, extent, listed, mix, with_field
 from .jumps import Jumps
 from .records import Origins, Source
 
-#: After this many walks, one last walk takes every slot to change round every loop.
+#: After this many walks, or if the loops need more nodes than this, one last walk pools the values of each slot.
 _MOST_WALKS = 6
+_NODES_PER_CHARACTER = 2
 
 
 class CallSite(NamedTuple):
@@ -32,24 +33,22 @@ class CallSite(NamedTuple):
 
 def graph_of(checked: Checked, origins: Origins) -> Walk:
     """A walk learns which slots change round each loop, and the next gives them nodes. Most plans take one or two."""
-    changing: dict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
+    changing: Changing = defaultdict(dict)
     for _ in range(_MOST_WALKS):
         walk = Walk(checked, origins, changing)
-        if not walk.must_repeat:
+        if not walk.control.has_learnt:
             return walk
-    for each in changing.values():
-        each.update(dict.fromkeys(slot for slot in walk.slots.bindings if type(slot) is str))
-    return Walk(checked, origins, changing)
+        if sum(map(len, changing.values())) > _NODES_PER_CHARACTER * len(checked.tree.source.text):
+            break
+    return Walk(checked, origins, None)
 
 
 class Walk:
-    def __init__(self, checked: Checked, origins: Origins, changing: dict[Hashable, dict[Hashable, Any]]) -> None:
+    def __init__(self, checked: Checked, origins: Origins, changing: Changing | None) -> None:
         self.checked = checked
         self.outline = checked.outline
-        self._changing = changing
-        self.must_repeat = False
         literal = Value([], origins.literals)
-        self.control = Control(literal)
+        self.control = Control(literal, changing)
         self.slots = self.control.slots
         self.expressions = Expressions(checked, self.slots, literal, lambda node: None)
         self.calls: list[CallSite] = []
@@ -63,7 +62,7 @@ class Walk:
         #: The step that a `->` belongs to, and the nearest `each` with its yields and what decides which it has.
         self._step: StepOutline | None = None
         self._yields: tuple[Region, list[Value], Value] | None = None
-        self._jumps = Jumps(self)
+        self._jumps = Jumps(self.outline.routes, self.control, self.expressions)
 
         for symbol in checked.resolved.params:
             param = self.params[symbol.name] = Value([], origins.variables.get(symbol.name, ()))
@@ -76,12 +75,6 @@ class Walk:
         self._plan.repeats = Value([])
         self._statements(checked.tree.body)
         self.control.close(self._plan)
-
-    def head(self, key: Hashable, gate: Value) -> Head:
-        return Head(self.slots, self._changing[key], gate)
-
-    def carry(self, head: Head, *marks: Mark) -> None:
-        self.must_repeat |= head.carry(marks)
 
     def _block(self, owner: n.Node, body: n.Body) -> None:
         region = self.control.enter("block", owner)
@@ -225,11 +218,11 @@ class Walk:
         turn = self.control.enter("turn", node)
         self._statements(node.body)
         self.control.close(turn)
-        self.carry(head, self.slots.mark())
+        self.control.carry(head, self.slots.mark())
 
     def _while(self, node: n.While) -> None:
         loop = self._enter_loop(node)
-        head = self.head(node, loop.choice)
+        head = self.control.head(node, loop.choice)
         self._condition(loop, node.condition)
         condition_fails = self.slots.mark()
         self.expressions.assume(node.condition, True)
@@ -250,7 +243,7 @@ class Walk:
         yielded: list[Value] = []
         chosen = mix(loop.choice)
         self._yields = (loop, yielded, chosen)
-        head = None if node.is_parallel else self.head(node, loop.choice)
+        head = None if node.is_parallel else self.control.head(node, loop.choice)
         before = self.slots.save()
         for target, value in zip(node.names, loop_values(node.names, source)):
             self._store(target, value)
@@ -321,10 +314,6 @@ class Walk:
 
     # Steps
 
-    def clear(self, step: StepOutline) -> None:
-        self.slots[slot_names.result(step.id)] = ABSENT
-        self.slots[slot_names.error(step.id)] = mix()
-
     def _run_step(self, node: n.Step) -> None:
         control = self.control
         step = self.outline.steps[node]
@@ -340,7 +329,7 @@ class Walk:
         head = None
         if step.retries:
             control.repeat(catching)
-            head = self.head(step, catching.choice)
+            head = self.control.head(step, catching.choice)
         self._may_fail(*settings)
         self._step_body(node, step)
         control.handler = outer
@@ -348,7 +337,7 @@ class Walk:
         self.slots.join(catching.choice, *catching.ends)
         catching.ends = [succeeds]
         if head:
-            self.carry(head, self.slots.mark())
+            self.control.carry(head, self.slots.mark())
         if step.then == "fail":
             self._may_fail(catching.choice)
             self.slots.leave()
@@ -360,7 +349,7 @@ class Walk:
         control.close(catching)
 
     def _step_body(self, node: n.Step, step: StepOutline) -> None:
-        self.clear(step)
+        self.control.clear(step)
         outer = self._step
         self._step = step
         region = self.control.enter("step", node)

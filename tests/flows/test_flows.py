@@ -225,6 +225,12 @@ def test_a_later_plan_gets_the_sources_of_kept_variables_and_of_what_its_author_
     assert not refusals('book -> known; set a = "A"; if a in known { transfer iban=a }; transfer iban=kept', shown)
 
 
+def test_a_param_is_trusted_until_the_plan_sets_it():
+    assert not Bank().plan('@params "to"\nmail -> m; transfer iban=to').untrusted
+    assert Bank().plan('@params "to"\nmail -> to; transfer iban=to').untrusted
+    assert Bank().plan('@params "to"\nstep id="to" { mail -> m }; transfer iban=to.m').untrusted
+
+
 def test_the_params_that_reach_a_trusted_parameter():
     plan = Bank().plan('@params "to, amount"\ntransfer iban=upper(to) amount=amount')
     assert plan.flows.trusted_params == {"to"}

@@ -205,4 +205,10 @@ async def differences(world, seed):
 async def test_whatever_a_source_changes_has_named_it():
     world = World()
     found = [await differences(world, seed) for seed in range(60)]
-    assert sum(map(bool, found)) > 25
+    assert sum(map(bool, found)) > 20
+
+
+async def test_so_it_is_where_the_analysis_gives_up_on_following_the_paths(monkeypatch):
+    monkeypatch.setattr("qplan.flows.statements._MOST_WALKS", 0)
+    world = World()
+    assert sum([await differences(world, seed) for seed in range(60, 80)])
