@@ -94,6 +94,8 @@ def numbers(cells: list[str], column: NumberColumn, decimal: str) -> list[Any] |
             joined = joined.replace(old, changes[old])
         cells = joined.split(JOINT)
     if column.is_short and decimal not in column.symbols:
+        if not column.nulls:
+            return list(map(int, paced(cells, 1)))
         return [int(cell) if cell else None for cell in paced(cells, 1)]
     if column.is_short:
         kept = lru_cache(_BATCH)(_short_number)  # Amounts repeat, and one that keeps its digits is costly to make.

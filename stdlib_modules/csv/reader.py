@@ -12,7 +12,7 @@ from qplan.files import BYTE_ORDER_MARK, with_plain_line_ends
 from qplan.values import checkpoint, spend
 
 from .._limits import Tally
-from .._tables.cells import booleans, number_column, numbers
+from .._tables.cells import JOINT, booleans, number_column, numbers
 from .._tables.columns import (
     NO_HEADER_THERE,
     Columns,
@@ -30,6 +30,7 @@ from .layout import Layout, find_layout
 from .syntax import is_marked_row, lines_from, quoted, quoted_cells, reader, with_stray_quotes_quoted
 
 _BATCH = 128
+_SPACE_AT_EDGE = re.compile(r"\0(?:\s|(?<=\s\0))")
 
 
 class Reading(NamedTuple):
@@ -168,12 +169,12 @@ def _convert(columns: Columns, text: str, layout: Layout, reading: Reading) -> N
     for name, cells in columns.items():
         spend(len(cells))
         values: list[Any] | None = numbers(cells, numeric[name], marks[name]) if name in marks else booleans(cells)
-        columns[name] = values or unguarded(_trimmed(cells, in_quotes))
+        columns[name] = values or _texts(cells, in_quotes)
 
 
-def _trimmed(cells: list[str], in_quotes: Callable[[], set[str]]) -> list[str]:
-    """Spaces around a cell are part of it only inside quotes."""
-    stripped = list(map(str.strip, cells))
-    if stripped == cells:
-        return cells
-    return [cell if short != cell and quoted(cell) in in_quotes() else short for cell, short in zip(cells, stripped)]
+def _texts(cells: list[str], in_quotes: Callable[[], set[str]]) -> list[str]:
+    """Without the formula guard, and without the spaces around a cell unless they are inside its quotes."""
+    joined = JOINT.join(["", *cells, ""])
+    if _SPACE_AT_EDGE.search(joined):
+        cells = [cell if (short := cell.strip()) != cell and quoted(cell) in in_quotes() else short for cell in cells]
+    return unguarded(cells) if "'" in joined else cells

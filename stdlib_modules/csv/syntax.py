@@ -58,7 +58,7 @@ def with_stray_quotes_quoted(text: str) -> str:
     if not _UNCLOSED_IN_TAB_FILE.search(text):
         return text
     uses_quotes = starts_with_quoted_cell(text)
-    pieces = []
+    pieces: list[str] = []
     done = 0
     while found := _OPENING_QUOTE_IN_TAB_FILE.search(text, done):
         cell = found[0]

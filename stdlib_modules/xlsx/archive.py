@@ -75,7 +75,7 @@ class Archive:
         no_values = (b"", b"0") if re.search(rb'fullCalcOnLoad="(?:1|true)"', self._workbook) else (b"",)
         for attributes, value in _FORMULA.findall(xml):
             if value in no_values and b't="str"' not in attributes:
-                return attributes.partition(b'r="')[2].partition(b'"')[0].decode(errors="replace")
+                return str(attributes.partition(b'r="')[2].partition(b'"')[0], "ascii", "replace")
         return None
 
     def _check(self, size: float, most: int, what: str) -> None:
