@@ -9,7 +9,6 @@ from typing import NamedTuple, assert_never
 from ..check import slots as slot_names
 from ..check.effects import host_of
 from ..check.facts import CallFacts, Checked
-from ..check.flow import Mark
 from ..check.step_options import StepOutline
 from ..syntax import nodes as n
 from ..syntax.written import constant
