@@ -2,6 +2,7 @@
 
 from .agent.answer import Answer as Answer
 from .agent.tool import PlanTool as PlanTool
+from .changes import Change as Change
 from .durable.records import RunWaiting as RunWaiting, StoreError as StoreError
 from .durable.sqlite.store import RunStore as RunStore
 from .environment import Environment as Environment

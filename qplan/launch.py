@@ -39,12 +39,21 @@ class Launch:
     #: The time that checking took, which counts towards the timeout.
     seconds: float
 
+    @property
+    def origins(self) -> dict[str, Any] | None:
+        """The sources that the plan starts with, for a store to keep."""
+        return self.prepared.origins.to_json() if self.prepared.origins else None
+
     def new_run(self, clock: Clock | None = None, **changes: Any) -> RunState:
         """The state for one pass through the plan. `changes` are to its settings."""
         checked = self.prepared.checked
         plan = PlanInfo(checked.meta.title, len(self.source), checked.variables, self.prepared.step_ids)
         run = RunState(replace(self.settings, **changes) if changes else self.settings, plan, self.tracer, clock)
         run.meter.deduct(self.seconds)
+        if run.settings.review:
+            from .reviewing import attach_review
+
+            attach_review(run, self.prepared)
         if self.control:
             self.control.attach(run)
         return run

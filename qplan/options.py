@@ -19,6 +19,7 @@ from .spelling import suggest
 if TYPE_CHECKING:  # Checking a plan loads none of these.
     from .events import Event
     from .launch import Store
+    from .runtime.approvals import Reviewer
     from .runtime.call import Layer
     from .runtime.context import Approval
     from .runtime.settings import Output
@@ -46,6 +47,10 @@ def _is_output(value: object) -> bool:
     return hasattr(value, "write")
 
 
+def _is_review(value: object) -> bool:
+    return callable(value) or type(value) is bool
+
+
 def _is_store(value: object) -> bool:
     from .launch import Store
 
@@ -65,6 +70,7 @@ class HostOptions(TypedDict, total=False):
     output: Annotated["Output | None", Must("a text stream, such as an open file", _is_output)]
     on_event: Annotated["Callable[[Event], object] | None", Must("one function", callable)]
     approver: Annotated["Callable[[Approval], bool | Awaitable[bool]] | None", Must("a function", callable)]
+    review: Annotated["Reviewer | bool | None", Must("a function, or True in a durable run", _is_review)]
     layers: Annotated["Sequence[Layer] | None", Must("a list of functions", _are_layers)]
     overlap: Annotated[bool | None, Must("True, False or None", bool)]
 

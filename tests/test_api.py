@@ -18,7 +18,7 @@ from qplan import ModuleRegistry, Plan, run_qplan, run_qplan_sync
 
 EXPORTS = """
     Answer
-    AnthropicChat Approval BundleError Call CannotPlan
+    AnthropicChat Approval BundleError Call CannotPlan Change
     Coordinator Diagnostic Environment Event ExecutionContext HookResult Layer
     LimitExceeded Limits ModuleError ModuleRegistry MountError NeedsInput
     NotApproved OpenAIChat OpenApiError PermissionDenied Permissions Plan

@@ -7,11 +7,15 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..changes import Change
 from ..errors import PlanWaiting, QPlanError
+from ..flows.records import Origins
+from ..runtime.approvals import Question
 from ..values.json_numbers import dumps, dumps_stored
 from ..values.plain import plain_copy, python_copy
 
 _LONGEST_ID = 200
+_REVIEW = "review-"
 #: The differences from a stored run that one report spells out.
 MOST_LISTED = 20
 _LONGEST_PREVIEW = 400
@@ -32,6 +36,11 @@ class Wait(NamedTuple):
     message: str
     #: The question's data, or the start of the call's arguments as JSON text.
     data: Any = None
+
+    @property
+    def is_review(self) -> bool:
+        """Whether it is the approval of a review, whose `data` lists the changes as `Change.as_data` gives them."""
+        return self.id.startswith(_REVIEW)
 
     def __str__(self) -> str:
         if self.kind == "call":
@@ -118,9 +127,24 @@ def approval_id(call_id: str | None, message: str, data: Any) -> str:
     return f"{call_id}/approval:{digest(json.dumps([message, data], sort_keys=True), 16)}"
 
 
+def review_id(question: Question) -> str:
+    """An answer holds for the very changes that were shown, and only once."""
+    return _REVIEW + handle(json.dumps([question.call_id, question.number, question.keys]))
+
+
+def review_wait(wait_id: str, changes: Sequence[Change]) -> Wait:
+    message = f"review {len(changes):,} change{'s' * (len(changes) > 1)}"
+    return Wait(wait_id, "approval", changes[0].line, message, [change.as_data() for change in changes])
+
+
 def preview(arguments: dict[str, Any]) -> str:
     text = dumps(arguments, ensure_ascii=False, default=str)
     return text if len(text) <= _LONGEST_PREVIEW else text[:_LONGEST_PREVIEW] + "…"
+
+
+def origins_of(start: Mapping[str, Any]) -> Origins | None:
+    """Those that a stored run was started with."""
+    return Origins.from_json(start["origins"]) if start.get("origins") else None
 
 
 def checked_id(run_id: Any) -> str:
@@ -130,6 +154,8 @@ def checked_id(run_id: Any) -> str:
 
 
 def refuse_changes(run_id: str, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    if origins_of(stored) not in (None, origins_of(given)):
+        raise StoreError(f"the run {run_id} was started with other origins: resume it, or give this one another id")
     for name, what in (("source", "another plan"), ("params", "other params"), ("inject_quoted", "other options")):
         # Format 1 kept only the double that is nearest to a number.
         spellings = [dumps_stored(each, sort_keys=True) for each in (given[name], python_copy(given[name]))]

@@ -37,6 +37,9 @@ class Traits:
     waits: bool = False
     #: Its value depends on when it is made, as a clock's does, so it never starts early.
     in_turn: bool = False
+    #: A review may make it ahead of its turn, as it does a model's call, to learn the arguments of later changes.
+    #: Pure and `independent` calls need not say so. It has no effect on a change.
+    runs_ahead_of_review: bool = False
     #: It changes and keeps none of its arguments and gives plain values that it does not keep, so nothing is copied.
     borrows: bool = False
     #: It opens only what `ctx.permissions` gives it, and so gets its paths as the plan wrote them.
@@ -54,6 +57,11 @@ class Traits:
     #: The most calls in flight, and the most starts in a second, across all the runs on its registry.
     max_concurrent: int | None = None
     per_second: float | None = None
+
+    @property
+    def may_run_ahead(self) -> bool:
+        """Whether a review's look-ahead may make the call, and keep its result."""
+        return self.pure or self.independent or (self.runs_ahead_of_review and (self.read_only or self.harmless))
 
 
 def read_traits(declared: Callable[[str], Any], operation: str | None) -> Traits:

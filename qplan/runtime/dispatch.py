@@ -133,6 +133,8 @@ def _through(layer: Layer, proceed: Proceed, call: Call) -> Awaitable[Any]:
 
 async def _innermost(call: Call) -> Any:
     scope = call.scope
+    if scope.run.review:
+        await scope.run.review.clear(call)
     held = await admit(scope, call.operation)
     try:
         await scope.run.clock.sending(call.operation)

@@ -52,7 +52,11 @@ async def call_module(
 
 async def _execute(run: RunState, work: Callable[[], Awaitable[object]]) -> ExecutionContext:
     tracer = run.tracer
-    layers = [tracer.layer, *(run.settings.layers or ())] if tracer else run.settings.layers
+    layers = run.settings.layers
+    if run.review:
+        layers = [run.review, *(layers or ())]
+    if tracer:
+        layers = [tracer.layer, *(layers or ())]
     run.layers = stacked(layers) if layers else None
     token = current.set(run.meter)
     ending = None

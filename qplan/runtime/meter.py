@@ -56,6 +56,11 @@ class Meter(OffloadingBudget):
             self.timeout -= seconds
             self._deadline -= seconds
 
+    @property
+    def turns(self) -> int:
+        """How often the run's loops have gone round."""
+        return self._turns + self._granted - self.fuel.cell_contents  # type: ignore[no-any-return]
+
     def charge(self, turns: int) -> bool:
         """Whether `refuel` is due."""
         self.fuel.cell_contents -= turns
@@ -69,7 +74,7 @@ class Meter(OffloadingBudget):
         return (items[start : start + size] for start in range(0, len(items), size))
 
     async def refuel(self) -> None:
-        self._turns += self._granted - self.fuel.cell_contents
+        self._turns = self.turns
         left = self.limits.iterations - self._turns
         if left < 0:
             self._granted = self.fuel.cell_contents = 0
@@ -93,7 +98,7 @@ class Meter(OffloadingBudget):
         items = self.full_room - self.room
         self.room = self.full_room
         # The turns of this batch are slow ones, so the next of them refuels.
-        self._turns += self._granted - self.fuel.cell_contents
+        self._turns = self.turns
         self._granted = self.fuel.cell_contents = 0
         self.account(items, needed_bytes)
 

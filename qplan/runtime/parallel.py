@@ -53,7 +53,7 @@ class Fan:
         ended: dict[int, Scope] = {}
         try:
             strands = ((index, unit, (), self.scope.place) for index, unit in enumerate(units))
-            await self.scope.run.clock.fan(self, strands, lambda index, branch, _: ended.__setitem__(index, branch))
+            await self._run(strands, lambda index, branch, _: ended.__setitem__(index, branch))
         finally:
             changes = [
                 (slot, cell.cell_contents)
@@ -79,8 +79,17 @@ class Fan:
             (index, unit, zip(names, item if names[1:] else (item,)), self.scope.place)
             for index, item in enumerate(items)
         )
-        await self.scope.run.clock.fan(self, strands, ended)
+        await self._run(strands, ended)
         return [value for index in sorted(yielded) for value in yielded[index]]
+
+    async def _run(self, strands: Iterator[Strand], ended: Ended) -> None:
+        run = self.scope.run
+        try:
+            await run.clock.fan(self, strands, ended)
+        except FAILURES:
+            if run.review:
+                run.review.cut_short.add(self.id)
+            raise
 
     def scope_of(self, strand: Strand) -> Scope:
         index, unit, start, place = strand

@@ -19,9 +19,13 @@ _REPEAT_HINT = "to make finished changes again, add repeat=true to the step"
 
 
 async def within(scope: Scope, step: Policy, limit: float, unit: Unit) -> Any:
+    review = scope.run.review
+    try_id = scope.next_try_id(step) if review else ""
     try:
         return await scope.run.clock.within(scope, step, limit, unit)
     except Late as late:
+        if review:
+            review.cut_short.add(try_id)
         error = PlanFailed(f"the step took longer than its timeout of {limit * 1000:g} ms")
         error.code = "timeout"
         error.causes = late.causes

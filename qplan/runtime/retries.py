@@ -40,14 +40,17 @@ class Tries:
             self._scope.last_change = None
 
 
+def signature_of(call: Call) -> str:
+    # The arguments of a module that borrows may hold a future.
+    return signature(call.operation, shown(call.arguments) if call.operation.traits.borrows else call.arguments)
+
+
 def claim(tries: TryLog, scope: Scope, call: Call) -> TriedChange | None:
     """Note a call of the present try. Gives the change that it is, if it is one: an earlier try's, or a new one."""
     operation = call.operation
     change = None
     if operation.is_change:
-        # The arguments of a module that borrows may hold a future.
-        arguments = shown(call.arguments) if operation.traits.borrows else call.arguments
-        key = (scope.place, call.site.key, signature(operation, arguments))
+        key = (scope.place, call.site.key, signature_of(call))
         change = tries.take_earlier(key)
         if change is None:
             change = TriedChange(key, operation, call.line, call.ctx.call_id)

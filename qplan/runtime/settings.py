@@ -32,6 +32,7 @@ class Settings:
     overlap: bool | None = None
     layers: Sequence[Callable[..., Awaitable[Any]]] | None = None
     approver: Callable[..., Any] | None = None
+    review: Callable[..., Any] | bool | None = None
 
 
 def settings_of(

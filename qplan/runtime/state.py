@@ -8,7 +8,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Iterator
 from types import CellType, CoroutineType, FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..check import slots
 from ..compile.program import UNSET, Location, Policy, Site, Unit
@@ -18,11 +18,13 @@ from ..policy.gates import Gate
 from ..policy.limits import MAX_CONCURRENCY
 from ..values.kinds import Future
 from ..values.text import to_text
+from .approvals import Approvals, Reviewer
 from .memory import MemoryWatch
 from .meter import Meter
 from .printing import write_line
 from .resources import Resources
 from .settings import PlanInfo, Settings
+from .stopwatch import Stopwatch
 from .threads import Job, runs_on
 from .tries import TriedChange, TryLog
 from .waiting import Starter, limited
@@ -31,6 +33,19 @@ if TYPE_CHECKING:
     from .trace import Tracer  # A run with no listener loads neither it nor the events.
 
 _NO_PLAN = PlanInfo()
+
+
+class Reviewing(Protocol):
+    """What the rest of the runtime uses of a run's `Review`."""
+
+    stopwatch: Stopwatch
+    cut_short: set[str]
+
+    async def __call__(self, call: Any, proceed: Any) -> Any: ...
+
+    async def clear(self, call: Any) -> bool: ...
+
+    def sources_of(self, call: Any) -> Any: ...
 
 
 class RunState:
@@ -47,6 +62,7 @@ class RunState:
         self.result: Any = None
         self.is_aborted = False
         self.resources = Resources()
+        self.review: Reviewing | None = None
 
         # `execution.py` sets these two when the run begins.
         #: The globals of its compiled code.
@@ -99,7 +115,7 @@ class RunState:
         from .holdings import held_by
 
         settings = self.settings
-        roots = [self.scope, *self.entered, *self.futures.values(), *(settings.layers or ())]
+        roots: list[Any] = [self.scope, *self.entered, *self.futures.values(), self.review, *(settings.layers or ())]
         roots += [task.get_coro() for task in [*self.futures] if isinstance(task, asyncio.Task)]
         left_out = [self, settings, settings.env, settings.metadata]
         return self.printed + held_by(roots, [*settings.params.values()], left_out, self._is_foreign, most)
@@ -199,6 +215,10 @@ class Scope:
         count = self.counts[key] = self.counts.get(key, 0) + 1
         return f"{self.path}{key}#{count}"
 
+    def next_try_id(self, step: Policy) -> str:
+        """An id for a try that has a timeout."""
+        return self.next_id(f"{step.id}:try")
+
 
 class Clock:
     """What timing decides in a run, calls aside. A durable run puts its own in, which remembers how each ended."""
@@ -235,6 +255,16 @@ class Clock:
     async def take(self, scope: Scope, early: Scope, site: Site) -> None:
         """The plan takes the outcome of a call that was started early, in the scope `early`."""
 
+    def approvals(self, reviewer: Reviewer | None) -> Approvals:
+        """Where a reviewed run keeps what was approved. `reviewer` is None for `review=True`."""
+        if reviewer is None:
+            raise TypeError("review=True makes a durable run wait for its review: pass store=, or a function to ask")
+        return Approvals(reviewer)
+
+    async def take_kept(self, kept: Callable[[Any], Awaitable[Any]], call: Any) -> Any:
+        """The plan takes the outcome of a `Call` that a review's look-ahead has made."""
+        return await kept(call)
+
     async def within(self, scope: Scope, step: Policy, seconds: float, unit: Unit) -> Any:
         """The value of the unit. Raises `Late` if it had to be cancelled."""
         now = asyncio.get_running_loop().time
@@ -244,7 +274,8 @@ class Clock:
             awaited = work.send(None)
         except StopIteration as done:
             return done.value
-        return await limited(work, awaited, deadline - now())
+        review = scope.run.review
+        return await limited(work, awaited, deadline - now(), review.stopwatch if review else None)
 
 
 _REAL_CLOCK = Clock()

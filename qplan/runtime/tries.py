@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from ..errors import PlanFailed
@@ -46,10 +46,16 @@ class TryLog:
         self._earlier: dict[Hashable, deque[TriedChange]] = {}
         #: The changes whose first result the present try was given.
         self.skipped: list[TriedChange] = []
+        self._callbacks: list[Callable[[], None]] = []
         #: For each loop, the number of the turn that each item had.
         self.turns: dict[Hashable, dict[Hashable, int]] = outer.turns if outer else {}
         #: The changes that have a future, by its task.
         self._futures: dict[object, TriedChange] = outer._futures if outer else {}
+
+    def before_next_try(self, callback: Callable[[], None]) -> None:
+        """Call back if this step, or one around it, is tried again."""
+        for tries in self._lineage:
+            tries._callbacks.append(callback)
 
     def end(self) -> None:
         if self._repeat and not self._has_retry:
@@ -88,6 +94,8 @@ class TryLog:
                 self._earlier.setdefault(change.key, deque()).appendleft(change)
         self._asked = {}
         self.skipped = []
+        while self._callbacks:
+            self._callbacks.pop()()
 
     def take_earlier(self, key: Hashable) -> TriedChange | None:
         """The next change with this key that an earlier try made, of this step or of one around it."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import PlanFailed
 from .failures import in_doubt
+from .stopwatch import Stopwatch
 
 #: Send it a coroutine, and get its value in a tuple, or else what it waits for. If the coroutine waits, the starter
 #: is tied up with it, and cannot start another.
@@ -60,7 +61,9 @@ def resumed(
         return done.value
 
 
-async def limited(work: Coroutine[Any, Any, Any], awaited: Any, seconds: float | None) -> Any:
+async def limited(
+    work: Coroutine[Any, Any, Any], awaited: Any, seconds: float | None, stopwatch: Stopwatch | None = None
+) -> Any:
     """`resumed`, for at most this long. It ends in a cancellation exactly if its task was cancelled, whatever the work
     does with one, so a module can neither swallow an abort nor fake one.
     """
@@ -74,7 +77,7 @@ async def limited(work: Coroutine[Any, Any, Any], awaited: Any, seconds: float |
         late = True
         task.cancel()
 
-    timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, expire)
+    timer = None if seconds is None else (stopwatch or asyncio.get_running_loop()).call_later(seconds, expire)
     try:
         return await resumed(work, awaited, cancellations)
     except asyncio.CancelledError as error:

@@ -14,6 +14,7 @@ from simulation.shrink import shrink
 from simulation.statements import Call
 from simulation.trial import STOPS
 
+from qplan.runtime.approvals import Approvals
 from qplan.runtime.tries import TryLog
 
 
@@ -35,6 +36,12 @@ def test_a_seed_decides_everything():
             for seed in range(10):
                 run_seed(seed, tally)
     assert first == second and first["moments"] > 1000
+
+
+def test_it_finds_a_change_that_is_let_through_unapproved():
+    with virtual_time(), patch.object(Approvals, "take", return_value=True):
+        findings = (run_seed(seed, Counter()) for seed in range(1, 50, 2))
+        assert next(filter(None, findings)).kind == "unapproved"
 
 
 def test_it_finds_a_retry_that_pays_twice_and_cuts_the_plan_down():

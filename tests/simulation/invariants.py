@@ -39,6 +39,20 @@ def check_ledger(plan, world):
         require(effects <= allowed.turns * allowed.repeats, "made twice", f"{request} had its effect {effects} times")
 
 
+def check_reviewed(world):
+    """No change reaches its tool unapproved, and one approval gives at most one effect."""
+    effects = Counter()
+    for record in world.ledger:
+        request = record.request
+        if request.tool in CHANGES:
+            require(record.approvals, "unapproved", f"{request} was never approved")
+            effects[request] += record.has_effect
+            is_covered = effects[request] <= record.approvals
+            require(
+                is_covered, "unapproved", f"{request} had {effects[request]} effects on {record.approvals} approvals"
+            )
+
+
 def check_reports(trial, outcome):
     """None that was reported done is missing: each receipt that the run has shown is in the ledger."""
     receipts = {(record.request.at, record.value) for record in trial.world.ledger if record.has_effect}

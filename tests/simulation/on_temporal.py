@@ -10,7 +10,7 @@ from qplan.durable.temporal import TemporalStore
 
 from .generator import REAL, generate
 from .model import predict
-from .seeds import finding_of, judge, setup_for
+from .seeds import finding_of, judge, setup_for, with_review
 from .tools import REGISTRY
 from .trial import Stop, Trial
 
@@ -35,6 +35,7 @@ class TemporalTrial(Trial):
 
     def options(self, process):
         options = {"limits": Limits(call_timeout=self.plan.call_timeout), "output": process}
+        options |= self.review_option(process)
         return options | ({"approver": process.approve} if self.setup.has_approver else {})
 
     def start_worker(self):
@@ -75,6 +76,8 @@ async def run_seed_on_temporal(seed, address, tally):
     kinds = chance.choices([*_STOPS], [*_STOPS.values()], k=chance.choice([0, 1, 2]))
     stops = tuple(Stop(kind, chance.randint(1, 20)) for kind in kinds)
     setup = replace(setup_for(plan, chance, durable=True), overlap=False, uses_resource=False, stops=stops)
+    if seed % 2:
+        setup = with_review(setup, chance)
     trial = TemporalTrial(plan, setup, address)
     trial.start_worker()
     try:

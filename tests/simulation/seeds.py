@@ -1,4 +1,7 @@
-"""The trials of one seed, in virtual time: its plan is run with no store, then with one, and then stopped."""
+"""The trials of one seed, in virtual time: its plan is run with no store, then with one, and then stopped.
+
+Every other seed has a fourth trial, with a reviewer.
+"""
 
 import asyncio
 import os
@@ -12,7 +15,7 @@ from typing import NamedTuple
 from qplan import RunStore
 
 from .generator import Generated, generate
-from .invariants import Violation, check_ledger, check_outcome, check_reports, check_start_of, require
+from .invariants import Violation, check_ledger, check_outcome, check_reports, check_reviewed, check_start_of, require
 from .machine import Machine
 from .model import predict
 from .statements import FOREVER, Sleep
@@ -39,6 +42,11 @@ async def judge(trial, prediction, tally):
     outcome = await trial.run()
     check_ledger(trial.plan, trial.world)
     is_predicted = prediction is not None and (prediction.survives_stops or not trial.was_held_up)
+    if trial.setup.review:
+        check_reviewed(trial.world)
+        tally["review questions"] += trial.questions
+        # These two claim to be independent, and yet see changes. A look-ahead makes them before the held ones.
+        is_predicted &= not (trial.was_refused or "peek" in trial.plan.source or "poll" in trial.plan.source)
     if outcome:
         check_reports(trial, outcome)
         if is_predicted:
@@ -62,6 +70,8 @@ async def _run_again(trial, outcome):
     if outcome.status != "failed" and again:
         require(again[:3] == outcome[:3] and len(trial.world.ledger) == calls, "resume", "a finished run has changed")
     check_ledger(trial.plan, trial.world)
+    if trial.setup.review:
+        check_reviewed(trial.world)
 
 
 def finding_of(error, trial):
@@ -113,6 +123,11 @@ def setup_for(plan, chance, durable):
     )
 
 
+def with_review(setup, chance):
+    review = chance.choice(["function", "waits"]) if setup.durable else "function"
+    return replace(setup, review=review, refuses=chance.choice([None, None, None, None, 1, 2, 3]))
+
+
 def stops_for(rehearsal, chance, kinds=None):
     """Stops that come while the run goes on, to judge by the same trial without any."""
     is_durable = rehearsal.setup.durable
@@ -139,4 +154,9 @@ def run_seed(seed, tally):
             return finding
         rehearsals.append(trial)
     rehearsal = rehearsals[chance.random() < 0.85]
-    return run_trial(plan, replace(rehearsal.setup, stops=stops_for(rehearsal, chance)), prediction, tally)[1]
+    _, finding = run_trial(plan, replace(rehearsal.setup, stops=stops_for(rehearsal, chance)), prediction, tally)
+    if finding or seed % 2 == 0:
+        return finding
+    rehearsal = rehearsals[chance.random() < 0.7]
+    stops = stops_for(rehearsal, chance) if chance.random() < 0.7 else ()
+    return run_trial(plan, with_review(replace(rehearsal.setup, stops=stops), chance), prediction, tally)[1]

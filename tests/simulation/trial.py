@@ -12,6 +12,7 @@ from typing import NamedTuple
 import anyio
 
 from qplan import LimitExceeded, Limits, PermissionDenied, Plan, PlanAborted, PlanFailed, PlanWaiting, RunStore
+from qplan.changes import Change
 from qplan.durable import StoreError
 from qplan.durable.records import handle
 
@@ -50,6 +51,9 @@ class Setup:
     uses_resource: bool = False
     slow_disk: bool = False
     concurrency: int | None = None
+    #: "function" or "waits", for `review=True`. The reviewer refuses the question with the number `refuses`.
+    review: str | None = None
+    refuses: int | None = None
     stops: tuple[Stop, ...] = ()
 
 
@@ -114,12 +118,14 @@ class Trial:
         self._since_stop = 0
         self._current = None
         self._has_run = False
+        self.questions = 0
+        self.was_refused = False
 
     @property
     def was_held_up(self):
         """Whether it was stopped, or a branch had to wait for a person's answer to come through the store."""
         may_have_waited = not self.setup.has_approver and (self.setup.layer_asks or self.plan.asks)
-        return bool(self.stopped_by) or may_have_waited
+        return bool(self.stopped_by) or may_have_waited or self.setup.review == "waits"
 
     def moment(self):
         if self._current:
@@ -140,6 +146,8 @@ class Trial:
             ending, result = await self._one_pass(decisions)
             self.endings.append(ending)
             decisions = {}
+            if self.was_refused and ending in ("halted", "failed"):
+                return None
             if ending in ("completed", "stopped", "failed"):
                 return self._outcome(ending, result)
             if ending == "waiting":
@@ -157,7 +165,25 @@ class Trial:
         options |= {"on_event": process.listen} if setup.has_listener else {}
         options |= {"layers": self.layers(process)} if setup.has_layer else {}
         options |= {"approver": process.approve} if setup.has_approver else {}
-        return options
+        return options | self.review_option(process)
+
+    def review_option(self, process):
+        async def review(changes):
+            await process.wait()
+            return self._judge(changes)
+
+        # A plain resume must go on with the review, though it is not given the option.
+        if self.setup.review == "waits":
+            return {} if self._has_run else {"review": True}
+        return {"review": review} if self.setup.review else {}
+
+    def _judge(self, changes):
+        self.questions += 1
+        if self.questions == self.setup.refuses:
+            self.was_refused = True
+            return False
+        self.world.note_approved(changes)
+        return True
 
     def layers(self, process):
         return [process.layer, *[ask_about_result] * self.setup.layer_asks]
@@ -271,6 +297,11 @@ class Trial:
         """Answer the approvals. For a call in doubt, give the result that the ledger has, or else undo it and retry."""
         retry, results = [], {}
         for wait in waits:
+            if wait.is_review:
+                is_approved = self._judge([*map(Change.from_data, wait.data)])
+                with suppress(StoreError):
+                    await (self.store.approve if is_approved else self.store.reject)(self.run_id, wait.id)
+                continue
             if wait.kind == "approval":
                 self.processes[-1].asked.add(wait.data)
                 with suppress(StoreError):  # Its step may have timed out since.

@@ -66,6 +66,8 @@ class Record:
     has_ended: bool = False
     #: False once it is known that the run will make this call again. The new call then gets the same answer.
     counts: bool = True
+    #: How often a reviewer had approved this request when it arrived.
+    approvals: int = 0
 
     @property
     def is_in_doubt(self):
@@ -80,6 +82,13 @@ class Record:
 class World:
     def __init__(self):
         self.ledger: list[Record] = []
+        self.approved: Counter[Request] = Counter()
+
+    def note_approved(self, changes):
+        for change in changes:
+            given = {"turn": (), "does": "ok"} | change.arguments
+            account, turn = tuple(given["account"]), tuple(given["turn"])
+            self.approved[Request(change.module, given["at"], account, turn, given["n"], given["does"])] += 1
 
     def receive(self, request, key):
         """A call arrives. The answer of a `look` or `peek` goes by its account, however often it is made."""
@@ -88,7 +97,7 @@ class World:
         else:
             position = sum(record.counts for record in self.calls_like(request))
         answers = request.does.split()
-        record = Record(request, key, answers[min(position, len(answers) - 1)])
+        record = Record(request, key, answers[min(position, len(answers) - 1)], approvals=self.approved[request])
         self.ledger.append(record)
         return record
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 from ...awaiting import settled
 from ...errors import PlanFailed
@@ -176,7 +176,7 @@ class Calls:
             self._count_old(entry, -1)
             self.passed_over.pop(call.id, None)
         if entry.state not in ("done", "failed"):
-            self._settle_differences()
+            self.differences.before_new_work()
         if entry.facts.get("future"):
             return spawn(call.scope, self._outcome(Attempt(self.root, call, entry), entry, proceed))
         return await self._outcome(Attempt(self.region_of(call.scope), call, entry), entry, proceed)
@@ -187,12 +187,6 @@ class Calls:
         if call.operation.label != entry.facts["call"]:
             self.journal.refuse(text)
         self.differences.found.append(Difference(entry, mark, text, _KEEPS_CHANGES not in entry.facts))
-
-    def _settle_differences(self) -> None:
-        if self.differences.found:
-            self.differences.settle()
-            if self.journal.fault:
-                raise Held
 
     async def _outcome(self, made: Attempt, entry: Entry, proceed: Proceed) -> Any:
         if entry.state == "done":
@@ -210,7 +204,7 @@ class Calls:
             is_cleared = entry.state in IN_DOUBT and self._retry(handle(entry.id)) and not made.region.is_over
             made.call.delivery.may_have_acted = may_repeat(made.call.operation) or not is_cleared
             if entry.state in IN_DOUBT and not (is_cleared or may_repeat(made.call.operation)):
-                self._wait_for(in_doubt(entry), made.region)
+                self.wait_for(in_doubt(entry), made.region)
         return await self._record(made, entry, lambda: proceed(made.call))
 
     async def _record(self, made: Attempt, entry: Entry, work: Callable[[], Awaitable[Any]]) -> Any:
@@ -295,6 +289,10 @@ class Calls:
         if call and call.scope is early:
             await self._in_turn(replace(call, scope=scope), known)
 
+    async def take_kept(self, kept: Proceed, call: Call) -> Any:
+        """Record a call that a review's look-ahead has made, as if it were made now."""
+        return await (kept(call) if call.operation.traits.pure else self._in_turn(call, kept))
+
     def approver(self, ask: Callable[[Approval], Any] | None) -> Callable[[Approval], Awaitable[bool]]:
         """With nobody to `ask`, the run waits."""
 
@@ -315,7 +313,7 @@ class Calls:
                 entry = self.journal.past[name] = Entry(name, "approval", "asked", time.time(), facts)
                 self.journal.put(entry)
             if answer is None and ask is None:
-                self._wait_for(Wait(handle(name), "approval", made.call.line, message, data), region)
+                self.wait_for(Wait(handle(name), "approval", made.call.line, message, data), region)
             if answer is None and ask is not None:
                 answer = await settled(ask(approval)) is True
             entry.state, entry.ended = "approved" if answer else "rejected", min(when, time.time())
@@ -324,7 +322,7 @@ class Calls:
 
         return approve
 
-    def _wait_for(self, wait: Wait, region: Region) -> None:
+    def wait_for(self, wait: Wait, region: Region) -> NoReturn:
         if not region.is_over:
             self._waits[wait.id] = wait, region
             # Other branches may go on for long, and a person can answer meanwhile.

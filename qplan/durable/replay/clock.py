@@ -14,6 +14,8 @@ from typing import Any
 from ...compile.program import Policy, Site, Unit
 from ...errors import PlanFailed, PlanWaiting
 from ...modules.description import Operation
+from ...runtime.approvals import Approvals, Reviewer
+from ...runtime.call import Call, Proceed
 from ...runtime.failures import FAILURES, Ending, located
 from ...runtime.futures import TASK_SIZE
 from ...runtime.outcomes import may_repeat
@@ -26,6 +28,7 @@ from ..failures import blame, causes
 from ..records import digest
 from ..sqlite.database import Entry
 from ..sqlite.journal import Held, Journal
+from .approvals import StoredApprovals
 from .calls import Calls, attempt
 from .regions import Activity, Region, TurnCounter
 
@@ -57,6 +60,12 @@ class Replay(Clock):
 
     async def take(self, scope: Scope, early: Scope, site: Site) -> None:
         await self.calls.take(scope, early, site.key)
+
+    def approvals(self, reviewer: Reviewer | None) -> Approvals:
+        return StoredApprovals(reviewer, self.calls)
+
+    async def take_kept(self, kept: Proceed, call: Call) -> Any:
+        return await self.calls.take_kept(kept, call)
 
     async def sending(self, operation: Operation) -> None:
         await self.calls.sending(operation)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..records import MOST_LISTED, StoreError, handle
 from ..sqlite.database import Entry
-from ..sqlite.journal import Journal
+from ..sqlite.journal import Held, Journal
 
 
 class Difference(NamedTuple):
@@ -18,27 +18,37 @@ class Difference(NamedTuple):
 
 
 class Differences:
-    """The replay carries on past a difference, so that one report has them all. `settle` comes before any new work."""
+    """The replay carries on past a difference, in every branch, so that one report has them all."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self.found: list[Difference] = []
         #: The id of a report that a person has accepted.
         self.accepted: str | None = None
+        #: Whether a branch was held back. Once the differences are accepted, it takes another pass to go on.
+        self.has_held = False
+
+    def before_new_work(self) -> None:
+        if self.found and not self._keep_if_accepted():
+            self.has_held = True
+            raise Held
 
     def settle(self) -> None:
-        """Keep the stored calls if a person has accepted just these differences. Otherwise set the journal's fault."""
-        journal = self._journal
-        if not self.found or journal.fault:
-            return
-        report_id = handle(" ".join(sorted(each.entry.id + each.signature for each in self.found)))
-        if report_id != self.accepted:
-            journal.fault = self._report(report_id)
-            return
+        """At the end of a pass, set the journal's fault if there are differences that nobody has accepted."""
+        if self.found and not self._journal.fault and not self._keep_if_accepted():
+            self._journal.fault = self._report(self._report_id())
+
+    def _report_id(self) -> str:
+        return handle(" ".join(sorted(each.entry.id + each.signature for each in self.found)))
+
+    def _keep_if_accepted(self) -> bool:
+        if self.accepted is None or self._report_id() != self.accepted:
+            return False
         for each in self.found:
             each.entry.facts["signature"] = each.signature
-            journal.stage(each.entry)
+            self._journal.stage(each.entry)
         self.found = []
+        return True
 
     def _report(self, report_id: str) -> StoreError:
         texts = [each.text for each in self.found[:MOST_LISTED]]

@@ -25,7 +25,8 @@ from ...values.json_numbers import dumps_stored
 from ...values.plain import plain_copy
 from ..failures import encoded
 from ..outcomes import outcome_of, restore
-from ..records import Decisions, RunWaiting, StoreError, Wait, checked_id, handle, refuse_changes
+from ..records import Decisions, RunWaiting, StoreError, Wait, checked_id, handle, origins_of, refuse_changes
+from ..replay.approvals import QUESTION
 from ..replay.calls import IN_DOUBT, Calls, attempt, in_doubt
 from ..replay.clock import Replay
 from ..replay.schemas import changed_statements
@@ -83,9 +84,11 @@ class Driver:
             "limits": options.get("limits") or Limits(**start["limits"]),
             "permissions": replace(permissions, root=permissions.root or start["permissions"]["root"]),
         }
-        check = partial(StoredPlan, start["source"], registry=registry, inject_quoted=start["inject_quoted"], **given)
+        checking = {"registry": registry, "inject_quoted": start["inject_quoted"], "origins": origins_of(start)}
+        check = partial(StoredPlan, start["source"], **given | checking)
         plan = await Preparation(start["source"], None).do(check)
         given["params"] = options.get("params", start["params"])
+        given["review"] = options.get("review") or start.get("is_reviewed")
         return plan, {**options, **given, "store": self, "run_id": run_id}
 
     async def drive(self, launch: Launch) -> ExecutionContext:
@@ -96,8 +99,10 @@ class Driver:
             async with Lease(self._connection, creates=self._starts) as lease:
                 stored = await self._take(lease, run_id, launch.prepared.checked.meta.title, start, launch.options)
                 if stored.outcome:
-                    return await restore(launch.new_run(), stored.outcome)
+                    return await restore(launch.new_run(review=None), stored.outcome)
                 self._journal = stored.journal
+                if stored.start.get("is_reviewed"):
+                    launch = _reviewed(launch)
                 return await self._carry_on(lease, launch)
         finally:
             attempt.reset(token)
@@ -173,6 +178,8 @@ class Driver:
             self._journal = journal
             if self._is_held:
                 self.hold()
+            if any(entry.kind == QUESTION for entry in journal.past.values()):  # An earlier resume had a reviewer.
+                launch = _reviewed(launch)
             replay = Replay(journal, _reopen(journal, decisions))
             replay.calls.differences.accepted = decisions.accept
             changes = replay.changes_to(launch.settings)
@@ -183,13 +190,19 @@ class Driver:
             run = this_pass.new_run(replay, **changes)
             if await _finishes(lease, this_pass, run, journal, replay):
                 return ExecutionContext(run.scope)
-            if waits := await lease.read(lambda database: database.row(run_id).waits):
+            waits = await lease.read(lambda database: database.row(run_id).waits)
+            if waits and not replay.calls.differences.has_held:
                 waiting = RunWaiting(run_id, waits)
                 waiting.ctx = ExecutionContext(run.scope)
                 raise waiting
-            # The answers came while other branches were running, or are no longer needed.
+            # The answers came while other branches were running, or are no longer needed, or differences were accepted.
             decisions = _NO_DECISIONS
             self._journal = None
+
+
+def _reviewed(launch: Launch) -> Launch:
+    """No resume can drop a run's review. If it has no function to ask, the run waits."""
+    return replace(launch, settings=replace(launch.settings, review=launch.settings.review or True))
 
 
 def _recompiled(launch: Launch, calls: Calls) -> tuple[Launch, list[Layer]]:
@@ -206,7 +219,9 @@ def _recompiled(launch: Launch, calls: Calls) -> tuple[Launch, list[Layer]]:
         names = [*settings.params]
         stand_ins = StandIns(prepared.checked, launch.registry, names, changed, calls)
         tree = stand_ins.tree
-        prepared = Prepared(launch.source, stand_ins.registry, names, settings.limits, launch.inject_quoted, tree)
+        prepared = Prepared(
+            launch.source, stand_ins.registry, names, settings.limits, launch.inject_quoted, tree, prepared.origins
+        )
         layers.append(stand_ins.layer)
     program = prepared.program(settings.permissions, launch.tracer is not None)
     return replace(launch, prepared=prepared, program=program), layers
@@ -224,7 +239,7 @@ async def _finishes(lease: Lease, launch: Launch, run: RunState, journal: Journa
         # In the store's thread, as the variables may be large.
         outcome = await lease.read(lambda _: outcome_of(run))
     except PlanWaiting:
-        if not replay.has_asked:
+        if not (replay.has_asked or replay.calls.differences.has_held):
             journal.fault = journal.fault or journal.mismatch("it stops short of its end")
         await _close(journal, "waiting", waits=replay.calls.waits)
         return False
@@ -261,6 +276,8 @@ def _start_of(launch: Launch) -> dict[str, Any]:
         "source": launch.source,
         "params": plain_copy(dict(launch.options.get("params") or {})),
         "inject_quoted": launch.inject_quoted,
+        "origins": launch.origins,
+        "is_reviewed": bool(launch.settings.review),
         "limits": launch.settings.limits.to_dict(),
         "permissions": {"root": os.fspath(granted.root or "."), **paths},
         # A layer that only watches guards no call, so the run may be resumed without it.

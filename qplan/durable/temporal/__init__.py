@@ -72,11 +72,14 @@ class TemporalStore:
         check_options(options, SourceOptions)
         local = _local_run(options)
         await Preparation(source, None).do(param_values, options.get("params") or {}, local.limits)
-        return await self._start(source, bool(options.get("inject_quoted")), options, local)
+        return await self._start(
+            {"source": source, "inject_quoted": bool(options.get("inject_quoted"))}, options, local
+        )
 
     async def drive(self, launch: Launch) -> ExecutionContext:
         """What `Plan.run` calls. A run whose id is on the server already is followed to its end."""
-        return await self._start(launch.source, launch.inject_quoted, launch.options, launch.new_run())
+        plan = {"source": launch.source, "inject_quoted": launch.inject_quoted, "origins": launch.origins}
+        return await self._start(plan, launch.options, _following(launch))
 
     async def judges_errors(self, run_id: str | None) -> bool:
         """Never: `resume` follows a stored run without its plan."""
@@ -99,12 +102,13 @@ class TemporalStore:
         check_options({"registry": registry}, EnvironmentOptions)
         check_options(options, ResumeOptions)
         async with self._run(run_id) as run:
-            await _take_up(run, accept)
+            local = _local_run({**options, "run_id": run_id})
+            await _take_up(run, accept, local)
             if retry or results:
                 state = await run.state()
                 for wait_id, answer in Decisions(retry, results or {}).answers(run_id, state["waits"]).items():
                     await _answer(run, state, wait_id, answer)
-            return await follow(run, _local_run({**options, "run_id": run_id}), None)
+            return await follow(run, local, None)
 
     async def started_with(self, run_id: str) -> dict[str, Any]:
         """A run's `source`, `params` and the `limits` that it asked for."""
@@ -173,15 +177,15 @@ class TemporalStore:
             state = await run.state()
             await _answer(run, state, choose(run_id, state["waits"], "approval", approval).id, is_approved)
 
-    async def _start(self, source: str, quoted: bool, options: Mapping[str, Any], local: RunState) -> ExecutionContext:
+    async def _start(self, plan: dict[str, Any], options: Mapping[str, Any], local: RunState) -> ExecutionContext:
         _refuse_what_workers_decide(options)
         usual = Limits().to_dict()
         started = {
             "format": FORMAT,
             "id": checked_id(local.id),
             "is_named": bool(options.get("run_id")),
-            "source": source,
-            "inject_quoted": quoted,
+            "is_reviewed": bool(options.get("review")),
+            **plan,
             "params": plain_copy(dict(options.get("params") or {})),
             "limits": {name: value for name, value in local.limits.to_dict().items() if value != usual.get(name)},
         }
@@ -199,7 +203,7 @@ class TemporalStore:
                     if await asyncio.shield(starting):
                         return await follow(run, local, 0)
                 refuse_changes(run.id, await run.started(), started)
-                await _take_up(run, None)
+                await _take_up(run, None, local)
                 return await follow(run, local, None)
         except asyncio.CancelledError:
             # Any other cancellation leaves the run going.
@@ -274,6 +278,13 @@ class TemporalStore:
             raise StoreError(f"Temporal refused the request: {error}") from None
 
 
+def _following(launch: Launch) -> RunState:
+    """The state with which a client follows a run. The review itself is the workflow's, which asks the client."""
+    local = launch.new_run(review=None)
+    local.settings = launch.settings
+    return local
+
+
 def _local_run(options: Mapping[str, Any]) -> RunState:
     """The state with which a client follows a run whose plan it has not checked."""
     permissions = (options.get("permissions") or Permissions()).anchored()
@@ -295,8 +306,10 @@ async def _was_claimed(client: temporal.Client, run: RemoteRun) -> bool:
     return True
 
 
-async def _take_up(run: RemoteRun, accept: str | None) -> None:
+async def _take_up(run: RemoteRun, accept: str | None, local: RunState) -> None:
     """Get ready to follow a run that was started earlier."""
+    if local.settings.review and not (await run.started()).get("is_reviewed"):
+        raise StoreError(f"the run {run.id} was started with no review, and on Temporal it cannot get one later")
     if (await run.info()).status == "aborted":
         raise StoreError(f"the run {run.id} was aborted, and cannot be resumed: start another")
     await run.ask_for_a_new_try()

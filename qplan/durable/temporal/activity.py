@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import MutableMapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from temporalio import activity
 
 from ...compile.program import Location, Site
 from ...errors import PlanFailed, PlanWaiting
+from ...flows.records import Source
 from ...modules.registry import ModuleRegistry
 from ...policy.gates import Gate
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
+from ...runtime.approvals import Question
 from ...runtime.call import Call, Layer, Proceed
 from ...runtime.context import Approval
 from ...runtime.execution import call_module
 from ...runtime.outcomes import Delivery, Outcome, may_repeat
+from ...runtime.review import change_of, exact_signature, refusal
 from ...runtime.settings import Settings
 from ...runtime.state import RunState
 from ...runtime.threads import runs_on
 from ...values.kinds import Future
 from ...values.plain import plain_copy
 from ..failures import encoded, final
-from ..records import Wait, approval_id, handle
+from ..records import Wait, approval_id, handle, review_id, review_wait
 from .changed_schemas import operation_of
 from .heartbeats import Heartbeats
 from .payloads import LARGEST, pack, too_large
@@ -134,6 +138,8 @@ class CallActivity:
             value = self._request["value"]
             is_future = self._request["future"]
         else:
+            if "sources" in self._request:
+                self._review_again(call)
             had_acted = self._delivery.may_have_acted
             value = await proceed(call)
             is_future = type(value) is Future
@@ -153,14 +159,28 @@ class CallActivity:
             self._reply["fails_when_joined"] = True
             raise
 
+    def _review_again(self, call: Call) -> None:
+        """The workflow had the call approved. If a layer here has changed it since, the person is asked anew."""
+        if exact_signature(call) == exact_signature(replace(call, arguments=self._request["arguments"])):
+            return
+        known = {name: tuple(Source(*each) for each in found) for name, found in self._request["sources"].items()}
+        change = change_of(call, known)
+        wait_id = review_id(Question(call.id, 0, [change], [exact_signature(call)]))
+        if not self._answer_to(review_wait(wait_id, [change])):
+            raise refusal(1)
+
     def _approve(self, approval: Approval) -> bool:
         message = str(approval.message)
         data = plain_copy(approval.data, "the data")
         name = handle(approval_id(self._request["id"], message, data))
-        if name not in self._request["answers"]:
-            self._reply.update(asks=Wait(name, "approval", self._request["line"], message, data), kept=self._kept)
+        return self._answer_to(Wait(name, "approval", self._request["line"], message, data))
+
+    def _answer_to(self, wait: Wait) -> bool:
+        """With no answer yet, the activity ends with the question, and is sent again once there is one."""
+        if wait.id not in self._request["answers"]:
+            self._reply.update(asks=wait, kept=self._kept)
             raise PlanWaiting
-        return self._request["answers"][name] is True
+        return self._request["answers"][wait.id] is True
 
     def variables_are_read(self) -> None:
         raise final("on Temporal a module cannot read the plan's variables: pass them as arguments", "variables")

@@ -11,6 +11,7 @@ from temporalio import client as temporal
 from temporalio.exceptions import is_cancelled_exception
 
 from ...awaiting import settled
+from ...changes import Change
 from ...errors import Diagnostic, PlanAborted, PlanInvalid
 from ...runtime.context import Approval, ExecutionContext
 from ...runtime.execution import ended_by
@@ -66,12 +67,20 @@ async def follow(run: RemoteRun, local: RunState, since: int | None) -> Executio
 
 
 async def _ask(run: RemoteRun, local: RunState, state: dict[str, Any]) -> None:
-    approval = next((wait for wait in state["waits"] if wait.kind == "approval"), None)
-    if local.settings.approver is None or approval is None:
-        raise ended_by(local, RunWaiting(local.id, state["waits"]))
-    answer = await settled(local.settings.approver(Approval(approval.message, approval.data)))
-    with suppress(WorkersBusy):
-        await run.answer(state, approval.id, answer is True)
+    """Answer the first question for which this client has a function. An approver never answers a review."""
+    reviewer = local.settings.review
+    approver = local.settings.approver
+    for wait in state["waits"]:
+        if wait.is_review and callable(reviewer):
+            answer = await settled(reviewer([*map(Change.from_data, wait.data)]))
+        elif wait.kind == "approval" and approver and not wait.is_review:
+            answer = await settled(approver(Approval(wait.message, wait.data)))
+        else:
+            continue
+        with suppress(WorkersBusy):
+            await run.answer(state, wait.id, answer is True)
+        return
+    raise ended_by(local, RunWaiting(local.id, state["waits"]))
 
 
 def _concluded(local: RunState, outcome: dict[str, Any], since: int | None) -> ExecutionContext:

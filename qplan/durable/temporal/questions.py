@@ -47,7 +47,9 @@ class Questions:
             # An id comes from the question's text, so the worker that showed this one had other values.
             approvals = [wait for wait in self.open.values() if wait.kind == "approval" and self.is_unanswered(wait.id)]
             meant = [wait for wait in approvals if place in (None, self.places[wait.id])]
-            if len(meant) == 1:
+            if len(meant) == 1 and meant[0].is_review:  # Accepting this would approve changes that nobody has seen.
+                self._differences.refuse(f"line {meant[0].line} has other changes than those that were reviewed")
+            elif len(meant) == 1:
                 text = f"it asks for {str(meant[0])[:400]}, where the answer was to {question}"
                 self._differences.note(text, wait_id + meant[0].id)
                 wait_id = meant[0].id

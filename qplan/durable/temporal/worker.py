@@ -19,6 +19,7 @@ from ...plan import Plan
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
 from ...runtime.call import Layer
+from ..records import origins_of
 from .activity import CallActivity, WorkerSetup
 from .history import with_past
 from .payloads import CALL, CHECK, pack, unpack
@@ -59,10 +60,9 @@ def make_worker(
         try:
             own = replace(limits or Limits(), **started["limits"])
             given: Any = {"params": started["params"], "limits": own, "permissions": granted}
-            plan = await asyncio.to_thread(
-                Plan, started["source"], registry=registry, inject_quoted=started["inject_quoted"], **given
-            )
-            launch = await plan.launch(given)
+            checking = {"registry": registry, "inject_quoted": started["inject_quoted"], "origins": origins_of(started)}
+            plan = await asyncio.to_thread(Plan, started["source"], **given | checking)
+            launch = await plan.launch(given | {"review": started.get("is_reviewed")})
             assert launch.program and launch.program.main.code  # It is compiled on first use.
         except PlanInvalid as error:
             return pack({"status": "invalid", "diagnostics": error.diagnostics[:200], "error": {"message": str(error)}})

@@ -27,6 +27,7 @@ from ...plan import BegunPlan, Plan
 from ...policy.gates import Gate
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
+from ...runtime.approvals import Approvals, Reviewer
 from ...runtime.call import Call, Proceed
 from ...runtime.context import Approval
 from ...runtime.outcomes import may_repeat
@@ -35,8 +36,9 @@ from ...runtime.result import result_of
 from ...runtime.state import Clock, Scope
 from ...values.plain import plain_copy
 from ..failures import encoded, final
-from ..records import Wait, approval_id, handle, preview
+from ..records import Wait, approval_id, handle, origins_of, preview
 from ..replay.regions import TurnCounter
+from .approvals import WorkflowApprovals
 from .changed_schemas import have_changed, operation_of, refusal, widened
 from .differences import Differences, SentCall, held, sent_call
 from .payloads import CALL, CHECK, FORMAT, LARGEST, MOST_HISTORY_BYTES, WORKFLOW, pack, too_large, unpack
@@ -121,10 +123,13 @@ class PlanWorkflow(Clock):
         if self._format == 1 and limits.get("concurrency") == Limits().concurrency:
             del limits["concurrency"]  # Format 1 has it even if nobody set it.
         given: dict[str, Any] = {"params": started["params"], "limits": Limits(**limits)}
-        plan = self._plan(started["source"], inject_quoted=started["inject_quoted"], **given)
+        plan = self._plan(
+            started["source"], inject_quoted=started["inject_quoted"], origins=origins_of(started), **given
+        )
         if plan.meta.title:
             workflow.upsert_memo({"title": plan.meta.title[:200]})
         options: Any = given | self.shared | {"run_id": started["id"], "permissions": _JudgedLater("/")}
+        options["review"] = started.get("is_reviewed")
         launch = await plan.launch(options)
         run = launch.new_run(self, layers=[self._layer], approver=self._approve, output=self, overlap=False)
         # The meter goes by the time of day, which must not decide when another task gets a turn.
@@ -221,7 +226,7 @@ class PlanWorkflow(Clock):
         operation = call.operation
         if self._stays_inside(operation):
             return await proceed(call)
-        request = {
+        request: dict[str, Any] = {
             "run": call.ctx.run_id,
             "id": call.id,
             "line": call.line,
@@ -232,6 +237,9 @@ class PlanWorkflow(Clock):
             "limits": self._terms["limits"],
             "answers": {},
         }
+        review = call.scope.run.review
+        if review and await review.clear(call):
+            request["sources"] = review.sources_of(call)  # For the activity, in case its layers change the call.
         while True:
             reply = await self._send(call, request)
             if reply is None:
@@ -361,8 +369,14 @@ class PlanWorkflow(Clock):
         message, data = str(approval.message), plain_copy(approval.data)
         call_id = (approval.call_id or "").removeprefix(f"{self._run_id}:")
         line = int(call_id.rpartition("/")[2].partition(".")[0])
-        await self._mind_questions()
         wait = Wait(handle(approval_id(call_id, message, data)), "approval", line, message, data)
+        return await self._ask_person(wait, call_id)
+
+    def approvals(self, reviewer: Reviewer | None) -> Approvals:
+        return WorkflowApprovals(self._ask_person)
+
+    async def _ask_person(self, wait: Wait, call_id: str) -> bool:
+        await self._mind_questions()
         return await self._questions.ask(wait, call_id) is True
 
     @workflow.signal(name="answer")
