@@ -44,6 +44,7 @@ WRONG = {
     "params": {1: 2},
     "permissions": ["*"],
     "registry": [],
+    "review": "yes",
     "run_id": 7,
     "store": "runs.db",
     "parms": {},

@@ -18,7 +18,13 @@ from qplan.planner.listing import module_entry
 from qplan.values import FUNCTIONS
 
 TOPICS = "agents language embedding command-line diagnostics from-typescript modules permissions architecture tooling frameworks"
-PAGES = ["README.md", "CONTRIBUTING.md", "docs/flows.md", *(f"docs/{topic}.md" for topic in TOPICS.split())]
+PAGES = [
+    "README.md",
+    "CONTRIBUTING.md",
+    "docs/flows.md",
+    "docs/review.md",
+    *(f"docs/{topic}.md" for topic in TOPICS.split()),
+]
 MARKDOWN = sorted(
     path.relative_to(ROOT).as_posix()
     for pattern in ("*.md", *(f"{folder}/**/*.md" for folder in ("docs", "examples", "benchmarks", "tests", "editors")))
