@@ -53,6 +53,10 @@ class Dumper:
         self._checking: TypeAdapter[Any] = TypeAdapter(typing.Union[annotation, _Never])  # noqa: UP007
         self._is_list = typing.get_origin(annotation) is list
         parts = list(_parts(self._adapter.core_schema))
+        self._to_python = self._adapter.serializer.to_python
+        # A model has validated its fields, and a flat dataclass has none that could lose anything.
+        is_flat = sum(part["type"] in ("model", "dataclass", "typed-dict") for part in parts) == 1
+        self._sure_to_fit = annotation if is_flat or hasattr(annotation, "model_fields") else None
         configs = [part.get("config", {}) for part in parts]
         #: Aliases are used, unless a model says no. Then each model's own setting holds.
         self._by_alias = None if any(config.get("serialize_by_alias") is False for config in configs) else True
@@ -89,10 +93,13 @@ class Dumper:
 
     def dump(self, value: Any) -> Any:
         """The value as lists and dicts, whose items may still be dates, decimals and the like."""
-        return self._with_json_mode(value, self._in_python_mode(value))
+        python = self._to_python(value, by_alias=self._by_alias, warnings=False)
+        return self._with_json_mode(value, python) if self._needs_json_mode else python
 
     def dump_if_it_fits(self, value: Any) -> Any:
         """Like `dump`, but a value of another type is given back as it is, since pydantic would drop its fields."""
+        if type(value) is self._sure_to_fit:
+            return self.dump(value)
         if self._is_list and type(value) is list:
             checkpoint(20 * len(value))
             if len(value) > _BATCH:
@@ -101,20 +108,13 @@ class Dumper:
         try:
             dumped = self._checking.serializer.to_python(value, by_alias=self._by_alias, warnings="error")
         except PydanticSerializationError:
-            self._in_python_mode(value)  # If it was a serialiser that failed, this raises its error.
+            self.dump(value)  # If it was a serialiser that failed, this raises its error.
             return value
-        return self._with_json_mode(value, dumped)
-
-    def _in_python_mode(self, value: Any) -> Any:
-        return self._adapter.serializer.to_python(value, by_alias=self._by_alias, warnings=False)
+        return self._with_json_mode(value, dumped) if self._needs_json_mode else dumped
 
     def _with_json_mode(self, value: Any, python: Any) -> Any:
-        if not self._needs_json_mode:
-            return python
         try:
-            json = self._adapter.serializer.to_python(
-                value, mode="json", by_alias=self._by_alias, warnings=False, fallback=_unknown
-            )
+            json = self._to_python(value, mode="json", by_alias=self._by_alias, warnings=False, fallback=_unknown)
         except (TypeError, ValueError):
             if self._has_serializers:
                 raise
