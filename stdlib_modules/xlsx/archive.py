@@ -12,6 +12,8 @@ from io import BytesIO
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
 
+from qplan.values import paced
+
 from .._limits import BoundExceeded
 
 MOST_BYTES = 100_000_000
@@ -24,8 +26,11 @@ _WORKBOOK = "xl/workbook.xml"
 _TEXTS = "xl/sharedStrings.xml"
 #: The rest of a tag that has content. A cell with only a format closes at once, and takes no room.
 _FILLED = rb"""["'][^<>]*+(?<!/)>"""
-_COLUMN = re.compile(rb"""r=["']([A-Za-z]++)[0-9]++""" + _FILLED)
-_ROW = re.compile(rb"""r=["'][A-Za-z]*+([0-9]++)""" + _FILLED + rb"(?!</(?:\w++:)?row>)")
+_COLUMN = re.compile(rb"""r\s*+=\s*+["']([A-Za-z]++)[0-9]++""" + _FILLED)
+_ROW = re.compile(rb"""r\s*+=\s*+["'][A-Za-z]*+([0-9]++)""" + _FILLED + rb"(?!</(?:\w++:)?row>)")
+#: A cell may leave out its address, and then follows the one before it.
+_CELL_WITHOUT_ADDRESS = re.compile(rb"<(?:\w++:)?c(?=[\s/>])(?![^<>]*?\sr=)")
+_ROW_START = re.compile(rb"<(?:\w++:)?row[\s/>]")
 _TEXT_END = re.compile(rb"</(?:\w++:)?si>|<(?:\w++:)?si\s*+/>")
 _TEXT_INDEX = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<(?:\w++:)?v>([0-9]{1,9})""")
 _FORMULA = re.compile(rb"<c ([^<>]*+)><f\b[^<>]*+>(?:[^<]*+</f>)?(?:<v>([^<]*+))?")
@@ -60,6 +65,10 @@ class Archive:
         xml = self._zip.read(self.sheet_parts[name])
         width = max(map(_column_number, set(_COLUMN.findall(xml))), default=0)
         height = max(map(float, _ROW.findall(xml)), default=0)
+        if _CELL_WITHOUT_ADDRESS.search(xml):
+            rows = _ROW_START.split(xml)
+            width += max(len(_CELL_WITHOUT_ADDRESS.findall(row)) for row in paced(rows, 20))
+            height += len(rows)
         self._check(width * height, MOST_CELLS, f"cells from A1 to the last of the sheet {name!r}")
         lengths = list(map(len, _TEXT_END.split(self._texts)))
         if max(lengths) * width * height > MOST_BYTES:

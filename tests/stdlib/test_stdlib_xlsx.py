@@ -108,6 +108,15 @@ def test_a_workbook_past_the_limits_is_refused(value, refusal):
     assert "100,000,000 bytes of text" in refusal('xlsx read path="a.xlsx"')
 
 
+def test_cells_with_no_address_count_towards_the_limit(refusal):
+    save(Data=TABLE)
+    with zipfile.ZipFile("a.xlsx") as plain, zipfile.ZipFile("b.xlsx", "w") as wide:
+        far_row = b'<row r="1000000">' + b"<c><v>1</v></c>" * 100 + b"</row></sheetData>"
+        for name in plain.namelist():
+            wide.writestr(name, plain.read(name).replace(b"</sheetData>", far_row))
+    assert "5,000,000 cells" in refusal('xlsx read path="b.xlsx"')
+
+
 def test_text_is_never_a_formula(value):
     texts = ["=1+1", "{=A1}", "+1", "-A1", "@x", "\t=1", "007", "12", "#N/A", "https://example.com", "<r><f>1</f></r>"]
     value('xlsx write path="a.xlsx" rows=rows', rows=[{"=h": text, "n": 1} for text in texts])
