@@ -3,8 +3,21 @@
 from __future__ import annotations
 
 from ..check.facts import Checked
+from ..modules.description import Operation, Parameter
 from ..syntax import nodes as n
 from .records import Origins
+
+
+def trusted_parameter(operation: Operation, name: str) -> Parameter | None:
+    """The parameter that an argument fills, if that or a part of it is trusted."""
+    parameter = operation.parameter(name)
+    if parameter is None or parameter.trusted:
+        return parameter
+    if operation.wraps_params and operation.takes_trusted and name == "params":
+        # The tool gets the fields of this one as its arguments.
+        fields = {name: each.schema for name, each in operation.parameters.items()}
+        return parameter._replace(schema={"properties": fields})
+    return None
 
 
 def may_reach_trusted(checked: Checked, origins: Origins | None) -> bool:
@@ -15,7 +28,7 @@ def may_reach_trusted(checked: Checked, origins: Origins | None) -> bool:
         for operation in call.possible_operations
         if operation.takes_trusted
         for each in call.arguments
-        if (parameter := operation.parameter(each.name)) and parameter.trusted
+        if trusted_parameter(operation, each.name)
     ]
     if passed and origins:
         return True

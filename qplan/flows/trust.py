@@ -12,6 +12,7 @@ from ..syntax import nodes as n
 from ..syntax.source import MOST_DIAGNOSTICS
 from .graph import Allowed, Items, Record, Value, Vetted, element, field
 from .propagation import Propagation
+from .screening import trusted_parameter
 from .statements import CallSite
 
 #: A longer way is told by its two ends.
@@ -36,8 +37,7 @@ def sinks_of(checked: Checked, calls: list[CallSite]) -> Iterator[Sink]:
         call = checked.facts.calls[site.node]
         for operation in call.possible_operations:
             for passed in call.arguments if operation.takes_trusted else ():
-                parameter = operation.parameter(passed.name)
-                if parameter and parameter.trusted:
+                if parameter := trusted_parameter(operation, passed.name):
                     parts = _trusted_parts(Schemas(parameter.root), parameter.schema, site.arguments[passed.name])
                     yield from (Sink(site.node, passed, part) for part in parts)
 

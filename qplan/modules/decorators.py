@@ -80,6 +80,8 @@ def action(function: F | None = None, /, **options: object) -> F | Callable[[F],
     _refuse_unknown("@action", options, _ActionOptions)
 
     def mark(target: F) -> F:
+        if isinstance(target, staticmethod | classmethod):
+            return type(target)(mark(target.__func__))  # type: ignore[arg-type, return-value]
         target = _markable(target, MARK)
         vars(target).update({MARK: options, LOCALS: local_names(target)})
         return target
@@ -117,7 +119,7 @@ def _markable(target: Any, mark: str) -> Any:
         twin.__kwdefaults__ = target.__kwdefaults__
         return update_wrapper(twin, target)
     if hasattr(type(target), "__get__") and not isinstance(target, partial | MethodType):
-        return target  # A method to be, such as a `staticmethod` or one behind a cache.
+        return target  # A method to be, such as one behind a cache.
     named = target if hasattr(target, "__name__") or not isinstance(target, partial) else target.func
     is_plain_call = hasattr(target, "__name__") or isinstance(target, partial)
     marked: Any = partial(target if is_plain_call else target.__call__)

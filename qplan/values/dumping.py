@@ -93,7 +93,10 @@ class Dumper:
 
     def dump(self, value: Any) -> Any:
         """The value as lists and dicts, whose items may still be dates, decimals and the like."""
-        python = self._to_python(value, by_alias=self._by_alias, warnings=False)
+        try:
+            python = self._to_python(value, by_alias=self._by_alias, warnings=False)
+        except TypeError:  # Python mode cannot put the dicts that it makes of models back into their set.
+            return self._to_python(value, mode="json", by_alias=self._by_alias, warnings=False)
         return self._with_json_mode(value, python) if self._needs_json_mode else python
 
     def dump_if_it_fits(self, value: Any) -> Any:
@@ -107,7 +110,7 @@ class Dumper:
                 return list(chain.from_iterable(map(self.dump_if_it_fits, batches)))
         try:
             dumped = self._checking.serializer.to_python(value, by_alias=self._by_alias, warnings="error")
-        except PydanticSerializationError:
+        except (PydanticSerializationError, TypeError):
             self.dump(value)  # If it was a serialiser that failed, this raises its error.
             return value
         return self._with_json_mode(value, dumped) if self._needs_json_mode else dumped

@@ -225,6 +225,15 @@ def test_a_later_plan_gets_the_sources_of_kept_variables_and_of_what_its_author_
     assert not refusals('book -> known; set a = "A"; if a in known { transfer iban=a }; transfer iban=kept', shown)
 
 
+def test_a_tool_that_wraps_its_arguments_is_not_reached_through_the_wrapping():
+    inner = {"properties": {"iban": {"x-trusted": True}}, "additionalProperties": True}
+    schema = {"properties": {"op": {"enum": ["pay"]}, "params": inner}}
+    bank = Bank()
+    bank.registry.register(qplan.action_module(lambda inputs: None, id="tool", input_schema=schema))
+    assert not bank.plan('mail -> m; tool pay params={iban: "A", memo: m.iban}').untrusted
+    assert bank.plan("mail -> m; tool pay params=m").untrusted
+
+
 def test_a_param_is_trusted_until_the_plan_sets_it():
     assert not Bank().plan('@params "to"\nmail -> m; transfer iban=to').untrusted
     assert Bank().plan('@params "to"\nmail -> to; transfer iban=to').untrusted

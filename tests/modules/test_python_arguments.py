@@ -82,6 +82,21 @@ def test_one_function_can_be_two_actions():
     assert result("write -> r; return r", write) == "x"
 
 
+def test_a_static_or_class_method_is_an_operation():
+    class Sums:
+        @action
+        @staticmethod
+        def double(n: int) -> int:
+            return 2 * n
+
+        @action
+        @classmethod
+        def name(cls) -> str:
+            return cls.__name__
+
+    assert result("sums double n=2 -> a; sums name -> b; return [a, b]", Sums) == [4, "Sums"]
+
+
 def test_a_cached_function_is_an_action():
     @action
     @functools.cache

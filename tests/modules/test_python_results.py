@@ -113,6 +113,19 @@ def test_a_value_is_dumped_as_its_schema_describes_it(value, expected):
     qplan.modules.schemas.Schemas(operation.output_schema).validator({"$ref": "#"}, "result")(expected)
 
 
+class Tag(BaseModel, frozen=True):
+    n: int
+
+
+class Post(BaseModel):
+    tags: set[Tag]
+
+
+def test_a_set_of_models():
+    assert given({Tag(n=2), Tag(n=1)}, set[Tag]) == [{"n": 1}, {"n": 2}]
+    assert given([Post(tags={Tag(n=1)})], list[Post]) == [{"tags": [{"n": 1}]}]
+
+
 class Box(BaseModel, arbitrary_types_allowed=True):
     anything: Any = None
     cells: numpy.ndarray | None = None
