@@ -8,6 +8,7 @@ from qplan.planner.chat import ChatRequest, Message, Provider, ProviderError, Us
 from qplan.planner.replies import fenced, without_reasoning
 from qplan.values import from_json, to_json, to_text
 from qplan.values.notation import schema_from_text
+from qplan.values.plain import python_copy
 
 _SAYS_SOMETHING = {"type", "enum", "const", "properties", "items", "anyOf", "oneOf", "allOf", "$ref"}
 _TRIES = 2
@@ -25,6 +26,7 @@ class Ai:
         'ai prompt="Judge this" context=review schema="{happy: bool, faults: [text]}" -> view'
     )
     harmless = True
+    runs_ahead_of_review = True
     trusted = True
     idempotent = True
 
@@ -104,9 +106,8 @@ def _read(text: str, validator: Any) -> tuple[Any, str | None]:
         if not error.recoverable:
             raise
         return None, error.message
-    problems = [
-        f"at /{'/'.join(map(str, each.instance_path))}: {each.message}" for each in validator.iter_errors(value)
-    ]
+    errors = validator.iter_errors(python_copy(value))  # The validator knows only plain numbers.
+    problems = [f"at /{'/'.join(map(str, each.instance_path))}: {each.message}" for each in errors]
     return value, excerpt("; ".join(problems[:5]), 600) or None
 
 

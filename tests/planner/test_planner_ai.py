@@ -111,3 +111,9 @@ def test_the_checker_reads_the_notation():
     [unknown] = validate('ai "?" schema="[{name: text}]" -> found\nreturn found[0].nmae + "!"').diagnostics
     [mistyped] = validate('ai "?" schema="[{name: txt}]" -> found').diagnostics
     assert "did you mean 'name'" in str(unknown) and "did you mean 'text'" in str(mistyped)
+
+
+def test_a_reply_keeps_the_digits_of_its_numbers(chat):
+    registry = registry_with(chat.will_say('{"price": 1.50}'))
+    plan = 'ai "Price?" schema="{price: number}" -> found\nreturn str(found.price)'
+    assert run_qplan_sync(plan, registry=registry).result == "1.50"
