@@ -15,8 +15,6 @@ from .kinds import Future
 from .numbers import EXACT, LARGEST, NUMBER_TYPES, Exact, Number, Written, from_float, shortest_text, to_python
 
 MAX_NESTING = 200
-#: A copy that has got to this many items is measured before it goes on.
-_LARGE = 200_000
 #: The items that are copied, and the lists and objects that are measured, between two checkpoints.
 _STRIDE = 8192
 #: About as many rows as stay in a processor's cache from one pass over them to the next.
@@ -86,12 +84,13 @@ def plain_copy(value: Any, name: str = "the value", exact_as: Callable[[Number],
     if type(value) is str:
         reserve(len(value), 0)
         return value
-    if value is None or type(value) is bool:
+    if value is None or type(value) is bool or (type(value) is float and value % 1 > 0):
         return value
     items = 0
     characters = 0
     next_checkpoint = _STRIDE
     is_measured = False
+    sampled: set[int] = set()
 
     def copy(value: Any, depth: int) -> Any:
         nonlocal items, characters, next_checkpoint, is_measured
@@ -105,9 +104,11 @@ def plain_copy(value: Any, name: str = "the value", exact_as: Callable[[Number],
                 spend(_STRIDE)
                 next_checkpoint = items + _STRIDE
                 # Repeated parts can make a copy far larger than its source: find out before it fills the memory.
-                if items > _LARGE and not is_measured:
+                # Measuring takes as long as copying, so it waits until a checkpoint comes to the same part again.
+                if id(value) in sampled and not is_measured:
                     is_measured = True
                     reserve(measure(root), 0)
+                sampled.add(id(value))
                 if items + characters > current.get().value_size:
                     raise current.get().too_large()
             # The loop goes over the copy, since the host may change `value` while this runs in a thread.
