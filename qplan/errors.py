@@ -38,6 +38,8 @@ class PlanFailed(QPlanError):
 
     line: int | None = None
     step: str | None = None
+    #: Where `line` is inside a function: its name and the line of its call, and so on outward.
+    calls: Sequence[Sequence[Any]] = ()
     module: str | None = None
     code: Any = None
     ctx: Any = None
@@ -67,7 +69,8 @@ class PlanFailed(QPlanError):
     def __str__(self) -> str:
         places = (("line", self.line), ("step", self.step), ("module", self.module))
         where = ", ".join(f"{kind} {name}" for kind, name in places if name is not None)
-        return f"{where}: {self.message}" if where else self.message
+        calls = "; ".join(f"in {function}, called on line {line}" for function, line in self.calls)
+        return (f"{where}: " if where else "") + self.message + (f" ({calls})" if calls else "")
 
 
 class LimitExceeded(PlanFailed):

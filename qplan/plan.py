@@ -12,6 +12,7 @@ from .check.step_options import StepOutline
 from .compile.program import Program
 from .environment import Environment
 from .errors import Diagnostic, LimitExceeded, PlanAborted, PlanInvalid
+from .modules.description import Module
 from .options import AllOptions, CheckOptions, EnvironmentOptions, RunOptions, check_options, environment_of
 from .params import param_names, param_values, refuse_missing
 from .policy.limits import Limits
@@ -158,7 +159,7 @@ class Plan:
 
         check_options(options, RunOptions)
         on_event = options.get("on_event")
-        ids = [step.id for step in self._prepared.checked.outline.steps.values()]
+        ids = [step.id for step in self._prepared.checked.all_steps]
         return Run(ids, [on_event] if on_event else [], lambda control: self._run(options, control))
 
     async def _run(self, options: RunOptions, control: Run | None) -> ExecutionContext:
@@ -205,6 +206,12 @@ class Plan:
             control=control,
             seconds=preparation.seconds,
         )
+
+    def _as_module(self, default_id: str | None = None) -> Module:
+        """What a registry makes of it."""
+        from .saved_plans import saved_plan_module
+
+        return saved_plan_module(self, self._prepared.checked, self._prepared.flows, self.run, default_id)
 
     def _ready(
         self, params: Mapping[str, Any], limits: Limits, permissions: Permissions, traced: bool

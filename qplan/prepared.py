@@ -64,7 +64,8 @@ class Prepared:
         self.untrusted: list[Diagnostic] = []
         if may_reach_trusted(self.checked, origins):
             self.untrusted = self.flows.untrusted
-            self.checked.facts.exact_tests = self.flows.exact_tests
+            for body in (self.checked, *self.checked.functions.values()):
+                body.facts.exact_tests = self.flows.exact_tests
 
     @cached_property
     def flows(self) -> PlanFlows:

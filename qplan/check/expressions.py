@@ -12,6 +12,7 @@ from ..values.budget import checkpoint
 from ..values.numbers import parse_number
 from ..values.shapes import ANY, NOTHING, NULL, Shape
 from ..values.text import to_text
+from .definitions import Function, FunctionUse
 from .names import Names
 from .report import Hint
 
@@ -204,15 +205,28 @@ class ExpressionChecker:
     # Functions and operators
 
     def _function_call(self, node: n.FunctionCall) -> Shape:
+        if use := self.names.resolver.resolved.calls.get(node):
+            self._require_pure(node, use.function)
+            return self.own_function(node, use)
         builtin = self.functions.get(node)
         if builtin is None:
-            for argument in node.arguments:
+            for argument in (*node.arguments, *(each.value for each in node.named)):
                 self.shape(argument)
             return ANY
         first, *others = node.arguments
         hint = None if builtin.parameters == "x" else f"write {builtin.form}"
         first_shape = self.needs(first, builtin.takes, f"{builtin.name}()", hint)
         return builtin.result([first_shape, *map(self.value, others)])
+
+    def own_function(self, call: n.Node, use: FunctionUse) -> Shape:
+        return use.function.result(call, [self.shape(argument) for argument in use.arguments])
+
+    def _require_pure(self, node: n.FunctionCall, function: Function) -> None:
+        if function.impure_at:
+            line = self.report.source.line(function.impure_at.start)
+            message = f"'{function.name}' does more than compute, on line {line}, so it cannot stand in an expression"
+            arguments = "".join(f" {name}=…" for name in function.parameters)
+            self.report.error(node, "def", message, f"call it on its own line: `{function.name}{arguments} -> result`")
 
     def _unary(self, node: n.Unary) -> Shape:
         operand = node.operand

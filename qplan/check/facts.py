@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..diagnostics import Diagnostic
 from ..modules.description import Module, Operation, Parameter
 from ..syntax import nodes as n
 from ..syntax.parser import Tree
-from ..values.shapes import Shape
+from ..values.shapes import NOTHING, Shape
+from .definitions import Function
 from .header import Meta
 from .outline import Outline
 from .resolver import Resolved
+from .step_options import StepOutline
 
 
 class Read(NamedTuple):
@@ -61,6 +64,8 @@ class Facts:
         self.reads: dict[n.Name, Read] = {}
         self.calls: dict[n.Action, CallFacts] = {}
         self.results: dict[n.Step, DefaultResult] = {}
+        #: The value of the plan, or of the function.
+        self.returned = NOTHING
         #: The `in` tests that let a value through to a trusted parameter. The analysis of flows finds them.
         self.exact_tests: set[n.Compare] = set()
 
@@ -72,6 +77,15 @@ class Checked(NamedTuple):
     resolved: Resolved
     facts: Facts
     diagnostics: list[Diagnostic]
+    #: The body of each function, after those that it calls. The plan's `facts.calls` has their calls too.
+    functions: Mapping[str, Checked] = {}
+    #: Set if this is such a body.
+    function: Function | None = None
+
+    @property
+    def all_steps(self) -> list[StepOutline]:
+        """Those of its functions too."""
+        return [step for each in (self, *self.functions.values()) for step in each.outline.steps.values()]
 
     @property
     def variables(self) -> list[str]:

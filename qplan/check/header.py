@@ -11,7 +11,7 @@ from ..syntax import nodes as n
 from ..syntax.tokens import identifier
 from .report import Report
 
-_KNOWN = ("title", "summary", "version", "since", "params")
+_KNOWN = ("title", "summary", "version", "since", "params", "id")
 
 
 class Meta(NamedTuple):
@@ -23,6 +23,8 @@ class Meta(NamedTuple):
     since: str | None = None
     params: tuple[str, ...] = ()
     optional_params: tuple[str, ...] = ()
+    #: Its id as a module of other plans.
+    id: str | None = None
 
 
 def read_header(lines: tuple[n.HeaderLine, ...], report: Report) -> Meta:

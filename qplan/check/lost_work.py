@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Mapping
 
 from ..syntax import nodes as n
+from .definitions import FunctionUse
 from .facts import Facts
 from .report import Report
 
@@ -15,11 +17,11 @@ LOST_WORK_CODES = ("unused-result", "lost-change")
 _HOLD_NO_STATEMENT = (n.Assign, n.Action, n.Print, n.Return, n.Yield)
 
 
-def check_lost_work(body: n.Body, facts: Facts, report: Report) -> None:
+def check_lost_work(body: n.Body, facts: Facts, uses: Mapping[n.Node, FunctionUse], report: Report) -> None:
     if any(each.severity == "error" for each in report.findings):
         return  # What is known of a wrong plan is too little to go by.
-    if any(_only_gives_a_value(node, facts) for node in facts.calls):
-        _check_calls(body, False, False, facts, report)
+    if unbound := _unbound_pure_calls(facts, uses):
+        _check_calls(body, False, False, unbound, facts, report)
     if any(type(name) is n.Target for name in facts.reads):  # A target is read only where a part of it is set.
         _check_changes(body, facts, report)
 
@@ -27,27 +29,33 @@ def check_lost_work(body: n.Body, facts: Facts, report: Report) -> None:
 # Pure calls
 
 
-def _only_gives_a_value(node: n.Action, facts: Facts) -> bool:
-    if node.target or node not in facts.calls:
-        return False
-    return all(each.traits.pure and not each.traits.for_show for each in facts.calls[node].possible_operations)
+def _unbound_pure_calls(facts: Facts, uses: Mapping[n.Node, FunctionUse]) -> set[n.Node]:
+    calls = [
+        node
+        for node, call in facts.calls.items()
+        if not node.target and all(each.traits.pure and not each.traits.for_show for each in call.possible_operations)
+    ]
+    of_functions = [node for node, use in uses.items() if not (use.function.impure_at or use.function.may_refuse)]
+    return {*calls, *(node for node in of_functions if type(node) is n.Action and not node.target)}
 
 
-def _check_calls(body: n.Body, in_step: bool, may_be_result: bool, facts: Facts, report: Report) -> None:
+def _check_calls(
+    body: n.Body, in_step: bool, may_be_result: bool, unbound: set[n.Node], facts: Facts, report: Report
+) -> None:
     """`may_be_result` says whether the value of this block's last action may become its step's result."""
     is_last = may_be_result
     for node in reversed(body):
-        if type(node) is n.Action and not is_last and _only_gives_a_value(node, facts):
+        if type(node) is n.Action and not is_last and node in unbound:
             _report_call(node, in_step, report)
         if type(node) in (n.Action, n.Print):
             is_last = False
         elif type(node) is n.Step:
             result = facts.results.get(node)
-            _check_calls(node.body, True, result is not None and result.uses_last, facts, report)
+            _check_calls(node.body, True, result is not None and result.uses_last, unbound, facts, report)
         else:
             for block in _blocks(node):
                 is_apart = type(node) is n.Each and node.is_parallel
-                _check_calls(block, in_step, is_last and not is_apart, facts, report)
+                _check_calls(block, in_step, is_last and not is_apart, unbound, facts, report)
         if may_be_result and not is_last and type(node) not in _HOLD_NO_STATEMENT:
             # A way out may pass over the actions that follow.
             is_last = any(type(inner) in (n.Exit, n.Jump) for inner in n.walk([node], _HOLD_NO_STATEMENT))

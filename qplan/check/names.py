@@ -143,6 +143,9 @@ class Names:
         is_step = self.symbols[node].step is not None
         if state & CLASH:
             self._report_clash(node, name)
+        elif not state & SET and self._is_outside(name):
+            message = f"'{name}' is outside the function, which reads only its parameters"
+            self.report.error(node, "unknown-name", message, f"add {name} to its parameters, and pass it in each call")
         elif guarded:
             if not state & SET and not is_step:
                 message = f"'{name}' is never set before this point"
@@ -158,6 +161,10 @@ class Names:
                 self._warned.add(slot)
                 hint = f"set it on every path, or write `{name} ?? default`"
                 self.report.warn(node, "maybe-unset", f"'{name}' is set on only some paths to here", hint)
+
+    def _is_outside(self, name: str) -> bool:
+        outside = self.resolver.outside
+        return outside is not None and outside.defines(name) and not self.resolver.table.defines(name)
 
     # Hints. They are worked out after the walk.
 
@@ -186,6 +193,8 @@ class Names:
             return f"a function's ( follows its name with no space: {name}(…)"
         if self.resolver.modules.has(name):
             return f"a module is called on its own line: `{name} … -> result`"
+        if self.outline.function:
+            return "set it first, or add it to the function's parameters"
         return f'set it first, or declare it with @params "{name}"'
 
     # Conditions

@@ -46,8 +46,10 @@ class Route(NamedTuple):
 
 
 class Outline:
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, function: str | None = None) -> None:
         self.report = report
+        #: The name of the function whose body this is, if it is not the plan's own.
+        self.function = function
         self.steps: dict[n.Step, StepOutline] = {}
         #: The steps that are inside no other.
         self.top: list[StepOutline] = []
@@ -60,6 +62,8 @@ class Outline:
         self.entries: dict[n.Node, int] = {}
         #: The words of statements that did not parse. Any of them may be a name that those define.
         self.doubtful: set[str] = set()
+        #: The names of the functions whose `def` has an error.
+        self.doubtful_functions: set[str] = set()
         self._around: dict[n.Step, _Nesting] = {}
         self._jumps: list[tuple[n.Jump | n.Step, n.Word, _Nesting]] = []
         self._yielding: set[n.Node | None] = set()
@@ -99,10 +103,15 @@ class Outline:
                     self._jump(node, nesting)
                 case n.Broken():
                     self.doubtful |= node.words
+                    self.doubtful_functions |= {word[:-2] for word in node.words if word.endswith("()")}
                     self._yielding.update(outer.owner for outer in nesting.outward())  # It may have been a yield.
                 case n.HeaderLine():
                     message = f"@{node.name} must come before the statements"
                     self.report.error(node, "meta", message, "move it to the top")
+                case n.Def():
+                    self.doubtful_functions.add(node.name.text)
+                    message = "a function is defined at the top level of the plan"
+                    self.report.error(node.name, "misplaced", message, "move it out of every block")
                 case n.Wrapper():
                     message = "plan { … } must wrap the whole file"
                     self.report.error(node, "misplaced", message, "move the rest inside it")
@@ -163,6 +172,8 @@ class Outline:
         siblings.append(step)
         if step.id_span:
             self._claim(step.id, step.id_span, step)
+        if self.function:
+            step.id = f"{self.function}.{step.id}"  # as events and errors name it
         if node.alias:
             self._claim(node.alias.text, node.alias, step)
         if step.jump_to:
@@ -186,7 +197,12 @@ class Outline:
         """Find the innermost block that holds both a jump and its target, and check the ways up to it and down."""
         target = self.by_name.get(name.text)
         if target is None:
-            if name.text not in self.doubtful:
+            if name.text in self.doubtful:
+                return
+            if self.function:
+                message = f"'{self.function}' has no step '{name.text}', and a jump cannot leave a function"
+                self.report.error(name, "unknown-step", message, "`return` a value, and jump after the call")
+            else:
                 message = f"there is no step '{name.text}'"
                 self.report.error(name, "unknown-step", message, lambda: suggest(name.text, self.by_name, "steps"))
             return

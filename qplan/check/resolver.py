@@ -6,7 +6,7 @@ also reports a name that nothing sets, since a module's schema may yet make a ba
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ..keywords import STARTERS
 from ..modules.description import Module
@@ -16,6 +16,7 @@ from ..syntax.hints import function_hint, statement_hint
 from ..values.budget import checkpoint
 from ..values.builtins import FUNCTIONS, Builtin
 from . import slots
+from .definitions import Function, FunctionUse, match_arguments
 from .outline import Outline
 from .registered import RegisteredModules
 from .report import Report
@@ -41,7 +42,7 @@ class Symbol:
 
 
 class SymbolTable:
-    """The names of one scope. A plan is one scope."""
+    """The names of one scope. A plan is one scope, and so is each of its functions."""
 
     def __init__(self, steps: dict[str, StepOutline]) -> None:
         self._steps = steps
@@ -71,10 +72,22 @@ class Resolved:
         self.symbols: dict[n.Name, Symbol] = {}
         self.functions: dict[n.FunctionCall, Builtin] = {}
         self.modules: dict[n.Action, Module] = {}
+        #: The actions and the expressions that call a function of the plan's own.
+        self.calls: dict[n.Node, FunctionUse] = {}
 
 
 class Resolver:
-    def __init__(self, outline: Outline, modules: RegisteredModules, report: Report) -> None:
+    def __init__(
+        self,
+        outline: Outline,
+        modules: RegisteredModules,
+        report: Report,
+        functions: dict[str, Function],
+        outside: SymbolTable | None = None,
+    ) -> None:
+        self.functions = functions
+        #: For a function's body: the names of the plan around it, which it cannot read.
+        self.outside = outside
         self.outline = outline
         self.modules = modules
         self.report = report
@@ -136,7 +149,11 @@ class Resolver:
         name = node.function
         builtin = FUNCTIONS.get(name)
         count = len(node.arguments)
-        if builtin is None:
+        if name in self.functions:
+            self._own_function(node, self.functions[name], node.arguments, node.named)
+        elif builtin is None:
+            if name in self.outline.doubtful_functions:
+                return
             span = n.Span(node.start, node.start + len(name))
             message = f"there is no function '{name}'"
             self.report.error(span, "unknown-function", message, lambda: self._function_hint(name))
@@ -148,17 +165,38 @@ class Resolver:
         else:
             self.resolved.functions[node] = builtin
 
+    def _own_function(
+        self, node: n.Node, function: Function, by_position: Sequence[n.Expr], named: Sequence[n.Argument]
+    ) -> None:
+        if use := match_arguments(function, node, by_position, named, self.report):
+            self.resolved.calls[node] = use
+
+    def _function_as_action(self, node: n.Action, function: Function) -> None:
+        if node.words:
+            hint = f"every argument has a name, as in {next(iter(function.parameters), 'name')}={node.words[0].text}"
+            self.report.error(node.words[0], "operation", f"the function '{function.name}' takes no word", hint)
+        elif node.is_async:
+            hint = "put the calls in `parallel { … }` or `parallel each`"
+            self.report.error(node, "def", "a function cannot be called with async", hint)
+        else:
+            self._own_function(node, function, (), node.arguments)
+
     def _function_hint(self, name: str) -> str:
         """A word of another language may also be a standard module's id, and is then more likely a habit."""
         habit = function_hint(name, self.modules)
         if self.modules.has(name) and not (habit and self.modules.registry.is_standard(name)):
             return f"'{name}' is a module: write `{name} name=value -> result` on its own line"
-        return habit or suggest(name, FUNCTIONS, "functions")
+        return habit or suggest(name, [*self.functions, *FUNCTIONS], "functions")
 
     def _module(self, node: n.Action) -> None:
         name = node.module.text
+        if name in self.functions:
+            self._function_as_action(node, self.functions[name])
+            return
         if module := self.modules.registry.describe(name):
             self.resolved.modules[node] = module
+            return
+        if name in self.outline.doubtful_functions:
             return
         is_variable = name.partition(".")[0] in self.table.variables
         message = f"there is no module '{name}'"
@@ -171,10 +209,11 @@ class Resolver:
         module_id, _, operation = name.rpartition(".")
         if self.modules.has(module_id):
             return f"write `{module_id} {operation}`"
-        is_typo = closest(name, self.modules.ids) is not None
+        known = [*self.functions, *self.modules.ids]
+        is_typo = closest(name, known) is not None
         if is_variable and not is_typo:
             return f"'{name}' is a variable: write `print {name}`, `return {name}` or `set {name} = …`"
         if name.lower() in STARTERS:
             return statement_hint(name)
         keyword_hint = None if is_typo else statement_hint(name)
-        return keyword_hint or suggest(name, self.modules.ids, "modules")
+        return keyword_hint or suggest(name, known, "modules")

@@ -9,6 +9,8 @@ ERROR = "!"
 
 #: The number of the step that a jump is on its way to, or 0.
 JUMP = ">"
+#: The value of a function.
+RETURNED = "<"
 
 
 def variable(name: str) -> str:

@@ -33,6 +33,8 @@ def follow_paths(body: n.Body, resolver: Resolver, params: Mapping[str, s.Shape]
             walk.assign(name, shape)
         edges.start_walk()
         walk.block(body)
+        if walk.flow.reached or unfollowed:
+            walk.facts.returned = s.union(walk.facts.returned, s.A_NULL)
         if not edges.grew or unfollowed:
             return walk.facts
         if edges.walks == _MOST_WALKS:
@@ -45,7 +47,8 @@ def _statement(walk: Walk, node: n.Statement) -> None:
             assignments.assign(walk, node)
         case n.Action():
             parallel.warn_if_total(walk, node.target, node.arguments)
-            walk.bind(node.target, walk.actions.result(node))
+            use = walk.names.resolver.resolved.calls.get(node)
+            walk.bind(node.target, walk.expressions.own_function(node, use) if use else walk.actions.result(node))
         case n.If():
             _if(walk, node)
         case n.Step():

@@ -101,6 +101,7 @@ def _store_default_result(walk: Walk, outline: StepOutline, opened: OpenStep) ->
 
 def return_(walk: Walk, node: n.Return) -> None:
     fields = {}
+    shape = s.A_NULL
     for item in node.items:
         shape = walk.expressions.shape(item.value if isinstance(item, n.Argument) else item)
         if isinstance(item, (n.Argument, n.Name)):
@@ -111,12 +112,26 @@ def return_(walk: Walk, node: n.Return) -> None:
             hint = "write `return a=… b=…`, or one list"
             walk.report.error(item, "return", "a value among several needs a name", hint)
     if not walk.steps:
-        walk.flow.leave()
+        is_one_name = len(node.items) == 1 and type(node.items[0]) is n.Name
+        _leave_the_plan(walk, node, s.object_shape(fields) if fields and not is_one_name else shape)
         return
     opened = walk.steps[-1]
     if node.items:
         walk.store(slots.result(opened.id), Binding(s.object_shape(fields) if fields else shape))
     opened.ends.append(walk.flow.leave())
+
+
+def _leave_the_plan(walk: Walk, node: n.Return, value: s.Shape) -> None:
+    """Or the function, in the body of one."""
+    if walk.outline.function and _holds_future(value):
+        walk.report.error(node, "def", "a future cannot leave its function", walk.expressions.modules.join_hint)
+    walk.facts.returned = s.union(walk.facts.returned, value)
+    walk.flow.leave()
+
+
+def _holds_future(shape: s.Shape) -> bool:
+    parts = filter(None, (shape.item, shape.rest, *shape.fields.values()))
+    return shape.kinds & ~s.NULL == s.FUTURE or any(map(_holds_future, parts))
 
 
 def jump(walk: Walk, node: n.Jump | n.Step) -> None:

@@ -8,12 +8,13 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, wraps
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import click
 
-from ..errors import QPlanError
+from ..errors import PlanInvalid, QPlanError
 from ..modules.forms import describe_module, modules_in
 from ..modules.registry import ModuleRegistry
 from ..policy.limits import Limits
@@ -21,7 +22,7 @@ from ..policy.permissions import Permissions
 from ..spelling import suggest
 from ..values.numbers import parse_number
 from .inputs import import_modules
-from .report import only_json
+from .report import diagnostics_text, only_json
 
 if TYPE_CHECKING:
     from ..host.session import Session
@@ -31,7 +32,7 @@ T = TypeVar("T")
 
 _MODULE_OPTIONS = (
     click.option(
-        "-m", "--module", "modules", multiple=True, metavar="FILE.py|NAME", help="Add the modules of a Python file."
+        "-m", "--module", "modules", multiple=True, metavar="FILE|NAME", help="Add a Python file's modules, or a plan."
     ),
     click.option("--bundle", metavar="FILE", help="Mount the modules of a bundle."),
     click.option("--mcp", multiple=True, metavar="CONFIG", help="Add the tools of the MCP servers in a JSON file."),
@@ -95,7 +96,7 @@ class Setup:
             return
         from ..host.bundle_files import open_session
 
-        mounts = [each for each in self._imported if hasattr(each, "mount")]
+        mounts = [each for each in self._imported.values() if hasattr(each, "mount")]
         async with open_session(self.bundle, self.mcp, mounts) as session:
             yield self._opened(session)
 
@@ -119,20 +120,26 @@ class Setup:
             raise QPlanError(str(error)) from None
 
     @cached_property
-    def _imported(self) -> list[ModuleType]:
-        return [import_modules(name) for name in self.modules]
+    def _imported(self) -> dict[str, ModuleType]:
+        return {name: import_modules(name) for name in self.modules if name not in self._plans}
+
+    @property
+    def _plans(self) -> list[str]:
+        return [name for name in self.modules if name.endswith((".qp", ".qplan"))]
 
     @property
     def _needs_session(self) -> bool:
-        return bool(self.bundle or self.mcp or any(hasattr(each, "mount") for each in self._imported))
+        return bool(self.bundle or self.mcp or any(hasattr(each, "mount") for each in self._imported.values()))
 
     def _opened(self, session: Session | None) -> Opened:
         registry = session.registry if session else ModuleRegistry()
-        for name, imported in zip(self.modules, self._imported):
+        for name, imported in self._imported.items():
             if not hasattr(imported, "mount"):
                 _register(registry, name, imported)
         for api in self.openapi:
             _register_api(registry, _Api.typed_as(api))
+        for path in self._plans:
+            _register_plan(registry, path)
         granted = self._permissions()
         options: HostOptions = {"permissions": granted}
         if session:
@@ -141,7 +148,7 @@ class Setup:
         return Opened(registry, limits, options.get("permissions") or granted, options, session)
 
     def _permissions(self) -> Permissions:
-        loaded = [*self.protected, *self.mcp, *(_Api.typed_as(api).file for api in self.openapi)]
+        loaded = [*self.protected, *self.mcp, *self._plans, *(_Api.typed_as(api).file for api in self.openapi)]
         if self.bundle:
             loaded.append(self.bundle)
         try:
@@ -183,6 +190,21 @@ def _register_api(registry: ModuleRegistry, api: _Api) -> None:
         if module.id in registry:
             raise QPlanError(f"--openapi {api.name}: there is a module '{module.id}' already; choose another name")
         registry.register(module)
+
+
+def _register_plan(registry: ModuleRegistry, path: str) -> None:
+    """`-m FILE.qp`. It may call every Python module, and the plans that are named before it."""
+    from ..files import read_text
+    from ..plan import Plan
+
+    source = read_text(path)
+    try:
+        module = Plan(source, registry=registry)._as_module(Path(path).stem)
+        registry.register(module, replace=registry.is_standard(module.id))
+    except PlanInvalid as error:
+        raise QPlanError(f"-m {path} has errors:\n{diagnostics_text(path, source, error.diagnostics)}") from None
+    except ValueError as error:
+        raise QPlanError(f'-m {path}: {str(error).partition("; pass replace")[0]}; name it with @id "name"') from None
 
 
 def _limit(pair: str) -> tuple[str, Any]:

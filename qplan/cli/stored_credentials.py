@@ -32,7 +32,7 @@ def _credentials_of(run: RunInfo) -> Iterator[str]:
     yield from credentials_in(run.params)
     tree = parse(run.source)
     lines = set()
-    for node in n.walk(tree.body):
+    for node in tree.walk():
         if isinstance(node, n.Assign):
             yield from credentials_in({node.target.name: constant(node.value)})
         elif isinstance(node, n.Action) and node.target and is_credential_name(node.target.name):

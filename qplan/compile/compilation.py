@@ -1,4 +1,4 @@
-"""The state of compiling one plan, which the rule for each kind of statement reads and changes."""
+"""The state of compiling a plan or a function, which the rule for each kind of statement reads and changes."""
 
 from __future__ import annotations
 
@@ -25,8 +25,10 @@ class EnclosingStep(NamedTuple):
 
 
 class Compilation:
-    def __init__(self, checked: Checked, traced: bool, statement: Callable[[Compilation, n.Statement], Code]) -> None:
-        self.w = Writer()
+    def __init__(
+        self, w: Writer, checked: Checked, traced: bool, statement: Callable[[Compilation, n.Statement], Code]
+    ) -> None:
+        self.w = w
         self.checked = checked
         self.outline = checked.outline
         self.facts = checked.facts
@@ -35,6 +37,9 @@ class Compilation:
         self.blocks = Blocks(self.w, checked, self._located)
         self.exits = self.blocks.exits
         self._statement = statement
+        #: If this is a function's body: the function, and the loop that its `return` leaves.
+        self.function = checked.function
+        self.function_frame = Frame()
         #: The ids of the steps around the present point, from the outermost in.
         self.step_ids: tuple[str, ...] = ()
         #: The step that a `->` or `return` here belongs to.
@@ -59,7 +64,7 @@ class Compilation:
         return code
 
     def move_to(self, node: n.Node) -> None:
-        self.w.move_to(Location(self.checked.tree.source.line(node.start), self.step_ids))
+        self.w.move_to(Location(self.checked.tree.source.line(node.start), self.step_ids, self.outline.function))
 
     def key(self, node: n.Statement) -> str:
         """A statement's line and offset. Stored runs know it by this, so it must never change."""
@@ -70,8 +75,15 @@ class Compilation:
 
     def has_changes(self, node: n.Statement) -> bool:
         """Whether any call inside the statement may change something outside the run."""
-        operations = (self.facts.calls[inner].operation for inner in n.walk([node]) if type(inner) is n.Action)
-        return any(operation is None or operation.is_change for operation in operations)
+        for inner in n.walk([node]):
+            if use := self.checked.resolved.calls.get(inner):
+                if use.function.has_changes:
+                    return True
+            elif type(inner) is n.Action:
+                operation = self.facts.calls[inner].operation
+                if operation is None or operation.is_change:
+                    return True
+        return False
 
     def bind(self, target: n.Target | None, value: ast.expr) -> Code:
         """`-> target`, or an action without one."""

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from ..check.facts import Checked
 from .compilation import Compilation
+from .functions import compile_functions
 from .program import Program
 from .statements import statement
+from .writer import Writer
 
 
 def compile_plan(checked: Checked, traced: bool) -> Program:
     """Only `traced` code reports its steps and loops, so a run with no listener pays nothing for events."""
-    compilation = Compilation(checked, traced, statement)
-    blocks = compilation.blocks
+    w = Writer()
+    compile_functions(checked, lambda body: Compilation(w, body, traced, statement))
+    blocks = Compilation(w, checked, traced, statement).blocks
     main, _ = blocks.unit(lambda: blocks.block(checked.tree.body, None))
-    return Program(main, compilation.w.constants, compilation.w.locations)
+    return Program(main, w.constants, w.locations)

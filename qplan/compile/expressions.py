@@ -6,6 +6,7 @@ import ast
 from typing import assert_never
 
 from ..check import slots
+from ..check.definitions import FunctionUse
 from ..check.facts import Checked
 from ..syntax import nodes as n
 from ..syntax.written import constant_key, is_over_entries, spelled
@@ -30,6 +31,7 @@ class ExpressionCompiler:
         self.facts = checked.facts
         self.symbols = checked.resolved.symbols
         self.functions = checked.resolved.functions
+        self.function_uses = checked.resolved.calls
         self.origins = Origins(w, checked)
 
     def value(self, node: n.Expr, mode: int = LENIENT) -> ast.expr:
@@ -186,6 +188,8 @@ class ExpressionCompiler:
     # Functions and operators
 
     def _function_call(self, node: n.FunctionCall) -> ast.expr:
+        if use := self.function_uses.get(node):
+            return self.own_function(node, use, LENIENT)
         builtin = self.functions[node]
         first = n.ungrouped(node.arguments[0])
         if builtin.name == "floor" and type(first) is n.Arithmetic and first.operators[-1] == "/":
@@ -193,6 +197,16 @@ class ExpressionCompiler:
         mode = LENIENT if builtin.takes & s.NULL else NOT_NULL
         arguments = [self.typed(argument, mode) for argument in node.arguments]
         return builtin_call(self.w, builtin, arguments)
+
+    def own_function(self, call: n.Node, use: FunctionUse, mode: int) -> ast.expr:
+        w = self.w
+        function = w.defined[use.function.name]
+        holes = {"F": w.constant(function), "X": [self.value(argument, mode) for argument in use.arguments]}
+        if function.keeps_locals:
+            return w.expr("await (scope.run.functions.get(F) or bind_function(scope, F))(scope, *X)", **holes)
+        return w.expr(
+            "await call_function(scope, F, AT, PLACE, *X)", AT=call.start, PLACE=w.constant(w.location), **holes
+        )
 
     def _unary(self, node: n.Unary) -> ast.expr:
         w = self.w

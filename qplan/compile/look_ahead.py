@@ -16,31 +16,42 @@ from ..syntax import nodes as n
 from .blocks import Blocks
 from .compilation import Compilation
 from .expressions import ExpressionCompiler
+from .functions import compile_functions
 from .program import Program
 from .statements import statement
-from .writer import Code
+from .writer import Code, Writer
 
 _LOOPS = (n.Each, n.While)
 
 
 def compile_look_ahead(checked: Checked, reviewed_reads: Collection[str]) -> Program:
     """`reviewed_reads` are the keys of the reads that are reviewed as changes are."""
-    compilation = _LookAheadCompilation(checked, reviewed_reads)
-    blocks = compilation.blocks
+    w = Writer()
+
+    def compilation_of(body: Checked) -> Compilation:
+        if body.function and not body.function.impure_at:  # Given known arguments, it meets nothing unknown.
+            return Compilation(w, body, False, statement)
+        return _LookAheadCompilation(w, body, checked, reviewed_reads)
+
+    compile_functions(checked, compilation_of)
+    blocks = compilation_of(checked).blocks
     main, _ = blocks.unit(lambda: blocks.block(checked.tree.body, None))
-    return Program(main, compilation.w.constants, compilation.w.locations)
+    return Program(main, w.constants, w.locations)
 
 
 class _LookAheadCompilation(Compilation):
-    def __init__(self, checked: Checked, reviewed_reads: Collection[str]) -> None:
-        super().__init__(checked, False, statement)
+    """`checked` is the `plan` itself, or the body of one of its functions."""
+
+    def __init__(self, w: Writer, checked: Checked, plan: Checked, reviewed_reads: Collection[str]) -> None:
+        super().__init__(w, checked, False, statement)
+        self._plan = plan
         self.blocks = _LookAheadBlocks(self)
         self.exits = self.blocks.exits
         self.expressions = _LookAheadExpressions(self.w, checked)
         self._reviewed_reads = reviewed_reads
         self._handling_steps = {step.id for step in self.outline.steps.values() if step.then != "fail"}
         goes_back = any(route.is_backward for route in self.outline.routes.values())
-        self._past_the_end = set(() if goes_back else self._after_the_last_change(checked.tree.body))
+        self._past_the_end = set(() if goes_back or self.function else self._after_the_last_change(checked.tree.body))
 
     def _located(self, node: n.Statement) -> Code:
         if node in self._past_the_end:
@@ -59,19 +70,36 @@ class _LookAheadCompilation(Compilation):
         if self.yields and any(type(node) is n.Yield for node in n.walk(nodes, not_into=(n.Each,))):
             unknown.add(self.yields)
         handler = w.code("scope.forget(SLOTS)", SLOTS=w.constant(tuple(unknown)))
-        if any(type(node) is n.Action and self._ends_the_view(node) for node in n.walk(nodes)):
+        if any(type(node) is n.Action and self._ends_the_view(node) for node in self._reached(nodes)):
             handler = w.code("raise EndOfView")
         elif self._may_leave(nodes, is_turn):
             handler += w.code("raise")
         return w.code("try: BODY\nexcept unknown: HANDLER", BODY=code or w.code("pass"), HANDLER=handler)
 
+    def _reached(self, nodes: Sequence[n.Node]) -> Iterator[n.Node]:
+        """The nodes and all that is in them, with the bodies of the functions that they call in place of the calls."""
+        seen = set()
+        pending = [(self.checked, nodes)]
+        while pending:
+            checked, body = pending.pop()
+            for node in n.walk(body):
+                use = checked.resolved.calls.get(node)
+                if use is None:
+                    yield node
+                elif use.function not in seen:
+                    seen.add(use.function)
+                    pending.append((self._plan.functions[use.function.name], use.function.node.body))
+
     def _is_reviewed(self, node: n.Node) -> bool:
-        return type(node) is n.Action and (self.has_changes(node) or self.key(node) in self._reviewed_reads)
+        if type(node) is not n.Action:
+            return False
+        operation = self._plan.facts.calls[node].operation
+        return operation is None or operation.is_change or self.key(node) in self._reviewed_reads
 
     def _ends_the_view(self, node: n.Action) -> bool:
         if self._is_reviewed(node):
             return False
-        operation = self.facts.calls[node].operation
+        operation = self._plan.facts.calls[node].operation
         return not (operation and operation.traits.may_run_ahead)
 
     def _may_leave(self, nodes: Sequence[n.Node], is_turn: bool) -> bool:
@@ -80,7 +108,7 @@ class _LookAheadCompilation(Compilation):
         routes = self.outline.routes
         if any(routes[node].target.node not in inside for node in inside if node in routes):
             return True
-        if any(type(node) is n.Exit and node.word == "stop" for node in inside):
+        if any(type(node) is n.Exit and node.word == "stop" for node in self._reached(nodes)):
             return True
         loop_exits = {node.word for node in n.walk(nodes, not_into=_LOOPS) if type(node) is n.Exit}
         if "break" in loop_exits or ("continue" in loop_exits and not is_turn):
@@ -89,12 +117,13 @@ class _LookAheadCompilation(Compilation):
         for node in n.walk(nodes, not_into=(n.Step,)):
             if (type(node) is n.Return and node not in end_of_step) or (type(node) is n.Exit and node.word == "skip"):
                 return True
-        return any(type(node) is n.Fail for node in inside) and not self._handling_steps.isdisjoint(self.step_ids)
+        may_fail = any(type(node) is n.Fail for node in self._reached(nodes))
+        return may_fail and not self._handling_steps.isdisjoint(self.step_ids)
 
     def _after_the_last_change(self, body: n.Body) -> Iterator[n.Statement]:
         """Looking into these could find nothing, and their calls would be wasted if the reviewer refuses."""
         for node in reversed(body):
-            if any(map(self._is_reviewed, n.walk([node]))):
+            if any(map(self._is_reviewed, self._reached([node]))):
                 if isinstance(node, (n.Step, n.Block)):
                     yield from self._after_the_last_change(node.body)
                 return

@@ -34,7 +34,8 @@ def is_quick(nodes: Iterable[n.Node], checked: Checked, exits: tuple[str, ...]) 
             case n.Compare():
                 return node.operator not in ("in", "not in")
             case n.FunctionCall():
-                return checked.resolved.functions[node].is_quick
+                builtin = checked.resolved.functions.get(node)
+                return builtin is not None and builtin.is_quick
             case n.Assign():
                 return not node.keys
             case n.Exit():

@@ -19,16 +19,18 @@ class Stretches:
     def __init__(self, checked: Checked) -> None:
         self.outline = checked.outline
         self.calls = checked.facts.calls
+        self.function_uses = checked.resolved.calls
         #: Whether the plan has calls that could overlap at all.
         self.any = sum(map(self.is_slow_read, self.calls)) > 1
         self._barriers: dict[n.Statement, bool] = {}
         if self.any:
             # A `return` at the end of a step keeps nothing from running.
             last_statements = [step.body[-1] for step in self.outline.steps if step.body]
-            self._barriers = {node: False for node in last_statements if type(node) is n.Return}
+            self._barriers = {node: self._calls_function(node) for node in last_statements if type(node) is n.Return}
 
     def is_slow_read(self, node: n.Statement) -> bool:
-        operation = self.calls[node].operation if type(node) is n.Action and not node.is_async else None
+        call = self.calls.get(node) if type(node) is n.Action and not node.is_async else None
+        operation = call.operation if call else None
         return operation is not None and operation.read_only and not operation.traits.pure
 
     def is_independent(self, node: n.Statement) -> bool:
@@ -44,8 +46,12 @@ class Stretches:
 
     def is_barrier(self, node: n.Statement) -> bool:
         if node not in self._barriers:
-            self._barriers[node] = self._is_barrier(node)
+            self._barriers[node] = self._calls_function(node) or self._is_barrier(node)
         return self._barriers[node]
+
+    def _calls_function(self, node: n.Statement) -> bool:
+        """One of the plan's own may `fail`, and runs only in the plan's own line of work."""
+        return bool(self.function_uses) and any(inner in self.function_uses for inner in n.walk([node]))
 
     def _is_barrier(self, node: n.Statement) -> bool:
         match node:

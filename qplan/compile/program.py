@@ -12,6 +12,9 @@ from ..modules.description import Module, Operation, Parameter
 
 #: What a slot holds before it is set. Compiled code spells it `...`, which loads faster than a name.
 UNSET: Any = ...
+#: The cells that every run provides: the turns left before the meter is due, the largest size of a value, and a size
+#: up to which a new value need not be reported to the meter.
+METERED = ("fuel", "most", "small")
 
 
 class Location(NamedTuple):
@@ -19,6 +22,8 @@ class Location(NamedTuple):
 
     line: int
     steps: tuple[str, ...]
+    #: The function that it stands in. Its `steps` are then those inside that function.
+    function: str | None = None
 
     @property
     def step(self) -> str | None:
@@ -38,6 +43,17 @@ class Unit:
         code = self._build()
         self._build = lambda: code  # which frees the syntax tree
         return code
+
+
+@dataclass(slots=True, eq=False)
+class FunctionCode:
+    """A function that the plan defines."""
+
+    unit: Unit
+    #: The slots of its parameters.
+    parameters: tuple[str, ...]
+    #: Whether its variables are Python's own locals, and its parameters those of the unit. That is much faster to call.
+    keeps_locals: bool
 
 
 @dataclass(slots=True)

@@ -60,6 +60,8 @@ def statement(c: Compilation, node: n.Statement) -> Code:
 
 def _action(c: Compilation, node: n.Action) -> Code:
     w = c.w
+    if use := c.checked.resolved.calls.get(node):
+        return c.bind(node.target, c.expressions.own_function(node, use, PRESENT))
     call = c.facts.calls[node]
     arguments = w.object({passed.name: c.expressions.value(passed.value, PRESENT) for passed in call.arguments})
     site = w.constant(_site(c, node))

@@ -153,6 +153,9 @@ def _default_result(c: Compilation, current: EnclosingStep) -> Code:
 
 def return_(c: Compilation, node: n.Return) -> Code:
     value = _returned(c, node) if node.items else None
+    if c.step is None and c.function:
+        code = c.w.store(slots.RETURNED, value)
+        return code if node is c.function.node.body[-1] else code + c.exits.leave(c.function_frame, "break")
     if c.step is None:
         return c.w.code("raise Ending('completed', X)", X=value)
     code = c.w.store(slots.result(c.step.outline.id), value) if value else []

@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any, TypeVar
 
 from ..values.numbers import Exact
-from .program import Location, Unit
+from .program import METERED, FunctionCode, Location, Unit
 from .templates import builder
 
 Code = list[ast.stmt]
@@ -17,9 +17,6 @@ _Node = TypeVar("_Node", bound=ast.AST)
 
 _LOAD = ast.Load()
 _STORE = ast.Store()
-#: The cells that every run provides: the turns left before the meter is due, the largest size of a value, and a size
-#: up to which a new value need not be reported to the meter.
-_METERED = ("fuel", "most", "small")
 
 
 class FunctionState:
@@ -41,6 +38,8 @@ class Writer:
     def __init__(self) -> None:
         self.function = FunctionState()
         self.constants: dict[str, Any] = {}
+        #: The plan's own functions that have been compiled so far.
+        self.defined: dict[str, FunctionCode] = {}
         #: The line number of Python code is an index into these. There is no line 0.
         self.locations = [Location(1, ())] * 2
         self.line = 1
@@ -161,8 +160,8 @@ class Writer:
         return unit
 
 
-def unit_of(body: Code, used: Iterable[str], written: Iterable[str]) -> Unit:
-    slots = [*dict.fromkeys(used), *_METERED]
+def unit_of(body: Code, used: Iterable[str], written: Iterable[str], parameters: Iterable[str] = ()) -> Unit:
+    slots = [*dict.fromkeys(used), *METERED]
 
     def build() -> CodeType:
         # Only a function inside another has free variables, so the unit is written inside one that never runs.
@@ -170,6 +169,7 @@ def unit_of(body: Code, used: Iterable[str], written: Iterable[str]) -> Unit:
         snippet = "def outer():\n async def unit(scope):\n  SHARED\n  go = 0\n  BODY"
         (outer,) = builder(snippet, "exec")(1, SHARED=shared, BODY=body)
         outer.args.args = [ast.arg(slot, lineno=1, col_offset=0) for slot in slots]
+        outer.body[0].args.args += [ast.arg(name, lineno=1, col_offset=0) for name in parameters]
         module = compile(ast.Module([outer], []), "<plan>", "exec", dont_inherit=True)
         return _function_in(_function_in(module))
 

@@ -16,6 +16,7 @@ def encoded(error: PlanFailed) -> dict[str, Any]:
         "kind": kind,
         "code": error.code if type(error.code) in (type(None), int, str) else str(error.code),
         **{name: getattr(error, name) for name in _FIELDS},
+        **({"calls": error.calls} if error.calls else {}),
     }
 
 
@@ -25,7 +26,7 @@ def decoded(data: dict[str, Any]) -> PlanFailed:
         error = LimitExceeded(data["code"], "")
     else:
         error = (PermissionDenied if data["kind"] == "denied" else PlanFailed)(data["message"])
-    for name in data.keys() & {*_FIELDS, "code"}:  # Format 1 lacks some.
+    for name in data.keys() & {*_FIELDS, "code", "calls"}:  # Format 1 lacks some.
         setattr(error, name, data[name])
     return error
 

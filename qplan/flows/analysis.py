@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -29,8 +29,9 @@ class PlanFlows:
         self.untrusted = untrusted(checked, self._sinks, found)
         #: The `in` tests that the run must hold to the very item of a list or object.
         self.exact_tests = guards_relied_on(self._sinks, found)
+        known = ChainMap(*(each.facts.shapes for each in (checked, *checked.functions.values())))
         for guard in self._walk.expressions.guards:
-            may_be_text = guard.test and checked.facts.shapes[guard.test.right].kinds & shapes.TEXT
+            may_be_text = guard.test and known[guard.test.right].kinds & shapes.TEXT
             if may_be_text and guard.tested and guard.test not in self.exact_tests:
                 guard.inputs.append(guard.tested)  # Being a part of some text shows nothing.
 

@@ -79,6 +79,8 @@ class Control:
         #: What decides whether, and how often, the present point is reached.
         self.when = when
         self.regions: list[Region] = []
+        #: That of the present `Frame`, since a loop in a function has other slots in each call.
+        self.prefix = ""
         #: The region that takes an error from the present point.
         self.handler: Region | None = None
 
@@ -96,7 +98,7 @@ class Control:
         self.when = mix(self.when, condition)
 
     def head(self, key: Hashable, gate: Value) -> Head:
-        return Head(self.slots, self._changing[key], gate)
+        return Head(self.slots, self._changing[self.prefix, key], gate)
 
     def carry(self, head: Head, *marks: Mark) -> None:
         self.has_learnt |= head.carry(marks)

@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable
 from itertools import islice
 
 from ..check import slots as slot_names
-from ..check.facts import Checked
 from ..check.resolver import Symbol
 from ..syntax import nodes as n
 from ..values import shapes
 from .control import Slots
+from .frames import Frame
 from .graph import (
     ABSENT,
     MOST_FIELDS,
@@ -38,11 +38,9 @@ _MOST_PATHS = 16
 
 class Expressions:
     def __init__(
-        self, checked: Checked, slots: Slots, literal: Value, call: Callable[[n.FunctionCall], Value | None]
+        self, frame: Frame, slots: Slots, literal: Value, call: Callable[[n.FunctionCall], Value | None]
     ) -> None:
-        self._checked = checked
-        self._symbols = checked.resolved.symbols
-        self._reads = checked.facts.reads
+        self.frame = frame
         self._slots = slots
         #: An input of every literal.
         self.literal = literal
@@ -108,7 +106,7 @@ class Expressions:
             source = self.value(clause.source)
             deciding.append(extent(source))
             for target, value in zip(clause.names, loop_values(clause.names, source)):
-                self._locals[self._symbols[target]] = value
+                self._locals[self.frame.checked.resolved.symbols[target]] = value
             for condition in clause.conditions:
                 deciding.append(self.value(condition))
                 self.assume(condition, True)
@@ -121,11 +119,11 @@ class Expressions:
 
     def _held(self, name: n.Name) -> tuple[Value, ...]:
         """What a name may read: a variable, or that and a step's result and error."""
-        symbol = self._symbols[name]
+        symbol = self.frame.checked.resolved.symbols[name]
         if symbol.is_local:
             return (self._locals[symbol],)
-        read = self._reads[name]
-        variable = self._slots[read.slot] if read.slot else ABSENT
+        read = self.frame.checked.facts.reads[name]
+        variable = self._slots[self.frame.prefix + read.slot] if read.slot else ABSENT
         if read.step is None:
             return (variable,)
         return variable, self._slots[slot_names.result(read.step)], self._slots[slot_names.error(read.step)]
@@ -154,7 +152,7 @@ class Expressions:
         for key in keys:
             if type(key) is not n.Const or type(key.value) is not str:
                 value = picked(element(value), self.value(key))
-            elif self.literal.own and self._checked.tree.source.text[key.start] in "\"'":
+            elif self.literal.own and self.frame.checked.tree.source.text[key.start] in "\"'":
                 value = picked(field(value, key.value), self.literal)
             else:
                 value = field(value, key.value)
@@ -188,7 +186,7 @@ class Expressions:
     def _passed(self, test: n.Compare) -> None:
         left = n.ungrouped(test.left)
         root, keys = (left.root, left.keys) if type(left) is n.Path else (left, ())
-        may_be_listed = self._checked.facts.shapes[test.right].kinds & (shapes.LIST | shapes.OBJECT)
+        may_be_listed = self.frame.checked.facts.shapes[test.right].kinds & (shapes.LIST | shapes.OBJECT)
         if type(root) is not n.Name or not may_be_listed or (path := self._keys(keys)) is None:
             return
         known_as = (self.epoch, *self._held(root))

@@ -19,6 +19,8 @@ class Jumps:
         self._routes = routes
         self._control = control
         self._expressions = expressions
+        #: The position of the region that is the whole body.
+        self._outermost = len(control.regions)
         self._jumps_to: dict[n.Step, list[n.Node]] = defaultdict(list)
         for node, route in self._routes.items():
             self._jumps_to[route.target.node].append(node)
@@ -70,7 +72,9 @@ class Jumps:
         return [self._rounds] if node.start < self._rounds_end else []
 
     def _out_to(self, owners: set[n.Node | None]) -> list[Region]:
-        """The regions from the innermost to the outermost of those that have these owners. None is the plan."""
+        """The regions from the innermost to the outermost of those that have these owners. None is the body."""
         regions = self._control.regions
-        first = 0 if None in owners else next(at for at, each in enumerate(regions) if each.owner in owners)
+        first = (
+            self._outermost if None in owners else next(at for at, each in enumerate(regions) if each.owner in owners)
+        )
         return regions[first:][::-1]

@@ -9,12 +9,14 @@ from typing import NamedTuple, assert_never
 from ..check import slots as slot_names
 from ..check.effects import host_of
 from ..check.facts import CallFacts, Checked
+from ..check.outline import Outline
 from ..check.step_options import StepOutline
 from ..syntax import nodes as n
 from ..syntax.written import constant
 from ..values.budget import checkpoint
 from .control import Changing, Control, Head, Region
 from .expressions import Expressions, field_names, loop_values
+from .frames import MOST_WALKED, Frame
 from .graph import ABSENT, MOST_FIELDS, Record, Value, extent, listed, mix, with_field
 from .jumps import Jumps
 from .records import Origins, Source
@@ -44,12 +46,16 @@ def graph_of(checked: Checked, origins: Origins) -> Walk:
 
 class Walk:
     def __init__(self, checked: Checked, origins: Origins, changing: Changing | None) -> None:
-        self.checked = checked
-        self.outline = checked.outline
+        self._functions = checked.functions
+        #: How much of them has been walked, and those that were walked once for all the calls past `MOST_WALKED`.
+        self._walked = 0
+        self._walked_for_all: set[str] = set()
+        #: What picks the round of a backward jump around the calls that lead here.
+        self._outer_rounds: list[Value] = []
         literal = Value([], origins.literals)
         self.control = Control(literal, changing)
         self.slots = self.control.slots
-        self.expressions = Expressions(checked, self.slots, literal, lambda node: None)
+        self.expressions = Expressions(Frame(checked), self.slots, literal, self._function_call)
         self.calls: list[CallSite] = []
         #: What the plan prints and returns, with what decides whether it does.
         self.shown: list[Value] = []
@@ -74,6 +80,14 @@ class Walk:
         self._plan.repeats = Value([])
         self._statements(checked.tree.body)
         self.control.close(self._plan)
+
+    @property
+    def checked(self) -> Checked:
+        return self.expressions.frame.checked
+
+    @property
+    def outline(self) -> Outline:
+        return self.checked.outline
 
     def _block(self, owner: n.Node, body: n.Body) -> None:
         region = self.control.enter("block", owner)
@@ -135,7 +149,7 @@ class Walk:
     # Values
 
     def _store(self, target: n.Target, value: Value) -> None:
-        slot = self.checked.resolved.symbols[target].slot
+        slot = self.expressions.frame.slot(target)
         if value.label is None and value is not ABSENT:
             value.label = target
         self.slots[slot] = value
@@ -153,7 +167,7 @@ class Walk:
     def _assign(self, node: n.Assign) -> None:
         value = self.expressions.value(node.value)
         if node.keys:
-            holder = self.slots[self.checked.resolved.symbols[node.target].slot]
+            holder = self.slots[self.expressions.frame.slot(node.target)]
             keys = self.expressions.mixed(node.keys)
             names = field_names(node.keys)
             self.expressions.read.append(holder)
@@ -165,6 +179,10 @@ class Walk:
             self._store(node.target, value)
 
     def _action(self, node: n.Action) -> None:
+        if value := self._function_call(node):
+            self._may_fail()
+            self._bind(node.target, value)
+            return
         call = self.checked.facts.calls[node]
         arguments = {each.name: self.expressions.value(each.value) for each in call.arguments}
         result = Value([*arguments.values()])
@@ -172,7 +190,7 @@ class Walk:
         when = mix(self.control.when, self._plan.repeats) if node.is_async else self.control.when
         self.calls.append(CallSite(node, arguments, when))
         if not (call.operation and call.operation.traits.pure):
-            result.inputs += self._jumps.rounds_at(node)
+            result.inputs += [*self._outer_rounds, *self._jumps.rounds_at(node)]
             if not all(each.traits.pure or each.traits.trusted for each in call.possible_operations):
                 result.own = (self._source(node, call),)
                 self.sources.append(result)
@@ -182,6 +200,54 @@ class Walk:
     def _source(self, node: n.Action, call: CallFacts) -> Source:
         host = host_of(call)
         return Source(call.module.id, self.checked.tree.source.line(node.start), None if host == "*" else host)
+
+    # Functions
+
+    def _function_call(self, node: n.Action | n.FunctionCall) -> Value | None:
+        """The value, if this calls a function of the plan's own."""
+        use = self.checked.resolved.calls.get(node)
+        if use is None:
+            return None
+        function = use.function
+        arguments = [self.expressions.value(each) for each in use.arguments]
+        if self._walked < MOST_WALKED:
+            self._walked += function.node.end - function.node.start
+            return self._function_body(node, function.name, arguments)
+        # From here on, every source of the plan is taken to bear on all that a function gets, does and gives.
+        everything = Value(self.sources)
+        self.control.when = mix(self.control.when, everything)
+        self.shown.append(everything)
+        if function.name not in self._walked_for_all:
+            self._walked_for_all.add(function.name)
+            self._function_body(node, function.name, [everything] * len(arguments))
+        self._may_fail(everything)
+        if function.impure_at:  # It may `stop`.
+            self.control.branch_to(self._plan, self._plan.ends)
+        return mix(everything)
+
+    def _function_body(self, call: n.Node, name: str, arguments: list[Value]) -> Value:
+        expressions = self.expressions
+        self._may_fail()
+        before = self.slots.mark()
+        caller = (expressions.frame, self._jumps, self._outer_rounds, self._step, self._yields)
+        self._outer_rounds = [*self._outer_rounds, *self._jumps.rounds_at(call)]
+        frame = expressions.frame = expressions.frame.called(call, self._functions[name])
+        self._jumps = Jumps(self.outline.routes, self.control, expressions)
+        self._step = self._yields = None
+        self.control.prefix = frame.prefix
+        for symbol, value in zip(frame.checked.resolved.params, arguments):
+            self.slots[frame.prefix + symbol.slot] = value
+        returned = frame.prefix + slot_names.RETURNED
+        self.slots[returned] = mix()
+        region = self.control.enter("step")
+        self._statements(frame.checked.tree.body)
+        self.control.close(region)
+        value = self.slots[returned]
+        if type(call) is n.FunctionCall:  # It may be passed over, as in `a and f(b)`, and then shows nothing.
+            self.slots.join(region.choice, self.slots.mark(), before)
+        expressions.frame, self._jumps, self._outer_rounds, self._step, self._yields = caller
+        self.control.prefix = expressions.frame.prefix
+        return value
 
     # Branches and loops
 
@@ -356,7 +422,9 @@ class Walk:
         self._step = outer
         if default := self.checked.facts.results.get(node):
             table = self.checked.resolved.table
-            fields = {name: self.slots[table.lookup(name).slot] for name in default.fields}
+            fields = {
+                name: self.slots[self.expressions.frame.prefix + table.lookup(name).slot] for name in default.fields
+            }
             unsure = [self.slots[slot_names.bound(step.id, name)] for name, sure in default.fields.items() if not sure]
             result = _object(fields, Value(unsure))
             if default.uses_last:
@@ -371,6 +439,10 @@ class Walk:
         region = self.control.nearest("step")
         if region is self._plan:
             self.shown += [*values, self.control.when]
+        elif values and region.owner is None:
+            is_object = len(names) > 1 or type(node.items[0]) is n.Argument
+            returned = self.expressions.frame.prefix + slot_names.RETURNED
+            self.slots[returned] = _object(dict(zip(names, values)), mix()) if is_object else values[0]
         elif values and self._step:
             self.slots[slot_names.result(self._step.id)] = (
                 _object(dict(zip(names, values)), mix()) if names else values[0]

@@ -57,6 +57,8 @@ def describe_module(source: Any) -> Module:
     """Raises `ValueError` for a missing or unusable id, and `TypeError` for something that is no module."""
     if inspect.isclass(source):
         source = source()
+    if as_module := getattr(type(source), "_as_module", None):  # a `Plan`
+        return as_module(source)  # type: ignore[no-any-return]
     if framework := framework_of(source):
         return describe_module(as_agent_tool(framework, source))._replace(source=source)
     options = getattr(source, MARK, None)
@@ -83,8 +85,7 @@ def describe_module(source: Any) -> Module:
         operations = {word: _with_traits(each, declared) for word, each in found.items()}
     if name is None:
         raise ValueError(f"{source!r} has no id: give it one, or mark a typed function with @action")
-    if not isinstance(name, str) or not _ID.fullmatch(name):
-        raise ValueError(f"a module needs an id of words joined by '-' or '.', but {source!r} has {name!r}")
+    require_id(name, source)
     return Module(
         id=name,
         description=declared("description") or _docstring(source),
@@ -94,6 +95,11 @@ def describe_module(source: Any) -> Module:
         exclude_in_prompt=bool(declared("exclude_in_prompt")),
         source=source,
     )
+
+
+def require_id(name: object, source: Any) -> None:
+    if not isinstance(name, str) or not _ID.fullmatch(name):
+        raise ValueError(f"a module needs an id of words joined by '-' or '.', but {source!r} has {name!r}")
 
 
 def _docstring(source: Any) -> str:

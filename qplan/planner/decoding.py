@@ -15,11 +15,13 @@ from ..keywords import CONSTANTS, RESERVED, STARTERS
 from ..modules.description import Module, Parameter
 from ..modules.registry import ModuleRegistry
 from ..values import FUNCTIONS
-from .ebnf import Chars, Part, Ref, Syntax, either, many, maybe, write
+from .ebnf import Chars, Part, Ref, Syntax, either, many, maybe, renamed, write
 from .signatures import spell_name, spell_value, spell_word
 
 _WORD_CHARACTERS = string.digits + string.ascii_uppercase + "_" + string.ascii_lowercase
 _LETTER = Chars("[0-9A-Z_a-z]")
+#: Words that start a statement only before certain others.
+_OTHER_STARTERS = ("def", "function", "for", "let", "const", "elif")
 _DIGIT = Chars("[0-9]")
 
 # The tokens and the rules that several others refer to.
@@ -28,7 +30,8 @@ statement, block, expr, logic, path = map(Ref, ("statement", "block", "expr", "l
 
 
 def decoding_grammar(registry: ModuleRegistry | None = None, syntax: Syntax = "lark") -> str:
-    """A grammar for constrained decoding. Every text that it allows parses, and calls only what the registry has.
+    """A grammar for constrained decoding. Every text that it allows parses, and calls only what the registry has,
+    unless it starts with a `def`.
 
     >>> decoding_grammar(syntax="gbnf").startswith("root ::=")
     True
@@ -46,7 +49,33 @@ def grammar_rules(registry: ModuleRegistry) -> dict[str, Part]:
     ]
     calls = {f"module{number}": _call(module) for number, module in enumerate(modules, 1)}
     action: dict[str, Part] = {"action": (maybe("async "), either(*map(Ref, calls)), maybe(" -> ", NAME))}
-    return _statements(bool(calls)) | (action if calls else {}) | calls | _expressions() | _tokens()
+    rules = _statements(bool(calls)) | (action if calls else {}) | calls | _expressions()
+    return rules | _with_functions(rules, [module.id for module in modules]) | _tokens()
+
+
+def _with_functions(rules: dict[str, Part], module_ids: list[str]) -> dict[str, Part]:
+    """The rules for a plan that starts with a `def`.
+
+    No grammar can know the names that a plan defines, so such a plan may call any. Other plans stay narrow.
+    """
+    copied = {name: f"own_{name}" for name in rules if name not in ("start", "plan")}
+    own = {copy: renamed(rules[name], copied) for name, copy in copied.items()}
+    own_statement = Ref("own_statement")
+    own_expr = Ref("own_expr")
+    named = (NAME, "=", own_expr)
+    in_parentheses = either((own_expr, many(", ", own_expr), many(", ", *named)), (*named, many(", ", *named)))
+    parameter = (NAME, maybe("=", either(Ref("NUMBER"), STRING, "true", "false", "null", ("[", "]"), ("{", "}"))))
+    definition = ("def ", Ref("OWN_FUNCTION"), maybe(*parameter, many(", ", *parameter)), ")", Ref("own_block"))
+    call = (Ref("OWN_NAME"), many(Ref("ARGUMENT"), own_expr), maybe(" -> ", NAME))
+    call_in_expression = (Ref("OWN_FUNCTION"), maybe(in_parentheses), ")", many(FIELD))
+    taken = {*STARTERS, *RESERVED, *CONSTANTS, *_OTHER_STARTERS, *FUNCTIONS, *filter(str.isidentifier, module_ids)}
+    return own | {
+        "own_statement": either(own["own_statement"], call),
+        "own_operand": either(own["own_operand"], call_in_expression),
+        "functions": (many(*definition, NL, least=1), own_statement, many(NL, own_statement)),
+        "OWN_NAME": _other_than({word.lower() for word in taken if word.isascii()}, string.ascii_lowercase + "_"),
+        "OWN_FUNCTION": (Ref("OWN_NAME"), "("),
+    }
 
 
 def _call(module: Module) -> Part:
@@ -88,7 +117,11 @@ def _statements(has_actions: bool) -> dict[str, Part]:
     return {
         "start": either(("```qplan\n", Ref("plan"), NL, "```"), (Ref("plan"), maybe(NL))),
         "plan": either(
-            (maybe("@look", NL), maybe("@title ", STRING, NL), statement, many(NL, statement)),
+            (
+                maybe("@look", NL),
+                maybe("@title ", STRING, NL),
+                either((statement, many(NL, statement)), Ref("functions")),
+            ),
             (either("@ask ", "@cannot "), STRING),
         ),
         "block": either((" {", NL, many(statement, NL, least=1), "}"), (" { ", statement, " }")),

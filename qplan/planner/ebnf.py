@@ -51,6 +51,21 @@ def many(*parts: Part, least: int = 0, most: int | None = None) -> Repeat:
     return Repeat(parts, least, most)
 
 
+def renamed(part: Part, names: Mapping[str, str]) -> Part:
+    """A copy that refers to other rules."""
+    match part:
+        case Ref(name):
+            return Ref(names.get(name, name))
+        case Choice(options):
+            return Choice(tuple(renamed(each, names) for each in options))
+        case Repeat(inner, least, most):
+            return Repeat(renamed(inner, names), least, most)
+        case tuple():
+            return tuple(renamed(each, names) for each in part)
+        case _:
+            return part
+
+
 def write(rules: Mapping[str, Part], syntax: Syntax) -> str:
     """The text of a grammar whose first rule is "start".
 

@@ -256,5 +256,5 @@ def _is_refusal(plan: Plan, error: PlanFailed) -> bool:
 
 def _is_own_fail(plan: Plan, error: PlanFailed) -> bool:
     tree = plan._prepared.checked.tree
-    lines = {tree.source.line(node.start) for node in nodes.walk(tree.body) if type(node) is nodes.Fail}
+    lines = {tree.source.line(node.start) for node in tree.walk() if type(node) is nodes.Fail}
     return error.module is None and error.line in lines

@@ -47,11 +47,12 @@ def _as_step(look: Plan, step_id: str, has_failed: bool) -> str:
         nodes.pop()
     lines = "".join(f"  {tree.source.text[node.start : node.end]}\n" for node in nodes)
     policy = ' onError="continue"' if has_failed else ""
-    return f'step id="{step_id}"{policy} {{\n{lines}}}'
+    functions = "".join(f"{tree.source.text[node.start : node.end]}\n" for node in tree.functions)
+    return f'{functions}step id="{step_id}"{policy} {{\n{lines}}}'
 
 
 def _stops(look: Plan) -> bool:
-    return any(isinstance(node, n.Exit) and node.word == "stop" for node in n.walk(look._prepared.checked.tree.body))
+    return any(isinstance(node, n.Exit) and node.word == "stop" for node in look._prepared.checked.tree.walk())
 
 
 def _is_valid(source: str, like: Plan) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..compile.program import Site
+from ..compile.program import Location, Site
 from ..errors import PlanFailed
 from ..modules.arguments import call_targets, fit_all
 from ..modules.description import Operation
@@ -35,7 +35,12 @@ class Call:
 
     @property
     def step(self) -> str | None:
-        return self.site.place.step
+        return self.place.step
+
+    @property
+    def place(self) -> Location:
+        """Inside a function, its steps include those around the function's call."""
+        return self.scope.with_callers(self.site.place)
 
     def with_arguments(self, arguments: dict[str, Any]) -> Call:
         """The call with other arguments, which are checked as the plan's own were."""

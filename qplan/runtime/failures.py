@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any, NoReturn
 
 from ..compile.program import Location
@@ -32,14 +33,28 @@ def located(error: BaseException, failure: PlanFailed | None = None) -> PlanFail
     """The error with the place of the statement that raised it, which its traceback tells."""
     if failure is None:
         failure = error if isinstance(error, PlanFailed) else PlanFailed("division by zero")
-    if failure.line is None:
-        frames = error.__traceback__
-        while frames:
-            if places := frames.tb_frame.f_globals.get(PLACES):
-                place = places[frames.tb_lineno or 0]
-                failure.line, failure.step = place.line, place.step
-            frames = frames.tb_next
+    places = _places_of(error)
+    if failure.line is None and places:
+        failure.line = places[-1].line
+        failure.step = places[-1].step
+    calls = [
+        (inner.function, outer) for outer, inner in pairwise(places) if inner.function not in (None, outer.function)
+    ]
+    if len(calls) > len(failure.calls):
+        failure.calls = [(str(function), place.line) for function, place in reversed(calls)]
+        failure.step = failure.step or next((place.step for _, place in reversed(calls) if place.step), None)
     return failure
+
+
+def _places_of(error: BaseException) -> list[Location]:
+    """The statements that an error has passed through, from the outermost in."""
+    found = []
+    frames = error.__traceback__
+    while frames:
+        if places := frames.tb_frame.f_globals.get(PLACES):
+            found.append(places[frames.tb_lineno or 0])
+        frames = frames.tb_next
+    return found
 
 
 def of_call(error: BaseException, module: str, place: Location) -> PlanFailed:

@@ -177,7 +177,7 @@ async def _in_thread(
         finally:
             if job.is_running:
                 # A thread cannot be stopped, so it keeps its places until it ends.
-                scope.run.abandoned.append((job, scope, site.place))
+                scope.run.abandoned.append((job, scope, scope.with_callers(site.place)))
                 while places:
                     gate = places.pop()
                     gate.abandon()

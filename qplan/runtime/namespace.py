@@ -20,6 +20,7 @@ from ..values.text import concat, to_text
 from . import names, policies
 from .dispatch import dispatch, start
 from .failures import FAILURES, PLACES, Ending, fail
+from .functions import bind_function, call_function
 from .meter import COUNTDOWNS
 from .overlap import Early
 from .parallel import Fan
@@ -56,7 +57,7 @@ _BY_OWN_NAME: list[Any] = [
     ),
     *(concat, entries_of, insert, measure, sized, lazy_range, names.bound_only, names.resolve, names.unset),
     *(policies.handle, policies.jump, policies.retry, seconds, policies.within),
-    *(dispatch, start, fail, Ending, Fan, Tries, turns),
+    *(dispatch, start, fail, Ending, Fan, Tries, turns, bind_function, call_function),
 ]
 _NAMES = {
     "__builtins__": {},

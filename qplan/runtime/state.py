@@ -11,7 +11,7 @@ from types import CellType, CoroutineType, FunctionType
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ..check import slots
-from ..compile.program import UNSET, Location, Policy, Site, Unit
+from ..compile.program import UNSET, FunctionCode, Location, Policy, Site, Unit
 from ..errors import PlanFailed
 from ..modules.description import Operation
 from ..policy.gates import Gate
@@ -69,6 +69,9 @@ class RunState:
         self.namespace: dict[str, Any] = {}
         #: Takes a `Call` through all the layers. None if there are none.
         self.layers: Callable[[Any], Awaitable[Any]] | None = None
+
+        #: The plan's functions that Python can call as they are, once it has: see `functions.py`.
+        self.functions: dict[FunctionCode, FunctionType] = {}
 
         self.has_futures = False
         #: The futures that are running or have failed.
@@ -153,6 +156,7 @@ class Scope:
     """
 
     __slots__ = (
+        *("calling_steps", "outer_cells"),
         *("cells", "counts", "early", "gate", "instance", "is_early", "last_change"),
         *("meter", "parent", "path", "place", "run", "tries"),
     )
@@ -163,6 +167,10 @@ class Scope:
         #: The start of the ids of its calls.
         self.path = path
         self.cells = cells
+        #: Those of the scopes that it was forked from, from the inside out. A function has its own, and sees no others.
+        self.outer_cells: tuple[dict[str, CellType], ...] = (parent.cells, *parent.outer_cells) if parent else ()
+        #: The ids of the steps around the function calls that are going on.
+        self.calling_steps: tuple[str, ...] = parent.calling_steps if parent else ()
         self.gate: Gate = parent.gate if parent else run.gate
         self.meter: Meter = parent.meter if parent else run.meter
         #: The number of the step that is running, if the run is traced.
@@ -190,15 +198,24 @@ class Scope:
             scope = scope.parent
 
     def cell(self, slot: str) -> CellType:
-        cell = self.cells.get(slot)
-        if cell is None:
-            return self.parent.cell(slot) if self.parent else self.cells.setdefault(slot, CellType(UNSET))
-        return cell
+        cells = self.cells
+        if slot not in cells:
+            for cells in self.outer_cells:
+                if slot in cells:
+                    break
+            else:
+                cells[slot] = CellType(UNSET)
+        return cells[slot]
 
     def value(self, slot: str) -> Any:
-        if slot in self.cells:
-            return self.cells[slot].cell_contents
-        return self.parent.value(slot) if self.parent else UNSET
+        for cells in (self.cells, *self.outer_cells):
+            if slot in cells:
+                return cells[slot].cell_contents
+        return UNSET
+
+    def with_callers(self, place: Location) -> Location:
+        """A place that is reached in this scope, with the steps around the function calls that lead there."""
+        return place._replace(steps=self.calling_steps + place.steps) if self.calling_steps else place
 
     def enter(self, unit: Unit) -> Coroutine[Any, Any, int | None]:
         code = unit.code

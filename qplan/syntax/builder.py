@@ -54,6 +54,17 @@ class Builder:
         keyword, block = parts
         return n.Wrapper(keyword.start, block.end, block.body)
 
+    def def_(self, parts: Parts) -> n.Def:
+        keyword, name, *inner, block = parts
+        parameters = tuple([part for part in inner if type(part) is n.Parameter])
+        return n.Def(keyword.start, block.end, _word(name), parameters, block.body)
+
+    def parameter(self, parts: Parts) -> n.Parameter:
+        (part,) = parts
+        if type(part) is Token:
+            return n.Parameter(part.start, part.end, _word(part), None)
+        return n.Parameter(part.start, part.end, n.Word(part.start, part.name_end, part.name), part.value)
+
     def broken(self, parts: Parts) -> n.Broken:
         first = parts[0]
         return n.Broken(first.start, parts[-1].end, first.value)
@@ -255,7 +266,8 @@ class Builder:
 
     def call(self, parts: Parts) -> n.FunctionCall:
         name, *inner, closing = parts
-        return n.FunctionCall(name.start, closing.end, name.value, tuple(inner[::2]))
+        by_position = tuple([part for part in inner[::2] if type(part) is not n.Argument])
+        return n.FunctionCall(name.start, closing.end, name.value, by_position, tuple(inner[2 * len(by_position) :: 2]))
 
     def call_over(self, parts: Parts) -> n.FunctionCall:
         name, value, *clauses, closing = parts

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from ..keywords import CONSTANTS, RESERVED, STARTERS
 from . import tokens as t
-from .hints import FOREIGN_STATEMENTS, foreign_function_hint, function_hint, statement_hint
+from .hints import DEF_FORM, FOREIGN_STATEMENTS, foreign_function_hint, function_hint, statement_hint
 from .known_modules import KnownModules
 from .nodes import Span
 from .tokens import Problem, Token
@@ -16,6 +16,7 @@ from .tokens import Problem, Token
 _Explanation = tuple[str, str | None]
 
 _FORMS = {each.terminal: each.form for each in STARTERS.values()}
+_FORMS["DEF"] = DEF_FORM
 _FORMS["MODULE"] = "module operation name=value … -> result"
 _COMPARISONS = ("COMPARISON", "IN", "EXISTS")
 _VALUE_STARTS = ("NAME", "CONSTANT", "STRING", "TEXT_HEAD", "LBRACE", "LSQB", "FUNCTION")
@@ -100,7 +101,9 @@ class _Mistake:
         word = self.statement[0].value
         is_module = self.modules.has(word)
         if word.lower() in FOREIGN_STATEMENTS and not is_module:
-            return f"there is no {word} statement", FOREIGN_STATEMENTS[word.lower()]
+            is_definition = word.lower() in ("def", "function")
+            message = "a function needs a name and parentheses" if is_definition else f"there is no {word} statement"
+            return message, FOREIGN_STATEMENTS[word.lower()]
         if "ARGUMENT" in self.earlier or "ARROW" in self.earlier:
             return None
         if len(self.earlier) == 1 and kind in ("ASSIGN", "INDEX", "LSQB", "PLUS"):
@@ -144,10 +147,12 @@ class _Mistake:
 
     def at_equals_or_colon(self) -> _Explanation | None:
         kind = self.token.type
+        if self.head == "DEF" and kind in ("COLON", "ARROW"):
+            return "a function has no types, and its body takes braces", f"write `{DEF_FORM}`"
         if kind == "ASSIGN" and "FUNCTION" in self.earlier and self.is_in_parentheses():
             sorts = any(each.type == "FUNCTION" and each.value in ("sorted", "min", "max") for each in self.statement)
             call = (sorts and self.modules.call_of("sort")) or "module name=value -> result"
-            return "a function takes no named arguments", f"call a module on its own line: `{call}`"
+            return "a built-in function takes no named arguments", f"call a module on its own line: `{call}`"
         if kind == "ASSIGN" and self.head in ("IF", "WHILE"):
             return "= does not compare", "write =="
         if kind == "ASSIGN" and self.previous.type == "NAME" and "LBRACE" in self.earlier:
@@ -180,6 +185,10 @@ class _Mistake:
     def in_brackets(self) -> _Explanation | None:
         kind = self.token.type
         earlier = self.earlier
+        if self.previous.type == "COMMA" and "FUNCTION" in earlier and self.is_in_parentheses():
+            since_call = earlier[len(earlier) - earlier[::-1].index("FUNCTION") :]
+            if "ARGUMENT" in since_call and kind in _VALUE_STARTS:
+                return "an argument by position cannot follow a named one", "name it, or move it to the front"
         if kind in ("LSQB", "LPAR") and self.previous.type in ("NAME", "FIELD"):
             return f"unexpected {self.spelled}", "remove the space before it, or add the missing comma or operator"
         assigns_a_word = self.head in ("SET", "VAR") and earlier[-2:] in (["ASSIGN", "NAME"], ["VAR", "NAME"])

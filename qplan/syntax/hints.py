@@ -10,7 +10,7 @@ from .known_modules import KnownModules
 _COMPREHENSION = "write a comprehension: [x.name for x in xs if x.ok]"
 _POLICY = 'put the statements in `step id="s" onError="continue" { … }`, then read s.error'
 _LOOP = "write `each item in list { … }` or `each i in range(n) { … }`"
-_NO_DEFINITIONS = "a plan defines and imports nothing: call the modules directly"
+DEF_FORM = "def name(a, b=1) { … }"
 
 #: By the name, in lower case, of a function or method of another language.
 _FOREIGN_FUNCTIONS = {
@@ -49,7 +49,8 @@ FOREIGN_STATEMENTS = {
     **dict.fromkeys(("try", "catch", "except", "finally"), _POLICY),
     **dict.fromkeys(("throw", "raise"), 'write `fail "message"`'),
     **dict.fromkeys(("for", "foreach", "loop", "repeat", "do"), _LOOP),
-    **dict.fromkeys(("def", "function", "import", "from"), _NO_DEFINITIONS),
+    **dict.fromkeys(("import", "from"), "a plan imports nothing: call the modules directly"),
+    **dict.fromkeys(("def", "function", "func", "fn", "lambda"), f"write `{DEF_FORM}`"),
     **dict.fromkeys(("switch", "match", "case", "elif", "elseif"), "write `if c { … } else if d { … }`"),
     **dict.fromkeys(("let", "const"), "write `set name = value`"),
     "await": "a call is awaited as it is: write `module name=value -> result`",

@@ -116,10 +116,11 @@ class Slice(Node):
 
 @_node
 class FunctionCall(Node):
-    """`function(arguments)`"""
+    """`function(arguments, named)`. Only a function that the plan defines takes named arguments."""
 
     function: str
     arguments: tuple[Expr, ...]
+    named: tuple[Argument, ...] = ()
 
 
 @_node
@@ -213,6 +214,14 @@ class Argument(Node):
     @property
     def name_span(self) -> Span:
         return self if self.is_implied else Span(self.start, self.name_end)
+
+
+@_node
+class Parameter(Node):
+    """`name`, or `name=default`, in a `def`."""
+
+    name: Word
+    default: Expr | None
 
 
 @_node
@@ -388,8 +397,17 @@ class Wrapper(Invalid):
 
 
 @_node
+class Def(Invalid):
+    """`def name(parameters) { body }`. The parser takes those at the top level of the plan out of its body."""
+
+    name: Word
+    parameters: tuple[Parameter, ...]
+    body: Body
+
+
+@_node
 class Broken(Invalid):
-    """A statement with a syntax error. It may have defined any of the `words` in it."""
+    """A statement with a syntax error. It may have defined any of the `words` in it; a function's ends in `()`."""
 
     words: frozenset[str]
 
@@ -411,6 +429,7 @@ Statement: TypeAlias = (
     | Fail
     | HeaderLine
     | Wrapper
+    | Def
     | Broken
 )
 Body: TypeAlias = tuple[Statement, ...]

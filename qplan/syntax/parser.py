@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from lark import Tree as LarkTree, UnexpectedToken
@@ -29,6 +30,11 @@ class Tree(NamedTuple):
     body: n.Body
     comments: list[Comment]
     errors: list[Diagnostic]
+    functions: tuple[n.Def, ...] = ()
+
+    def walk(self) -> Iterator[n.Node]:
+        """Every node of the plan and of its functions."""
+        return n.walk([*self.functions, *self.body])
 
 
 def parse(text: str, limits: Limits = _DEFAULT_LIMITS, modules: KnownModules = NO_MODULES) -> Tree:
@@ -47,7 +53,10 @@ def parse(text: str, limits: Limits = _DEFAULT_LIMITS, modules: KnownModules = N
             errors.append(source.diagnostic(body[1], "syntax", message, "move it inside"))
         inner_header, body = _split_header(body[0].body)
         header += inner_header
-    return Tree(source, header, body, comments, errors)
+    functions = tuple([node for node in body if type(node) is n.Def])
+    if functions:
+        body = tuple([node for node in body if type(node) is not n.Def])
+    return Tree(source, header, body, comments, errors, functions)
 
 
 def _is_larger(text: str, most_bytes: int) -> bool:
@@ -103,6 +112,8 @@ def _feed(parser: Any, tokens: list[Token], start: int) -> int:
 
 def _broken(first: Token, statement: list[Token]) -> Token:
     words = frozenset(token.value for token in statement if token.type in ("NAME", "STRING", "MODULE", "WORD"))
+    if first.type == "DEF":
+        words |= {f"{statement[1].value}()"}
     return Token(first.start, first.end, "BROKEN", words)
 
 

@@ -54,13 +54,19 @@ def flowchart(text: str) -> str:
     tree = parse(text)
     outline = Outline(Report(tree.source))
     outline.read(tree.body)
+    functions = {node: Outline(outline.report, node.name.text) for node in tree.functions}
+    for node, inner in functions.items():
+        inner.read(node.body)
     if errors := [found for found in outline.report.diagnostics(tree.errors) if found.severity == "error"]:
         raise PlanInvalid(errors)
     chart = _Chart(outline)
     title = next((line.value for line in tree.header if line.name == "title" and line.value.strip()), None)
     start = chart.node("round", [], f"start: {title}" if title else "start")
     arrows = chart.block(tree.body, [_Arrow(start)])
+    for node, inner in functions.items():
+        chart.function(node, inner)
     chart.node("round", arrows + chart.stops + chart.step_ends[0], "end")
+    chart.connect_calls()
     return "\n".join(["flowchart TD", *chart.nodes, *chart.edges, ""])
 
 
@@ -89,6 +95,11 @@ class _Chart:
         self.nodes: list[str] = []
         self.edges: list[str] = []
         self.count = 0
+        #: What keeps the names of a function's steps apart from the others.
+        self.prefix = ""
+        #: The first node of each function, and the nodes that may call one, each with the name that it calls.
+        self.functions: dict[str, str] = {}
+        self.calls: list[tuple[str, str]] = []
         self.stops: list[_Arrow] = []
         #: The arrows that leave the plan, and each step around the present statement, early.
         self.step_ends: list[list[_Arrow]] = [[]]
@@ -135,7 +146,32 @@ class _Chart:
         return arrows
 
     def box(self, statements: Iterable[n.Node], arrows: list[_Arrow]) -> list[_Arrow]:
-        return [_Arrow(self.node("box", arrows, *map(self.text, statements)))]
+        nodes = list(statements)
+        return [_Arrow(self.calling(self.node("box", arrows, *map(self.text, nodes)), nodes))]
+
+    def calling(self, name: str, parts: Iterable[n.Node]) -> str:
+        """Note what the node of this name calls."""
+        for part in n.walk(parts):
+            if isinstance(part, n.Action | n.FunctionCall):
+                self.calls.append((name, part.module.text if isinstance(part, n.Action) else part.function))
+        return name
+
+    def function(self, node: n.Def, outline: Outline) -> None:
+        self.outline = outline
+        self.prefix = f"f{node.start}"
+        self.declare(f'subgraph {self.prefix} [" "]')
+        self.step_ends.append([])
+        start = self.node("round", [], self.text(node))
+        self.functions[node.name.text] = start
+        arrows = self.block(node.body, [_Arrow(start)])
+        self.node("round", arrows + self.step_ends[-1], f"end of {node.name.text}")
+        self.step_ends.pop()
+        self.declare("end")
+
+    def connect_calls(self) -> None:
+        for caller, called in dict.fromkeys(self.calls):
+            if called in self.functions:
+                self.connect([_Arrow(caller, "calls", "-.->")], self.functions[called])
 
     def statement(self, node: n.Statement, arrows: list[_Arrow]) -> list[_Arrow]:
         match node:
@@ -158,7 +194,7 @@ class _Chart:
             case n.Return():
                 self.step_ends[-1] += self.box([node], arrows)
             case n.Fail():
-                self.node("round", arrows, self.text(node))
+                self.calling(self.node("round", arrows, self.text(node)), [node])
             case n.Exit():
                 self.leaving(node.word).extend(_named(arrows, node.word))
             case n.Invalid():
@@ -174,11 +210,11 @@ class _Chart:
         return self.step_ends[-1] if word == "skip" else self.loops[-1][word]
 
     def target(self, node: n.Jump | n.Step) -> str:
-        return f"step{self.outline.routes[node].target.number}"
+        return f"{self.prefix}step{self.outline.routes[node].target.number}"
 
     def step(self, step: StepOutline, arrows: list[_Arrow]) -> list[_Arrow]:
-        name = f"step{step.number}"
-        self.declare(f'subgraph frame{step.number} [" "]')
+        name = f"{self.prefix}step{step.number}"
+        self.declare(f'subgraph {self.prefix}frame{step.number} [" "]')
         self.step_ends.append([])
         self.node("step", arrows, f"step {step.id}", *filter(str.strip, [step.desc]), name=name)
         arrows = self.block(step.node.body, [_Arrow(name)]) + self.step_ends.pop()
@@ -195,13 +231,14 @@ class _Chart:
         for arm in node.arms:
             if arm.condition is None:
                 return out + self.block(arm.body, arrows)
-            test = self.node("choice", arrows, self.text(arm))
+            test = self.calling(self.node("choice", arrows, self.text(arm)), [arm.condition])
             out += self.block(arm.body, [_Arrow(test, "yes")])
             arrows = [_Arrow(test, "no")]
         return out + arrows
 
     def loop(self, node: n.While | n.Each, arrows: list[_Arrow]) -> list[_Arrow]:
-        head = self.node("loop", arrows, self.text(node))
+        header = node.condition if isinstance(node, n.While) else node.source
+        head = self.calling(self.node("loop", arrows, self.text(node)), [header])
         again, breaks = self.turn(node.body, _Arrow(head, "next"))
         self.connect(again, head)
         return [_Arrow(head, "done"), *breaks]
@@ -216,7 +253,7 @@ class _Chart:
     def parallel(self, node: n.Parallel | n.Each, arrows: list[_Arrow]) -> list[_Arrow]:
         header = self.text(node)
         if isinstance(node, n.Each):
-            fork = self.node("fork", arrows, header)
+            fork = self.calling(self.node("fork", arrows, header), [node.source])
             ends, _ = self.turn(node.body, _Arrow(fork, "each at once"))
         else:
             after_block = [each for each in node.options if node.branches and each.start > node.branches[-1].start]

@@ -50,8 +50,8 @@ def _require_same(before: Tree, after: Tree) -> None:
     if after.errors and after.errors[0].code == "limit":
         message = "with its indentation the plan would be past the source_bytes limit"
         raise PlanInvalid([Diagnostic("error", "limit", message, 1, 1, "move its data to a file")])
-    old = (*before.header, *before.body)
-    new = (*after.header, *after.body)
+    old = (*before.header, *before.functions, *before.body)
+    new = (*after.header, *after.functions, *after.body)
     if after.errors or not alike(old, new) or _comments(before) != _comments(after):
         changed = next((a for a, b in zip(old, new) if not alike(a, b)), None)
         message = "the canonical layout would change what this means"

@@ -175,10 +175,18 @@ class World:
         return self.made
 
 
+def in_functions(source):
+    """The same plan on the same lines, as the body of a function whose arithmetic goes through another."""
+    pick = "def pick(x, y) { if x == 0 { return y }; each i in range(3) { if i == x { return x } }; return x }"
+    return "def main() { " + source.replace("len(xs)", "pick(len(xs) - 1, a)") + f"\n}}\nmain\n{pick}"
+
+
 async def differences(world, seed):
     """Gives how many differences it has found, all of which were named."""
     writer = Writer(random.Random(seed))
     source = writer.plan()
+    if seed % 3 == 0:
+        source = in_functions(source)
     try:
         plan = Plan(source, registry=world.registry)
     except PlanInvalid:

@@ -65,8 +65,8 @@ def drawn(rules, part, draw, depth=0):
         case str():
             return part
         case ebnf.Ref(name):
-            if depth > 14 and name in ("statement", "operand"):
-                return "stop" if name == "statement" else drawn(rules, rules["NAME"], draw)
+            if depth > 14 and name.removeprefix("own_") in ("statement", "operand"):
+                return "stop" if name.endswith("statement") else drawn(rules, rules["NAME"], draw)
             return drawn(rules, rules[name], draw, depth + 1)
         case ebnf.Chars(pattern):
             return draw.choice(re.findall(pattern, "".join(map(chr, range(128))) + "é“\u2028한${}\\'#/`" * 4))
@@ -84,6 +84,8 @@ def drawn(rules, part, draw, depth=0):
 def assert_sound(text):
     tree = parse(text)
     assert tree.errors == [], text
+    if tree.functions:
+        return  # No grammar knows the names that a plan defines.
     assert [each for each in check(tree, REGISTRY, (), False).diagnostics if each.code in WRONG_CALLS] == [], text
 
 
@@ -145,6 +147,14 @@ def test_it_is_narrowed(syntax, good, bad):
     matcher = matcher_for(syntax)
     assert accepts(matcher, good)
     assert not accepts(matcher, bad)
+
+
+@SYNTAXES
+def test_a_plan_that_starts_with_functions_may_call_them(syntax):
+    matcher = matcher_for(syntax)
+    functions = "def gross(net, rate=0.2) { return net * (1 + rate) }\ndef settle() { math add a=gross(1) b=2 -> n }\n"
+    assert accepts(matcher, functions + "settle -> x\ngross net=2 -> y\nprint gross(1, rate=2), len([y])")
+    assert not accepts(matcher, functions + "math plus a=1 b=2")
 
 
 def test_lark_itself_reads_it():

@@ -47,12 +47,27 @@ class Generator:
         self.random, self.steps = random.Random(seed), 0
         #: Every other plan has simple expressions and many ways out, so that it gets far and jumps about.
         self.is_about_flow = seed % 2
+        self.has_functions, self.defined = seed % 3 == 0, []
 
     def plan(self):
-        lines = self.block(0, set(), self.random.randint(3, 7))
+        """Every third plan has functions: one that only computes, and one that does anything."""
+        functions = []
+        if self.has_functions:
+            result = self.expression("any", 2)
+            changes = [self.filled(CHANGES, 1) for _ in range(self.random.randint(0, 2))]
+            functions += ["def pure(u, data, rows, v=[1]) {", START, "var {} -> g", *changes, f"return ({result})", "}"]
+            self.defined.append("pure")
+            functions += ["def anything(data, rows, v=2) {", self.body(2, {"function"}), "return (u)", "}"]
+            self.defined.append("anything")
+        return "\n".join([*functions, self.body(0, set())]).replace("(STEP", "(o")
+
+    def body(self, depth, within):
+        first_step = self.steps + 1
+        lines = self.block(depth, within, self.random.randint(3, 7))
         text = "\n".join([START, "var {} -> g; var 0 -> jumps; var [0] -> u", *lines])
         while "STEP" in text:
-            text = text.replace("STEP", f"s{self.random.randint(1, self.steps)}" if self.steps else "o", 1)
+            step = f"s{self.random.randint(first_step, self.steps)}" if self.steps >= first_step else "o"
+            text = text.replace("STEP", step, 1)
         return text
 
     def filled(self, forms, depth=2):
@@ -66,6 +81,8 @@ class Generator:
         kind = "any" if self.random.random() < 0.02 else kind
         if kind == "any" and self.random.random() < 0.08:
             return self.random.choice(["(STEP ?? 0)", "(STEP.i ?? 1)", "(STEP.error.line ?? 0)"])
+        if kind == "any" and self.defined and self.random.random() < 0.15:
+            return f"pure({self.expression(kind, 0)}, data, rows=rows)"
         if depth == 0 or self.is_about_flow or kind == "key" or self.random.random() < 0.5:
             text = self.random.choice(LEAVES[kind].split("|"))
         else:
@@ -88,9 +105,11 @@ class Generator:
             forms += [f"set {name} = {value}", *(self.filled(CHANGES, 1) for _ in range(5))]
         if "fork" not in within:
             forms += [f"print {value}", f"change x={value}", "count -> v", f"flaky x={value} -> {name}"]
+            forms += [f"anything data=data rows=rows v={value} -> v"] * 4 * ("anything" in self.defined)
         exits = ["fail 'no'", *["break", "continue"] * ("loop" in within), *["continue"] * ("turn" in within)]
         exits += ["skip", f"return i={value}", f"return ({value})"] * ("step" in within)
         exits += ["set jumps += 1; if jumps < 6 { jump to='STEP' }"] * 4 * ("fork" not in within)
+        exits += [f"return ({value})"] * ("function" in within and "fork" not in within)
         exits += ["stop"] * ("fork" not in within and self.random.random() < 0.1)
         forms += [
             f"if {self.expression('boolean', 1)} {{ {self.random.choice(exits)} }}"

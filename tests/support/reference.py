@@ -29,6 +29,7 @@ class Reference:
         self.tree, self.modules = parse(source), modules
         self.variables, self.results, self.errors, self.printed = dict(params), {}, {}, []
         self.step_ids = {option(node, "id") for node in n.walk(self.tree.body) if type(node) is n.Step}
+        self.functions = {node.name.text: node for node in self.tree.functions}
         #: The names that `->` has bound in the nearest step, with its last action's value under None.
         self.bound, self.yielded, self.result = None, None, None
         #: What a parallel branch has set.
@@ -87,6 +88,9 @@ class Reference:
                     return {ops.to_key(self.value(node.key)): self.value(node.value, inner) for _ in turns}
                 finally:
                     self.variables, self.own_texts = outer, own_texts
+            case n.FunctionCall() if node.function in self.functions:
+                named = {each.name: self.value(each.value) for each in node.named}
+                return self.call(self.functions[node.function], [*map(self.value, node.arguments)], named)
             case n.FunctionCall():
                 return FUNCTIONS[node.function].run(*map(self.value, node.arguments))
             case n.Unary(operator="not"):
@@ -113,6 +117,22 @@ class Reference:
                 return total
             case n.Logic() | n.Choice():
                 return self.chosen(node, mode)[1]
+
+    def call(self, function, by_position, named):
+        inner = copy.copy(self)
+        names = [each.name.text for each in function.parameters]
+        defaults = {each.name.text: self.value(each.default) for each in function.parameters if each.default}
+        inner.variables = defaults | dict(zip(names, by_position)) | named
+        inner.step_ids = {option(node, "id") for node in n.walk(function.body) if type(node) is n.Step}
+        inner.results, inner.errors, inner.changed, inner.own_texts = {}, {}, set(), frozenset()
+        inner.bound, inner.yielded = None, None
+        try:
+            inner.block(function.body)
+        except Leave as leave:
+            if leave.word != "return":
+                raise
+            return leave.value
+        return None
 
     def read(self, root, node, mode):
         computed = sum(1 << depth for depth, key in enumerate(node.keys) if type(n.ungrouped(key)) is not n.Const)
@@ -205,6 +225,8 @@ class Reference:
         match node:
             case n.Action():
                 arguments = {each.name: self.value(each.value, PRESENT) for each in node.arguments}
+                if node.module.text in self.functions:
+                    return self.bind(node.target, self.call(self.functions[node.module.text], [], arguments))
                 self.bind(node.target, plain_copy(self.modules[node.module.text](plain_copy(arguments))))
             case n.Print():
                 items = [*map(self.value, node.items)]

@@ -18,7 +18,7 @@ SCOPE_OF = {
     "MODULE": "entity.name.function",
     "CONSTANT": "constant",
     **dict.fromkeys(("STRING", "TEXT_HEAD"), "string"),
-    **dict.fromkeys(("VAR", "SET"), "storage.type"),
+    **dict.fromkeys(("VAR", "SET", "DEF"), "storage.type"),
     **dict.fromkeys(("IF", "ELSE", "WHILE", "EACH", "FOR", "STEP", "PARALLEL", "RETURN", "EXIT"), "keyword.control"),
     **dict.fromkeys(("NAME", "FIELD"), "variable.other"),
     "FUNCTION": "support.function",

@@ -69,9 +69,14 @@ class StandIns:
         #: By a statement's offset, why it may make no further call.
         self._barred: dict[int, Diagnostic] = {}
         self._calls = calls
-        self.tree: Tree = checked.tree._replace(body=tuple(self._rewritten(node, None) for node in checked.tree.body))
+        for inner in checked.functions.values():
+            self._names |= {*inner.variables, *inner.outline.by_name}
+        body = tuple(self._rewritten(node, None) for node in checked.tree.body)
+        # A function may be called again, as a loop may go round again.
+        functions = tuple(self._rewritten(node, node) for node in checked.tree.functions)
+        self.tree: Tree = checked.tree._replace(body=body, functions=functions)
 
-    def _rewritten(self, node: Any, loop: n.Each | n.While | None) -> Any:
+    def _rewritten(self, node: Any, loop: n.Node | None) -> Any:
         """`loop` is the outermost one around the node."""
         if type(node) is n.Action:
             if node.start not in self._changed:
@@ -82,7 +87,7 @@ class StandIns:
             loop = node
         return n.map_children(node, lambda child: self._rewritten(child, loop))
 
-    def _bar_if_misfit(self, node: n.Action, loop: n.Each | n.While | None) -> None:
+    def _bar_if_misfit(self, node: n.Action, loop: n.Node | None) -> None:
         """Whether a loop has turns left shows only when one begins, so that is when the run is refused."""
         source = self._checked.tree.source
         start, end = source.position(node.start), source.position(node.end)

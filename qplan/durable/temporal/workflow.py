@@ -230,7 +230,7 @@ class PlanWorkflow(Clock):
             "run": call.ctx.run_id,
             "id": call.id,
             "line": call.line,
-            "steps": call.site.place.steps,
+            "steps": call.place.steps,
             "module": operation.module,
             "operation": operation.name,
             "arguments": plain_copy(call.arguments),
@@ -329,7 +329,7 @@ class PlanWorkflow(Clock):
         call.delivery.may_have_acted |= may_have_acted(reply)
         is_cancelled = task.cancelling() > cancellations
         if is_running and (is_cancelled or reply):
-            self._runaways.append((call.scope, call.site.place))
+            self._runaways.append((call.scope, call.place))
         # The SDK ends a cancelled activity in an error of its own, which a plan's `onError` would handle.
         if is_cancelled:
             raise asyncio.CancelledError

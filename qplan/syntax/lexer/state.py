@@ -17,7 +17,7 @@ NO_STATEMENT = "?"
 AFTER_BLOCK = "OPTIONS"
 
 #: The heads that a block follows.
-HEADERS = {each.terminal for each in STARTERS.values() if each.has_block} | {"PLAN", "ELSE"}
+HEADERS = {each.terminal for each in STARTERS.values() if each.has_block} | {"PLAN", "ELSE", "DEF"}
 #: The heads after which `name=` is an argument.
 TAKE_ARGUMENTS = {each.terminal for each in STARTERS.values() if each.takes_arguments} | {"MODULE", AFTER_BLOCK}
 #: The heads whose items need no commas.
@@ -51,6 +51,8 @@ class Lexer:
         self.using_start = -1
         #: Each open bracket with its offset. A quote stands for a `${` in a string of that kind.
         self.brackets: list[tuple[str, int]] = []
+        #: The offsets of the brackets in which `name=` is an argument.
+        self.take_names: set[int] = set()
         self.blocks: list[OpenBlock] = []
 
     # Tokens

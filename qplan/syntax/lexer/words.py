@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ...keywords import CONSTANTS, RESERVED, STARTERS
+from ...values.builtins import FUNCTIONS
 from .. import tokens as t
 from ..tokens import VALUE_ENDS, identifier
 from .state import HEADERS, ITEM_LISTS, TAKE_ARGUMENTS, Lexer
@@ -23,6 +24,7 @@ _STRAY_HINTS = {
 # Few plans need these patterns, so they are compiled on first use.
 _DECLARATION = rf"[ \t]++{t.WORD}[ \t]*+=(?!=)"
 _LOOP = rf"(?i)[ \t(]++{t.WORD}(?:[ \t]*+,[ \t]*+{t.WORD})?[ \t)]++in\b"
+_DEFINITION = rf"[ \t]++{t.WORD}[ \t]*+\("
 _AFTER_NOT = r"(?i)\s++(?:in|(exists))\b"
 _POLICY_PART = r"""(?:[ \t]*+=[ \t]*+(?:"[^"\n]*+"|[\w-]++))?"""
 _POLICY = rf"(?i)\w++{_POLICY_PART}(?:[ \t]*+,[ \t]*+(?:retry|continue|jump|fail)\b{_POLICY_PART})*+"
@@ -41,6 +43,9 @@ def read_word(lexer: Lexer, found: re.Match[str], start: int) -> int:
         if last in ("LBRACE", "COMMA") and _is_object_key(lexer, end):
             lexer.add_operand("NAME", identifier(word), start, end)
             return end
+        if found["equals"] and last in ("FUNCTION", "LPAR", "COMMA") and _takes_names(lexer):
+            lexer.add("ARGUMENT", identifier(word), start, end)
+            return found.end()
         if lower == "for" and last in VALUE_ENDS:
             lexer.add("FOR", word, start, end)
             return end
@@ -73,6 +78,12 @@ def _is_object_key(lexer: Lexer, end: int) -> bool:
     return opener == "{" and lexer.text[end : end + 9].lstrip(" ").startswith(":")
 
 
+def _takes_names(lexer: Lexer) -> bool:
+    """Whether the innermost bracket holds the parameters or the arguments of a function that the plan defines."""
+    _, start = lexer.brackets[-1]
+    return start in lexer.take_names or (lexer.head == "DEF" and len(lexer.brackets) == 1)
+
+
 def _is_next_keyword(lexer: Lexer, lower: str) -> bool:
     """Whether this word, in the middle of a line, begins the next statement."""
     if lower == "end":
@@ -89,7 +100,9 @@ def _word_in_expression(lexer: Lexer, word: str, lower: str, start: int, end: in
     elif lower in CONSTANTS or word == "None":
         lexer.add_operand("CONSTANT", CONSTANTS.get(lower), start, end)
     elif following == "(" and lexer.last != "ARROW":
-        lexer.add_operand("FUNCTION", word, start, end)
+        lexer.add_operand("FUNCTION", identifier(word), start, end)
+        if word not in FUNCTIONS:
+            lexer.take_names.add(end)
         return lexer.open_bracket("(", end)
     elif following in t.QUOTES and lower in _STRING_PREFIXES:
         hint = 'write "total: ${x}"; a backslash such as \\d stays as typed'
@@ -146,6 +159,8 @@ def _keyword_terminal(lexer: Lexer, lower: str, end: int) -> str | None:
         return None if is_call else starter.terminal
     if lower == "for" and re.compile(_LOOP).match(text, end):
         return "EACH"
+    if lower in ("def", "function") and re.compile(_DEFINITION).match(text, end):
+        return "DEF"
     if lower == "plan" and text.startswith("{", lexer.skip_blank(end)):
         return "PLAN"
     return RESERVED.get(lower)
