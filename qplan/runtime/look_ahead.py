@@ -228,7 +228,7 @@ class _ShadowFan(Fan):
         stops: list[Exception] = []
 
         async def lane() -> None:
-            while not (errors or look_ahead.is_full) and (strand := next(strands, None)):
+            while not (errors or look_ahead.is_full or len(stops) > self.lanes + MOST_CHANGES) and (strand := next(strands, None)):
                 index, unit, _, _ = strand
                 scope = self.scope_of(strand)
                 try:

@@ -40,7 +40,9 @@ Sources = Mapping[str, tuple[Source, ...]]
 # change that they find, and for each unit that the real run does. Past that, a change is asked by itself.
 _WORK_AT_FIRST = 50_000
 _WORK_FOR_A_CHANGE = 1000
-_WORK_FOR_REAL_WORK = 10
+_WORK_FOR_REAL_WORK = 3
+#: A held call is also compared with the approvals, which takes as long as this many other calls.
+_WORK_OF_A_HELD_CALL = 5
 
 
 class Review:
@@ -201,7 +203,7 @@ class Review:
         seen = {call.id: call for call in await self._look_ahead(asking.site.key)}
         # A layer may have given a waiting call other arguments than the look-ahead saw.
         calls = ({} if asking.id in seen else {asking.id: asking}) | seen | self._waiting
-        unused = self._approvals.unused.copy()
+        covered: Counter[str] = Counter()
         answered: Counter[str] = Counter()
         for layer in self._run.settings.layers or ():
             answered.update(getattr(layer, "answered_changes", tuple)())
@@ -213,8 +215,8 @@ class Review:
             key = _approval_key(call)
             if not is_waiting and answered and answered[signature_of(call)] > 0:
                 answered[signature_of(call)] -= 1
-            elif unused[key] > 0:
-                unused[key] -= 1
+            elif covered[key] < self._approvals.unused[key]:
+                covered[key] += 1
             elif call is asking or len(found) < MOST_CHANGES - (asking.id not in found):
                 found[call.id] = key
         self._work_left[asking.site.key] += _WORK_FOR_A_CHANGE * (len(found) - 1)
@@ -235,11 +237,12 @@ class Review:
         look_ahead = LookAhead(self._run, self._transcript, self.needs_approval, self._read_ahead)
         looking = self._looking = asyncio.Event()
         try:
-            return await self._in_own_task(look_ahead.held_calls(self._program))
+            held = await self._in_own_task(look_ahead.held_calls(self._program))
         finally:
-            self._work_left[place] -= _work_of(look_ahead.run)
             self._looking = None
             looking.set()
+        self._work_left[place] -= _work_of(look_ahead.run) + _WORK_OF_A_HELD_CALL * len(held)
+        return held
 
     async def _read_ahead(self, call: Call, name: str) -> Any:
         if not self._is_kept(name):
