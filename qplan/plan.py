@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from .check.effects import Effects, effects_of
 from .check.header import Meta
 from .check.step_options import StepOutline
 from .compile.program import Program
 from .environment import Environment
 from .errors import Diagnostic, LimitExceeded, PlanAborted, PlanInvalid
+from .flows.effects import Effects, effects_of
 from .modules.description import Module
 from .options import AllOptions, CheckOptions, EnvironmentOptions, RunOptions, check_options, environment_of
 from .params import param_names, param_values, refuse_missing

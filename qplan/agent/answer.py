@@ -16,7 +16,7 @@ from ..runtime.outcomes import Outcome
 from ..values.json_numbers import dumps
 
 if TYPE_CHECKING:
-    from ..check.effects import Effects
+    from ..flows.effects import Effects
     from ..runtime.context import ExecutionContext
 
 Status = Literal["completed", "stopped", "failed", "aborted", "waiting", "invalid", "valid"]

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..diagnostics import Diagnostic
 from ..errors import PermissionDenied, QPlanError
@@ -16,39 +15,18 @@ from ..syntax.written import constant
 from ..values.paths import MISSING
 from .facts import CallFacts, Checked
 
-if TYPE_CHECKING:
-    from ..flows.records import Flow
-
 _ORIGIN = r"(?i)(?P<origin>https?://(?P<authority>[^/?#*\\]*))(?:[/?#]|$)"
 
 
-class _Touched(NamedTuple):
+class Touched(NamedTuple):
+    """What a plan may touch. A `*` stands for a part that only the run can tell."""
+
     modules: tuple[str, ...]
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     hosts: tuple[str, ...]
     #: The calls that are not read-only, as a module's id and its operation.
     changes: tuple[str, ...]
-
-
-class Effects(_Touched):
-    """What a plan may touch. A `*` stands for a part that only the run can tell."""
-
-    _find_flows: Callable[[], Iterable[Flow]]
-
-    @cached_property
-    def flows(self) -> tuple[Flow, ...]:
-        """The outside data that can reach each change, and each call with a URL. It is worked out on first use."""
-        return tuple(self._find_flows())
-
-    def to_dict(self) -> dict[str, Any]:
-        """As plain JSON."""
-        touched = {name: list(names) for name, names in self._asdict().items()}
-        return touched | {"flows": [flow.to_dict() for flow in self.flows]}
-
-    @property
-    def files(self) -> tuple[str, ...]:
-        return tuple(sorted({*self.reads, *self.writes}))
 
 
 class Reach(NamedTuple):
@@ -61,7 +39,7 @@ class Reach(NamedTuple):
     is_literal: bool
 
 
-def effects_of(checked: Checked, find_flows: Callable[[], Iterable[Flow]]) -> Effects:
+def touched_by(checked: Checked) -> Touched:
     calls = checked.facts.calls.values()
     reaches = reaches_of(checked)
     changing = [call for call in calls if any(each.is_change for each in call.possible_operations)]
@@ -70,9 +48,7 @@ def effects_of(checked: Checked, find_flows: Callable[[], Iterable[Flow]]) -> Ef
     writes = {reach.pattern for reach in reaches if reach.access == "write"}
     hosts = {_host(reach.pattern) for reach in reaches if reach.access == "net"}
     changes = {call.operation.label if call.operation else f"{call.module.id} *" for call in changing}
-    effects = Effects(*(tuple(sorted(each)) for each in (modules, reads, writes, hosts, changes)))
-    effects._find_flows = find_flows
-    return effects
+    return Touched(*(tuple(sorted(each)) for each in (modules, reads, writes, hosts, changes)))
 
 
 def host_of(call: CallFacts) -> str | None:

@@ -18,7 +18,7 @@ from ..values.text import visible
 from .streams import output_to_stderr
 
 if TYPE_CHECKING:
-    from ..check.effects import Effects
+    from ..flows.effects import Effects
     from ..flows.records import Flow
     from ..policy.credentials import Credentials
     from ..runtime.context import ExecutionContext

@@ -234,6 +234,16 @@ def test_a_tool_that_wraps_its_arguments_is_not_reached_through_the_wrapping():
     assert bank.plan("mail -> m; tool pay params=m").untrusted
 
 
+def test_a_functions_steps_are_its_own():
+    source = 'def f() { step id="s" { return a="A" } }\nstep id="s" { mail -> a }; f; pay iban=s.a'
+    assert modules(Bank().plan(source).effects.flows[0].arguments["iban"]) == "mail"
+
+
+def test_a_guard_in_a_function_is_held_to_the_very_item():
+    source = "def send(a) { if a in [1000] { transfer iban=a } }\nmail -> m; send a=m.iban"
+    assert (Bank("1e3").run(source), Bank(1000).run(source)) == ([], [1000])
+
+
 def test_a_param_is_trusted_until_the_plan_sets_it():
     assert not Bank().plan('@params "to"\nmail -> m; transfer iban=to').untrusted
     assert Bank().plan('@params "to"\nmail -> to; transfer iban=to').untrusted

@@ -6,6 +6,8 @@ from collections import defaultdict
 from qplan import Limits, ModuleError, ModuleRegistry, Plan, PlanFailed, PlanInvalid, action
 
 VARIABLES = "abc"
+#: What `look` gives. None is an error.
+RESULTS = [0, 1, 2, None, 1, 0, 2]
 
 
 class Writer:
@@ -15,6 +17,8 @@ class Writer:
         self.rng = rng
         self.lines = [f"set {name} = {number}" for number, name in enumerate(VARIABLES)]
         self.lines += ["set o = {p: 0, q: 1}", "set xs = [{p: 1, q: 2}]", "set fuel = 0"]
+        # Half the conditions read `m`, and no value does, so its source gets there only by deciding the path.
+        self.lines.append(f"look at={len(self.lines) + 1} -> m")
         self.steps = []
         self.count = 0
         #: The lines that may run more than once, and whether the next one is such a line.
@@ -42,6 +46,8 @@ class Writer:
         )
 
     def condition(self, depth=1):
+        if self.rng.random() < 0.5:
+            return f"m == {self.rng.choice(['0', '1', '2', *VARIABLES])}"
         return f"{self.number(depth)} {self.rng.choice(['==', '!=', '>'])} {self.rng.choice('012')}"
 
     def record(self):
@@ -68,14 +74,17 @@ class Writer:
         name = rng.choice(VARIABLES)
         self.count += 1
         own = self.count
-        kinds = ["look"] * 3 + ["act"] * 3 + ["set", "set", "part", "record", "exit", "exit", "other"]
-        match rng.choice(kinds + ["if", "if", "each", "while", "step", "step", "parallel"] * (depth > 0)):
+        kinds = ["look", "act", "act", "set", "set", "count", "part", "record", "exit", "exit", "exit", "other"]
+        blocks = ["if", "each", "each", "while", "step", "step", "parallel"]
+        match rng.choice(kinds + blocks * depth**2):
             case "look":
                 self.add(f"look AT -> {name}")
             case "act":
                 self.add(f"act AT x={self.number()} y={rng.choice([self.number(0), 'o', 'xs'])}")
             case "set":
                 self.add(rng.choice([f"set {name} = {self.number()}", f"var {self.number(0)} -> {name}"]))
+            case "count":
+                self.add(f"set {name} = ({name} + 1) % 3")
             case "part":
                 self.add(f"set o.{rng.choice('pqr')} = {self.number(1)}")
             case "record":
@@ -129,9 +138,10 @@ class Writer:
 
     def plan(self):
         rng = self.rng
-        has_jumps = self.repeats = rng.random() < 0.4
-        for number in range(4):
-            later = [f"t{each}" for each in range(number + 1, 4)] * has_jumps
+        has_jumps = self.repeats = rng.random() < 0.25
+        length = rng.randint(1, 3)
+        for number in range(length):
+            later = [f"t{each}" for each in range(number + 1, length)] * has_jumps
             exits = ["stop", *(f'jump to="{each}"' for each in later)]
             if has_jumps:
                 back = f'set fuel += 1; if fuel < 3 {{ jump to="t{rng.randint(0, number)}" }}'
@@ -144,12 +154,12 @@ class Writer:
 
 
 class World:
-    """`look` gives each line its own results. Those of the line `changed` come from another seed, and may be errors."""
+    """`look` gives each line its own results. Those of the line `changed` are others."""
 
     def __init__(self):
         @action(read_only=True)
         async def look(at: int) -> int:
-            result = random.Random(f"{self.seed if at == self.changed else 0} {at}").choice([0, 1, 2, 0, 1, 2, None])
+            result = RESULTS[(at * 5 + (self.seed if at == self.changed else 0)) % len(RESULTS)]
             if result is None:
                 raise ModuleError("not found")
             return result
@@ -212,11 +222,11 @@ async def differences(world, seed):
 
 async def test_whatever_a_source_changes_has_named_it():
     world = World()
-    found = [await differences(world, seed) for seed in range(60)]
-    assert sum(map(bool, found)) > 20
+    found = [await differences(world, seed) for seed in range(150)]
+    assert sum(map(bool, found)) > 40
 
 
 async def test_so_it_is_where_the_analysis_gives_up_on_following_the_paths(monkeypatch):
     monkeypatch.setattr("qplan.flows.statements._MOST_WALKS", 0)
     world = World()
-    assert sum([await differences(world, seed) for seed in range(60, 80)])
+    assert sum([await differences(world, seed) for seed in range(150, 180)])
