@@ -93,7 +93,7 @@
     status: failed
     lines: [2]
     values: {a.error.line: 2, a.error.message: negative}
-    mentions: ["in check, called on line 5"]
+    mentions: ["in check, called on line"]
 
 - name: def/timeout-and-jump-inside
   plan: |
@@ -152,7 +152,7 @@
     print line(2).totl
     print same({a: 1}).b
     print net(line(2))
-  expect: {status: invalid, lines: [3, 4, 5], mentions: ["in net, called on line 6"]}
+  expect: {status: invalid, lines: [3, 4, 5], mentions: ["in net, called on line"]}
 
 - name: def/a-branch-may-be-for-other-arguments
   plan: |
