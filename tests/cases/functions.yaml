@@ -192,7 +192,7 @@
     async area width=2 -> f
     print [tell(w) for w in ["a"]]
     print aera(1)
-  expect: {status: invalid, lines: [4, 5, 6, 7, 8, 9, 10, 11], mentions: ["did you mean 'area'", "on line 2"]}
+  expect: {status: invalid, lines: [4, 5, 6, 7, 8, 9, 10, 11], mentions: ["did you mean 'area'", "does more than compute"]}
 
 - name: def/result-must-be-used
   plan: |
