@@ -54,3 +54,4 @@ from .policy.permissions import Permissions as Permissions
 from .runtime.call import Call as Call, Layer as Layer, Proceed as Proceed
 from .runtime.context import Approval as Approval, ExecutionContext as ExecutionContext
 from .runtime.control import Run as Run
+from .stdlib_modules.sql import Sql as Sql

@@ -19,12 +19,13 @@ from qplan import ModuleRegistry, Plan, run_qplan, run_qplan_sync
 EXPORTS = """
     Answer
     AnthropicChat Approval BundleError Call CannotPlan Change
-    Coordinator Diagnostic Environment Event ExecutionContext HookResult Layer
+    Coordinator Diagnostic Environment Event ExecutionContext Flow HookResult Layer
     LimitExceeded Limits ModuleError ModuleRegistry MountError NeedsInput
-    NotApproved OpenAIChat OpenApiError PermissionDenied Permissions Plan
+    NotApproved OpenAIChat OpenApiError Origins PermissionDenied Permissions Plan
     PlanAborted PlanFailed PlanInvalid PlanTool
     PlanWaiting Planner Proceed ProviderError QPlanError ReadPath RepairsExhausted
-    Run RunOptions RunStore RunWaiting Session StoreError ToolResult Url Validation WritePath action action_module
+    Run RunOptions RunStore RunWaiting Session Source Sql StoreError ToolResult Trusted
+    Url Validation WritePath action action_module
     build_plan_prompt connect_mcp load_bundle module_listing openapi_modules
     runQplan run_qplan run_qplan_sync validate
 """

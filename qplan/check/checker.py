@@ -19,6 +19,7 @@ from .comments import check_comments
 from .definitions import declare_functions
 from .facts import Checked, Facts
 from .header import Meta, read_header
+from .literal_text import check_literal_text
 from .lost_work import check_lost_work
 from .outline import Outline
 from .registered import RegisteredModules
@@ -55,6 +56,8 @@ def check(
             facts.calls |= body.facts.calls
             if not tree.errors:
                 check_lost_work(body.tree.body, body.facts, body.resolved.calls, report)
+        scopes = [(body.tree.body, body.resolved) for body in functions.values()]
+        check_literal_text([(tree.body, resolver.resolved), *scopes], facts, report)
         tables = [resolver.table, *(body.resolved.table for body in functions.values())]
         check_comments(tree.comments, tables, report)
     except RecursionError:

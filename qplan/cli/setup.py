@@ -21,6 +21,7 @@ from ..policy.limits import Limits
 from ..policy.permissions import Permissions
 from ..spelling import suggest
 from ..values.numbers import parse_number
+from .databases import register_databases
 from .inputs import import_modules
 from .report import diagnostics_text, only_json
 
@@ -39,6 +40,8 @@ _MODULE_OPTIONS = (
     click.option(
         "--openapi", multiple=True, metavar="NAME=FILE[,URL]", help="Add the operations of an OpenAPI document."
     ),
+    click.option("--sql", multiple=True, metavar="NAME=URL", help="Add a database that the plan can read."),
+    click.option("--sql-write", multiple=True, metavar="NAME=URL", help="Add a database that it can change too."),
 )
 _GRANT_OPTIONS = (
     click.option("--limit", "limits", multiple=True, metavar="NAME=VALUE", help="Change a limit, such as timeout=30."),
@@ -81,6 +84,8 @@ class Setup:
     bundle: str | None = None
     mcp: tuple[str, ...] = ()
     openapi: tuple[str, ...] = ()
+    sql: tuple[str, ...] = ()
+    sql_write: tuple[str, ...] = ()
     limits: tuple[str, ...] = ()
     allow_read: tuple[str, ...] = ()
     allow_write: tuple[str, ...] = ()
@@ -138,17 +143,20 @@ class Setup:
                 _register(registry, name, imported)
         for api in self.openapi:
             _register_api(registry, _Api.typed_as(api))
+        databases = register_databases(registry, self.sql, write=False)
+        databases += register_databases(registry, self.sql_write, write=True)
         for path in self._plans:
             _register_plan(registry, path)
-        granted = self._permissions()
+        granted = self._permissions(databases)
         options: HostOptions = {"permissions": granted}
         if session:
             options = cast("HostOptions", session.run_options(**options))
         options["limits"] = limits = self.changed_limits(options.get("limits") or Limits())
         return Opened(registry, limits, options.get("permissions") or granted, options, session)
 
-    def _permissions(self) -> Permissions:
-        loaded = [*self.protected, *self.mcp, *self._plans, *(_Api.typed_as(api).file for api in self.openapi)]
+    def _permissions(self, databases: list[str]) -> Permissions:
+        loaded = [*self.protected, *self.mcp, *self._plans, *databases]
+        loaded += [_Api.typed_as(api).file for api in self.openapi]
         if self.bundle:
             loaded.append(self.bundle)
         try:

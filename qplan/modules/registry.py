@@ -103,7 +103,8 @@ class ModuleRegistry:
         described = self._modules.get(name)
         if described is None:
             return name in self._modules
-        return str(getattr(described.source, "__module__", "")).startswith(_STANDARD)
+        is_ours = str(getattr(described.source, "__module__", "")).startswith(_STANDARD)
+        return is_ours and name in _standard_names(True)  # A database is ours too, but it is the host's own tool.
 
     def ids(self) -> builtins.list[str]:
         return [*self._modules]

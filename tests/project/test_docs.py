@@ -17,7 +17,10 @@ from qplan.cli import COMMANDS
 from qplan.planner.listing import module_entry
 from qplan.values import FUNCTIONS
 
-TOPICS = "agents language embedding command-line diagnostics from-typescript modules permissions architecture tooling frameworks"
+TOPICS = """
+    agents language embedding command-line diagnostics from-typescript modules tables sql permissions architecture
+    tooling frameworks
+"""
 PAGES = [
     "README.md",
     "CONTRIBUTING.md",
