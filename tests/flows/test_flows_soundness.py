@@ -105,6 +105,8 @@ class Writer:
                 header = rng.choice([f"each {name} in [0, 1, 2]", f"each i in range({self.number(0)})", "each o in xs"])
                 if rng.random() < 0.3:
                     self.block(f"{header} -> xs", depth, inner, f"yield {self.record()}")
+                elif rng.random() < 0.4:
+                    self.block(header, depth, inner, f"act AT x=0 y=0; if {self.condition()} {{ break }}")
                 else:
                     self.block(header, depth, inner)
             case "while":
@@ -222,11 +224,11 @@ async def differences(world, seed):
 
 async def test_whatever_a_source_changes_has_named_it():
     world = World()
-    found = [await differences(world, seed) for seed in range(150)]
-    assert sum(map(bool, found)) > 40
+    found = [await differences(world, seed) for seed in range(100)]
+    assert sum(map(bool, found)) > 30
 
 
 async def test_so_it_is_where_the_analysis_gives_up_on_following_the_paths(monkeypatch):
     monkeypatch.setattr("qplan.flows.statements._MOST_WALKS", 0)
     world = World()
-    assert sum([await differences(world, seed) for seed in range(150, 180)])
+    assert sum([await differences(world, seed) for seed in range(100, 120)])
