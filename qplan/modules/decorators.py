@@ -81,7 +81,7 @@ def action(function: F | None = None, /, **options: object) -> F | Callable[[F],
 
     def mark(target: F) -> F:
         if isinstance(target, staticmethod | classmethod):
-            return type(target)(mark(target.__func__))  # type: ignore[arg-type, return-value]
+            return type(target)(mark(target.__func__))  # type: ignore[arg-type]
         target = _markable(target, MARK)
         vars(target).update({MARK: options, LOCALS: local_names(target)})
         return target

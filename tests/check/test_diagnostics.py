@@ -60,7 +60,9 @@ def codes_in_the_source():
 
 
 def test_the_page_lists_the_codes_that_the_source_has():
-    listed = [(row["Code"], row["Severity"]) for row in CHECK_CODES] + [("layout", "error")] * ("`layout`" in PAGE)
+    listed = [(row["Code"], row["Severity"]) for row in CHECK_CODES]
+    # These two need more than a plan, so the page tells of them in words.
+    listed += [(code, "error") for code in ("layout", "untrusted-flow") if f"`{code}`" in PAGE]
     assert sorted(listed) == sorted(set(codes_in_the_source()))
 
 
