@@ -8,6 +8,7 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 
 from ..errors import PlanFailed
+from ..flows.records import Origins
 from ..modules.description import Schema
 from ..planner.ledger import Entry
 from ..runtime.outcomes import Outcome
@@ -24,12 +25,14 @@ class State(NamedTuple):
     calls: list[Entry]
     #: The learnt output schemas.
     shapes: dict[str, Schema]
+    #: The sources of the variables, and of what the model has seen.
+    origins: Origins
 
 
 def dumps(state: State) -> str:
     calls = [{each.name: getattr(entry, each.name) for each in fields(Entry)} for entry in state.calls]
     with _any_size():
-        data = {"format": _FORMAT, "variables": state.variables, "calls": calls, "shapes": state.shapes}
+        data = {"format": _FORMAT, **state._asdict(), "calls": calls, "origins": state.origins.to_json()}
         return dumps_stored(plain_copy(data), ensure_ascii=False, separators=(",", ":"))
 
 
@@ -42,10 +45,10 @@ def loads(text: str) -> State:
         if data["format"] != _FORMAT:
             raise ValueError(f"its format is {data['format']!r}, and this qplan reads {_FORMAT}: upgrade qplan")
         calls = [Entry(**call | {"outcome": Outcome(call["outcome"])}) for call in data["calls"]]
-        return State({**data["variables"]}, calls, {**data["shapes"]})
+        return State({**data["variables"]}, calls, {**data["shapes"]}, Origins.from_json(data["origins"]))
     except KeyError as error:
         raise ValueError(f"this is not a state that save() gave: it has no {error}") from None
-    except (PlanFailed, RecursionError, TypeError, ValueError) as error:
+    except (AttributeError, PlanFailed, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"this state cannot be restored: {error}") from None
 
 

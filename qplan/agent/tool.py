@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import copy
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Unpack, cast
 
 from ..errors import Diagnostic, PlanAborted, PlanInvalid, PlanWaiting, QPlanError
+from ..flows.records import Origins
 from ..modules.description import Operation, Schema
 from ..modules.registry import ModuleRegistry
 from ..options import RunOptions, check_options
@@ -37,6 +38,9 @@ class ToolLayer(partial[Any]):
     @property
     def only_watches(self) -> bool:
         return getattr(self.func, "only_watches", True)
+
+    def answered_changes(self) -> Iterable[str]:
+        return getattr(self.func, "answered_changes", tuple)()
 
 
 class _Checked(NamedTuple):
@@ -151,13 +155,16 @@ class PlanTool:
         With `keep`, it holds only as many of the variables as fit in that many characters and items, newest first.
         """
         values = self._variables.fitting(keep)
-        return state.dumps(state.State(values, self._unfinished, self._hints.learnt))
+        origins = self._variables.origins(values) or Origins()
+        return state.dumps(state.State(values, self._unfinished, self._hints.learnt, origins))
 
     def restore(self, saved: str) -> PlanTool:
         """Take up the state that `save` gave, in place of this one's own. Raises `ValueError` if it is no such text."""
         restored = state.loads(saved)
         self._variables.by_name.clear()
         self._variables.update(restored.variables, {})
+        self._variables.sources = dict(restored.origins.variables)
+        self._variables.seen = restored.origins.literals
         self._unfinished = restored.calls
         self._hints.learnt = restored.shapes
         return self
@@ -194,6 +201,7 @@ class PlanTool:
         params = options.get("params") or {}
         variables = self._variables.among(words - set(map(identifier, params)) if params else words)
         given = {name: options.get(name) for name in _CHECK_OPTIONS}
+        given["origins"] = self._variables.origins(variables)
         shapes = {name: variable.shape for name, variable in variables.items()}
         context = (self.registry.revision, given, [*params], shapes)
         if known and known.premises == (*context, self._hints.about(known.operations)):
@@ -272,9 +280,13 @@ class PlanTool:
         answer.output = output.getvalue()
         if stream and answer.output:
             stream.write(answer.output)
+        if answer.error and answer.status != "waiting":  # Its error and its changes' arguments may quote any value.
+            self._variables.show(plan.flows.sources)
+        elif answer.result is not None or answer.output:
+            self._variables.show(plan.flows.shown)
         # A plan that waits will be run again from its start, and must find the variables as it did.
         if answer.ctx and answer.status != "waiting":
-            await self._keep(answer, answer.ctx._held_variables(), variables, params)
+            await self._keep(plan, answer, answer.ctx._held_variables(), variables, params)
         return answer
 
     def _settle(self, before: set[Entry], made: list[Entry], is_complete: bool) -> None:
@@ -288,11 +300,17 @@ class PlanTool:
             self._unfinished.pop()  # No change rests on a read after the last one.
 
     async def _keep(
-        self, answer: Answer, values: dict[str, Any], given: Mapping[str, Variable], params: Mapping[str, Any]
+        self,
+        plan: Plan,
+        answer: Answer,
+        values: dict[str, Any],
+        given: Mapping[str, Variable],
+        params: Mapping[str, Any],
     ) -> None:
         for name in params:  # They are the host's, and may be secrets that must not be saved.
             values.pop(identifier(name), None)
         new = self._variables.update(values, given)
+        self._variables.follow(plan, values, answer.error is not None)
         # What a plan has just set is within that run's limits. It is measured only if it outlasts the next plan.
         fresh = set(new.values())
         if older := [variable for variable in self._variables.unmeasured() if variable not in fresh]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import io
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from typing import Any, TypeVar, Unpack
 
 import click
 
-from ..errors import PlanFailed, PlanWaiting, QPlanError
+from ..errors import PlanFailed, QPlanError
 from ..options import RunOptions
 from ..plan import Plan
 from ..planner.chat import Provider, ProviderError
@@ -22,13 +23,14 @@ from ..planner.errors import NeedsInput, NoPlan, RepairsExhausted
 from ..planner.instructions import is_look
 from ..planner.planner import Planner
 from ..planner.providers import AnthropicChat, OpenAIChat
-from ..runtime.context import Approval, ExactContext, ExecutionContext
+from ..runtime.context import ExactContext, ExecutionContext
 from ..values.text import visible
 from . import FAILED, WAITING
 from .inputs import read_params
 from .outcome import report_outcome, run_in_terminal
 from .questions import TerminalApprover, can_prompt, prompt
 from .report import diagnostics_text, effects_text, summary, write_json, write_stderr
+from .review import TerminalReviewer
 from .setup import Opened, Setup, with_modules_and_grants
 
 T = TypeVar("T")
@@ -59,7 +61,7 @@ _COUNT: dict[str, Any] = {"type": click.IntRange(0), "show_default": True, "meta
 @click.option("--max-replans", default=1, help="How often a failed run is planned again.", **_COUNT)
 @click.option("--show-values", is_flag=True, help="Let the model see the values of params, looks and a failed run.")
 @click.option("-p", "--param", "pairs", multiple=True, metavar="NAME=VALUE", help="A variable for the plan.")
-@click.option("-y", "--yes", is_flag=True, help="Run a plan that makes changes without asking.")
+@click.option("-y", "--yes", is_flag=True, help="Show the changes and approve them.")
 @click.option("--save", type=click.Path(dir_okay=False), metavar="FILE", help="Keep the plan, for `qplan run`.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and what it may touch; run nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object with the outcome.")
@@ -86,7 +88,7 @@ def command(
 ) -> None:
     """Have a model write a plan; check, show and run it.
 
-    A plan that changes anything waits for your yes. Keys come from OPENAI_API_KEY or ANTHROPIC_API_KEY.
+    You see the exact changes before any is made. Keys come from OPENAI_API_KEY or ANTHROPIC_API_KEY.
 
     \b
     Example:
@@ -117,7 +119,9 @@ def command(
                 show_values=show_values,
             )
             history = await history_of(opened.session.coordinator.get("context")) if opened.session else []
-            terminal = _Terminal(planner, yes, save)
+            options = opened.options.copy()
+            options["review"] = TerminalReviewer(yes, params)
+            terminal = _Terminal(planner, save)
             outcome: asyncio.Future[ExecutionContext] = asyncio.Future()
             try:
                 if dry_run:
@@ -131,10 +135,9 @@ def command(
                     params=params,
                     history=history,
                     on_plan=terminal.show,
-                    approve=terminal.approve,
                     max_replans=max_replans,
-                    runner=_run,
-                    **opened.options,
+                    runner=partial(_run, yes=yes),
+                    **options,
                 )
                 outcome.set_result(await _with_answers(run, task))
             except NoPlan as said:
@@ -170,13 +173,18 @@ async def _with_answers(attempt: Callable[[str], Awaitable[T]], task: str) -> T:
             task += f"\n\nYou asked: {question.message}\nThe answer: {answer}"
 
 
-async def _run(plan: Plan, **options: Unpack[RunOptions]) -> ExecutionContext:
-    """What a look prints and returns is not the answer, so it is not shown."""
-    if not is_look(plan):
+async def _run(plan: Plan, yes: bool, **options: Unpack[RunOptions]) -> ExecutionContext:
+    if is_look(plan):  # What it prints and returns is not the answer, so it is not shown.
+        if can_prompt():
+            options.setdefault("approver", TerminalApprover())
+        return await plan.run(**options)
+    if yes or can_prompt() or not plan.effects.changes:
         return await run_in_terminal(plan, **options)
-    if can_prompt():
-        options.setdefault("approver", TerminalApprover())
-    return await plan.run(**options)
+    # It will end at its first change, and half of its output must not pass for the answer.
+    printed = options["output"] = io.StringIO()
+    ctx = await plan.run(**options)
+    click.echo(visible(printed.getvalue()) if sys.stdout.isatty() else printed.getvalue(), nl=False, color=True)
+    return ctx
 
 
 def _report_no_plan(said: NoPlan, as_json: bool) -> int:
@@ -192,10 +200,9 @@ def _report_no_plan(said: NoPlan, as_json: bool) -> int:
 
 @dataclass
 class _Terminal:
-    """Shows each plan on standard error, saves it, and asks about it."""
+    """Shows each plan on standard error, and saves it."""
 
     planner: Planner
-    yes: bool
     save: str | None
     source: str = ""
 
@@ -214,15 +221,6 @@ class _Terminal:
                 Path(self.save).write_text(self.planner.standalone_source(plan), encoding="utf-8")
             except OSError as error:
                 raise QPlanError(f"cannot write {self.save}: {error.strerror}") from None
-
-    async def approve(self, plan: Plan) -> bool:
-        if self.yes:
-            return True
-        changes = f"This plan makes changes: {', '.join(plan.effects.changes)}."
-        if not can_prompt():
-            how = f"run it with `qplan run {self.save}`" if self.save else "keep it with --save FILE"
-            raise PlanWaiting(f"{changes} It has not run, as there is no terminal to ask in: pass --yes, or {how}.")
-        return await TerminalApprover()(Approval(changes))
 
     def as_outcome(self, error: QPlanError) -> QPlanError:
         """The error as the outcome of a run."""

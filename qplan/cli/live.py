@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import sys
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import Any, Unpack
 
@@ -17,7 +19,7 @@ from ..errors import PlanFailed
 from ..events import CallStart, Event
 from ..options import RunOptions
 from ..plan import Plan, StepInfo
-from ..runtime.context import Approval, ExactContext, ExecutionContext
+from ..runtime.context import ExactContext, ExecutionContext
 from ..runtime.control import Run
 from ..values.text import to_json, visible
 from .report import counted
@@ -53,8 +55,11 @@ async def run_live(plan: Plan, **options: Unpack[RunOptions]) -> ExecutionContex
     output = _SharedTerminal(console)
     options["on_event"] = on_event
     options["output"] = output if sys.stdout.isatty() else None
+    pausing = _Pausing(live)
     if approver := options.get("approver"):
-        options["approver"] = _pausing(live, approver)
+        options["approver"] = partial(pausing.ask, approver)
+    if callable(reviewer := options.get("review")):
+        options["review"] = partial(pausing.ask, reviewer)
     view.run = plan.start(**options)
     try:
         live.start()
@@ -71,22 +76,20 @@ async def run_live(plan: Plan, **options: Unpack[RunOptions]) -> ExecutionContex
     return ctx
 
 
-def _pausing(live: Live, approver: Callable[[Approval], object]) -> Callable[[Approval], Awaitable[bool]]:
-    """The approver, with the tree taken off the screen for as long as any question is open."""
-    questions = 0
+class _Pausing:
+    """Takes the tree off the screen while a question is open. Questions take turns, as they share one keyboard."""
 
-    async def ask(approval: Approval) -> bool:
-        nonlocal questions
-        questions += 1
-        live.stop()
-        try:
-            return await settled(approver(approval)) is True
-        finally:
-            questions -= 1
-            if not questions:
-                live.start()
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._turn = asyncio.Lock()
 
-    return ask
+    async def ask(self, person: Callable[[Any], object], question: object) -> bool:
+        async with self._turn:
+            self._live.stop()
+            try:
+                return await settled(person(question)) is True
+            finally:
+                self._live.start()
 
 
 def _show_result(console: Console, result: Any) -> None:

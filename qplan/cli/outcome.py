@@ -11,7 +11,7 @@ from ..options import RunOptions
 from ..plan import Plan
 from ..runtime.context import ExecutionContext
 from . import FAILED, INVALID, WAITING
-from .questions import TerminalApprover
+from .questions import NobodyToAsk, TerminalApprover
 from .report import diagnostics_text, plan_name, shortened, summary, waiting_text, write_json, write_stderr
 
 _ERROR_FIELDS = ("message", "code", "module", "line", "step")
@@ -41,6 +41,10 @@ async def report_outcome(running: Awaitable[ExecutionContext], name: str, source
         code = FAILED
         text = f"{plan_name(name)}: error: {failed}{_quoted_line(source, failed.line)}"
         data = summary("failed", failed.ctx if as_json else None, {key: getattr(failed, key) for key in _ERROR_FIELDS})
+        if isinstance(failed.__cause__, NobodyToAsk):
+            code = WAITING
+            text = str(failed.__cause__)
+            data |= {"status": "waiting", "error": None}
     except PlanWaiting as waiting:
         code = WAITING
         text = waiting_text(waiting)

@@ -7,9 +7,14 @@ import sys
 
 import click
 
+from ..errors import QPlanError
 from ..runtime.context import Approval
 from ..runtime.threads import Job
 from ..values.text import to_json, visible
+
+
+class NobodyToAsk(QPlanError):
+    """A review that nobody could answer. It is not a person's no, so it has the exit code of a run that waits."""
 
 
 class TerminalApprover:

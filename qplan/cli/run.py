@@ -27,6 +27,8 @@ from .setup import Setup, with_modules_and_grants
 @click.option("--params", "params_file", metavar="FILE", help="A JSON object of params.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object with the outcome.")
 @click.option("--dry-run", is_flag=True, help="Check the plan and list what it may touch; call nothing.")
+@click.option("--review", is_flag=True, help="Show the exact changes, and ask before any is made.")
+@click.option("-y", "--yes", is_flag=True, help="With --review: show the changes and approve them.")
 @click.option("--inject-quoted", is_flag=True, help="Read a quoted variable name as the variable.")
 @click.option(
     "--overlap/--no-overlap",
@@ -45,6 +47,8 @@ def command(
     params_file: str | None,
     as_json: bool,
     dry_run: bool,
+    review: bool,
+    yes: bool,
     inject_quoted: bool,
     overlap: bool | None,
     run_id: str | None,
@@ -59,8 +63,11 @@ def command(
     \b
     Example:
       qplan run plan.qp -p city=Oslo -m tools.py --allow-net api.example.com
+      qplan run plan.qp --review
       qplan run plan.qp --durable --run-id inv-7
     """
+    if yes and not review:
+        raise click.UsageError("--yes answers a review, so it needs --review")
     params = read_params(pairs, params_file)
     setup.protected += [each for each in (path, params_file) if each and each != "-"]
     is_durable = durable or any(each is not None for each in (store, temporal, task_queue))
@@ -70,6 +77,11 @@ def command(
             source = read_text(path, most_bytes=opened.limits.source_bytes)
             options: RunOptions = {**opened.options, "params": params, "run_id": run_id, "store": None}
             options["overlap"] = overlap
+            if review:
+                from .review import TerminalReviewer
+
+                # Like an approval, a durable run's review is answered later, with `qplan approve`.
+                options["review"] = True if is_durable and not yes else TerminalReviewer(yes, params)
 
             async def check() -> Plan:
                 plan = await check_plan(source, registry=opened.registry, inject_quoted=inject_quoted, **options)

@@ -34,8 +34,9 @@ if TYPE_CHECKING:
     help="The bearer token for --http, needed unless the host is loopback. Others can see a command line.",
 )
 @click.option("--store", metavar="FILE", help="Make the runs durable, in this file.")
+@click.option("--review", is_flag=True, help="Have the client's user approve the exact changes before any is made.")
 @with_modules_and_grants
-def command(address: str | None, token: str | None, store: str | None, setup: Setup) -> NoReturn:
+def command(address: str | None, token: str | None, store: str | None, review: bool, setup: Setup) -> NoReturn:
     """Offer the modules to MCP clients as a tool that runs plans.
 
     \b
@@ -44,7 +45,7 @@ def command(address: str | None, token: str | None, store: str | None, setup: Se
       qplan serve -m tools.py --http 127.0.0.1:8000 --store runs.db
     """
     require_sdk()
-    options: RunOptions = {}
+    options: RunOptions = {"review": True} if review else {}
     if store is not None:
         options["store"] = StoreLocation(store, None, None).in_file()
     with ExitStack() as stack:

@@ -11,7 +11,7 @@ from ..values.json_numbers import dumps
 from ..values.text import visible
 from .report import shortened, write_json
 from .stored_credentials import without_credentials
-from .stores import StoreLocation, as_data, echo_table, local_time, with_store
+from .stores import StoreLocation, as_data, echo_table, local_time, show_reviews, with_store
 
 _WIDEST = 60
 
@@ -37,6 +37,9 @@ def command(run_id: str, as_json: bool, location: StoreLocation) -> None:
     if run.calls:
         click.echo()
         echo_table([("STARTED", "TOOK", "LINE", "STATE", "CALL", "OUTCOME"), *map(_row, run.calls)])
+    if any(wait.is_review for wait in run.waits):
+        click.echo()
+        show_reviews(run.waits, {}, in_full=True)
 
 
 def _row(call: CallInfo) -> tuple[str, ...]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import shlex
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import wraps
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import click
 
-from ..durable.records import RunInfo, RunWaiting, StoreError
+from ..changes import Change
+from ..durable.records import RunInfo, RunWaiting, StoreError, Wait
 from ..errors import PlanFailed
 from ..options import HostOptions, SourceOptions
 from ..policy.limits import Limits
@@ -89,6 +90,7 @@ async def report_durable_outcome(
         try:
             return await running
         except RunWaiting as waiting:
+            show_reviews(waiting.waits, waiting.ctx.to_dict() if waiting.ctx else {})
             if as_json:  # Otherwise it is part of the report.
                 advice.append(waiting_text(waiting))
             advice.extend(_next_steps(waiting, location, setup))
@@ -107,6 +109,17 @@ async def report_durable_outcome(
     if advice:
         write_stderr("\n".join(advice))
     return code
+
+
+def show_reviews(waits: Iterable[Wait], variables: Mapping[str, Any], *, in_full: bool = False) -> None:
+    """The table of each review that a run waits for: on standard error, or `in_full` on standard output."""
+    for wait in waits:
+        if wait.is_review:
+            from ..tooling.review_table import LONGEST_VALUE
+            from .review import show_changes, without_credentials_of
+
+            changes = without_credentials_of(variables, map(Change.from_data, wait.data))
+            show_changes(changes, longest=None if in_full else LONGEST_VALUE, to_stdout=in_full)
 
 
 def _next_steps(waiting: RunWaiting, location: StoreLocation, setup: Setup) -> list[str]:
@@ -134,6 +147,7 @@ async def run_on_workers(
         limits=options.get("limits"),
         run_id=options.get("run_id"),
         layers=options.get("layers"),
+        review=options.get("review"),
         inject_quoted=options.get("inject_quoted"),
     )
 

@@ -45,7 +45,7 @@ class Wait(NamedTuple):
     def __str__(self) -> str:
         if self.kind == "call":
             return f"call {self.id}, line {self.line}: `{self.message}` {self.data} may or may not have had its effect"
-        data = "" if self.data is None else " " + json.dumps(self.data, ensure_ascii=False)
+        data = "" if self.data is None or self.is_review else " " + json.dumps(self.data, ensure_ascii=False)
         # On one line, so that a question cannot pose as a further one.
         return " ".join(f"approval {self.id}, line {self.line}: {self.message}{data}".splitlines())
 

@@ -15,6 +15,7 @@ from mcp.server.context import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from ..agent.answer import Answer
+from ..changes import Change
 from ..events import CallStart, Event, StepStart
 from ..runtime.context import Approval
 from ..values import to_json, visible
@@ -84,6 +85,11 @@ class RunningPlan:
     def approve(self, approval: Approval) -> Awaitable[bool]:
         details = "" if approval.data is None else f"\n{to_json(approval.data, 2)}"
         return self.ask(approval.message + details)
+
+    def review(self, changes: list[Change]) -> Awaitable[bool]:
+        from ..tooling.review_table import review_table
+
+        return self.ask(review_table(changes).as_question())
 
     async def ask(self, text: str) -> bool:
         """Ask the client's user. No answer is a no."""

@@ -18,6 +18,7 @@ from mcp.server import Server
 
 from ..agent.answer import Answer
 from ..agent.tool import PlanTool
+from ..errors import PermissionDenied
 from ..modules.registry import ModuleRegistry
 from ..options import RunOptions
 from ..planner.prompt import language_guide
@@ -51,8 +52,10 @@ class _BadRequest(Exception):
 def plan_server(registry: ModuleRegistry, **options: Unpack[RunOptions]) -> Server[Any]:
     """An SDK server on which each client has a `PlanTool` with these options.
 
-    Approvals go to the client, unless there is an `approver`.
+    Approvals go to the client, unless there is an `approver`. With `review=True`, so do reviews.
     """
+    if options.get("review") is True and not options.get("store"):
+        options["review"] = _nobody_to_ask
     new_tool = partial(PlanTool, registry, **options)
     described = new_tool()
 
@@ -181,8 +184,15 @@ async def _call(
         options["on_event"] = running.on_event
     if can_ask(request) and not host_options.get("approver"):
         options["approver"] = running.approve
+    if can_ask(request) and host_options.get("review") in (True, _nobody_to_ask):
+        options["review"] = running.review
     running.start(tool.run(source, read_only=call.name == "run_read_only_plan", **options), finish)
     return await running.follow(request)
+
+
+def _nobody_to_ask(_: object) -> bool:
+    """The reviewer for a client that cannot ask its user, where no store lets the run wait."""
+    raise PermissionDenied("changes need a review, which this client cannot ask for: start the server with --store")
 
 
 def _guide(tool: PlanTool) -> str:

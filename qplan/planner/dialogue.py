@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..environment import Environment
@@ -13,10 +14,12 @@ from ..runtime.preparation import Preparation
 from ..syntax.tokens import identifier
 from ..values import plain_copy
 from .chat import Message, ProviderError
+from .conversation import Shown
 from .errors import RepairsExhausted
-from .feedback import AGAIN, look_report, repair_request
+from .feedback import AGAIN, look_report, repair_request, replan_request
 from .instructions import as_message, is_look, looks_text, no_plan_in, reply_rules, with_look_mark
-from .prompt import instructions, module_entries, module_listing
+from .listing import listing_of
+from .prompt import instructions, module_listing, shown_modules
 from .replies import plan_in, without_reasoning
 from .saving import declaring, standalone, undeclared
 from .summaries import variables_text
@@ -35,6 +38,8 @@ class Terms(NamedTuple):
     language: str | None
     budget: int
     output_type: OutputType | None = None
+    #: Whether the plans will run with no reviewer, so that one with an untrusted flow is refused.
+    is_unreviewed: bool = False
 
 
 class _Look(NamedTuple):
@@ -64,6 +69,7 @@ class Dialogue:
         self._terms = terms
         self._params = {identifier(name): value for name, value in params.items()}
         self._variables = Variables(KEEP)
+        self._variables.show(each for turn in history if isinstance(turn, Shown) for each in turn.sources)
         self._looks: list[_Look] = []
         self.looks_left = terms.max_looks
         self._listing = module_listing(environment.registry, task=task, budget=terms.budget)
@@ -112,21 +118,28 @@ class Dialogue:
         """The params of a plan's run: the host's, and the kept variables that it names."""
         return {name: variable.value for name, variable in self._kept_for(plan.source).items()} | self._params
 
-    def tell(self, plan: Plan, text: str) -> None:
-        """Add a plan, and what came of it."""
-        self._messages = [*self._messages, as_message(plan.source), Message("user", text)]
+    def tell_of_failure(self, plan: Plan, error: PlanFailed, changes: Sequence[str]) -> None:
+        """Describe a failed run to the model, with the `changes` that it has made."""
+        self._variables.show(plan.flows.sources)  # Even without `show_values`, an error may quote a value.
+        self._tell(plan, replan_request(plan.source, error, changes, self._terms.show_values))
 
     async def tell_of_look(self, look: Plan, ctx: ExecutionContext, printed: str, error: PlanFailed | None) -> None:
         """Keep the variables of a look that has ended, and describe them to the model."""
         given = self._kept_for(look.source)
         values = {name: value for name, value in ctx._held_variables().items() if name not in self._params}
         new = self._variables.update(values, given)
+        self._variables.follow(look, values, error is not None)
+        if error:
+            self._variables.show(look.flows.sources)
+        elif self._terms.show_values:
+            self._variables.show(look.flows.shown)
+            self._variables.show(source for name in new for source in self._variables.sources.get(name, ()))
         self._looks.append(_Look(look, error is not None, {*given.values()}, {*new.values()}))
         self.looks_left -= 1
         changed = {name: variable.value for name, variable in new.items()}
         about = (look.source, changed, ExactContext.of(ctx).result, printed, error, self._terms.show_values)
         report = await Preparation("", None).do(look_report, *about)
-        self.tell(look, f"{report}\n\nYou have {looks_text(self.looks_left)} left. {AGAIN}")
+        self._tell(look, f"{report}\n\nYou have {looks_text(self.looks_left)} left. {AGAIN}")
 
     def standalone_source(self, plan: Plan) -> str:
         kept = self._kept_for(plan.source)
@@ -138,6 +151,9 @@ class Dialogue:
                 looks.insert(0, (look.plan, look.has_failed))
         return standalone(plan, looks, kept)
 
+    def _tell(self, plan: Plan, text: str) -> None:
+        self._messages = [*self._messages, as_message(plan.source), Message("user", text)]
+
     def _kept_for(self, source: str) -> dict[str, Variable]:
         return self._variables.among(names_in(source))
 
@@ -145,17 +161,18 @@ class Dialogue:
         """The plan, with the params that it reads declared. Raises `PlanInvalid`."""
         kept = self._kept_for(source)
         names = dict.fromkeys([*kept, *self._params])
-        plan = await check_plan(source, environment=self._environment, params=names)
+        check = partial(check_plan, environment=self._environment, params=names, origins=self._variables.origins(kept))
+        plan = await check(source)
         found = await Preparation(source, None).do(self._findings, plan, kept)
         if any(each.severity == "error" for each in found):
             raise PlanInvalid(found)
         declared = declaring(source, undeclared(plan, self._params))
-        return plan if declared == source else await check_plan(declared, environment=self._environment, params=names)
+        return plan if declared == source else await check(declared)
 
     def _findings(self, plan: Plan, kept: Mapping[str, Variable]) -> list[Diagnostic]:
         checked = check_with(plan, kept)
         error = checked.tree.source.diagnostic
-        found = [*checked.diagnostics]
+        found = [*checked.diagnostics, *(plan.untrusted if self._terms.is_unreviewed else ())]
         for name in plan.meta.params:
             if name not in self._params:
                 found.append(error(None, "param", f"no param '{name}' is given", "remove it from @params"))
@@ -170,6 +187,7 @@ class Dialogue:
 
     def _unlisted(self, source: str) -> str:
         """The entries of the modules that a plan uses, but that the prompt had room to name only."""
-        words = set(source.split())
-        entries = [entry for name, entry in module_entries(self._environment.registry).items() if name in words]
-        return "".join(f"\n\n{entry}" for entry in entries if entry not in self._listing)
+        named = shown_modules(self._environment.registry)
+        used = [named[word] for word in dict.fromkeys(source.split()) if word in named]
+        unlisted = listing_of([module for module in used if f"## {module.id}\n" not in self._listing])
+        return f"\n\n{unlisted}" if unlisted else ""

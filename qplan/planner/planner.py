@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from ..awaiting import settled
 from ..environment import Environment
-from ..errors import PlanFailed, QPlanError
+from ..errors import PermissionDenied, PlanFailed, QPlanError
 from ..modules.registry import ModuleRegistry
 from ..options import EnvironmentOptions, RunOptions, check_options, environment_of
 from ..plan import Plan
@@ -30,7 +30,6 @@ from .errors import (
     NotApproved as NotApproved,
     RepairsExhausted as RepairsExhausted,
 )
-from .feedback import replan_request
 from .instructions import is_look
 from .ledger import Ledger
 from .prompt import BUDGET
@@ -110,7 +109,7 @@ class Planner:
     ) -> Plan:
         """A new plan for a task whose run failed. Run both with `ledger`, so that no change is made twice."""
         dialogue = self._dialogue(task, params, history, self._terms(0, None))
-        dialogue.tell(plan, replan_request(plan.source, error, ledger.changes(), self.show_values))
+        dialogue.tell_of_failure(plan, error, ledger.changes())
         return await dialogue.next_plan()
 
     async def run(
@@ -129,10 +128,12 @@ class Planner:
         """Look, plan, run, and plan again if the run fails. `options` are for `runner`, which is `Plan.run`.
 
         `on_plan` hears of each look and plan, and of the error that it is an answer to. A plan that makes changes runs
-        only if `approve` says so; otherwise this raises `NotApproved`. `ctx.output` is the result as an `output_type`.
+        only with a `review`, or if `approve` says so; otherwise this raises `NotApproved`. `ctx.output` is the result
+        as an `output_type`.
         """
         check_options(options, RunOptions)
         terms = self._terms(self.max_looks if max_looks is None else _count("max_looks", max_looks), output_type)
+        terms = terms._replace(is_unreviewed=not options.get("review"))
         dialogue = self._dialogue(task, options.get("params"), history, terms)
         ledger = Ledger()
         failure: PlanFailed | None = None
@@ -148,8 +149,13 @@ class Planner:
             if is_look(plan):
                 await _look(plan, dialogue, runner, own)
                 continue
-            if plan.effects.changes and not (approve and await settled(approve(plan)) is True):
-                raise NotApproved.of(plan, "" if approve else "pass approve=") from failure
+            is_left_to_review = approve is None and options.get("review")
+            if (
+                plan.effects.changes
+                and not is_left_to_review
+                and not (approve and await settled(approve(plan)) is True)
+            ):
+                raise NotApproved.of(plan, "" if approve else "pass review= or approve=") from failure
             if max_replans > 0:
                 own["layers"] = [ledger.layer(plan), *(own.get("layers") or ())]
             if replans and own.get("store") and own.get("run_id"):
@@ -163,7 +169,7 @@ class Planner:
             replans += 1
             if ledger.changes():
                 dialogue.looks_left = 0  # It would see what has been changed, and might change that once more.
-            dialogue.tell(plan, replan_request(plan.source, failure, ledger.changes(), self.show_values))
+            dialogue.tell_of_failure(plan, failure, ledger.changes())
 
     def standalone_source(self, plan: Plan) -> str:
         """The text to save of one of this planner's plans: its source, behind the looks whose variables it reads."""
@@ -227,6 +233,8 @@ async def _look(plan: Plan, dialogue: Dialogue, runner: Runner, options: RunOpti
     printed = options["output"] = io.StringIO()
     options.pop("store", None)
     options.pop("run_id", None)
+    if options.get("review") is True:
+        options["review"] = _cannot_wait
     try:
         ctx = await runner(plan, **options)
     except PlanFailed as error:
@@ -235,6 +243,10 @@ async def _look(plan: Plan, dialogue: Dialogue, runner: Runner, options: RunOpti
         await dialogue.tell_of_look(plan, error.ctx, printed.getvalue(), error)
     else:
         await dialogue.tell_of_look(plan, ctx, printed.getvalue(), None)
+
+
+def _cannot_wait(_: object) -> bool:
+    raise PermissionDenied("this look could send outside data to another host, and a look cannot wait for a review")
 
 
 def _with_output(ctx: ExecutionContext, terms: Terms) -> ExecutionContext:

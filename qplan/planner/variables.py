@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ..check.checker import check
 from ..check.facts import Checked
 from ..errors import PlanFailed
+from ..flows.records import Origins, Source, Sources, in_order
 from ..modules.registry import ModuleRegistry
 from ..plan import Plan
 from ..syntax.tokens import identifier
@@ -60,11 +61,34 @@ def names_in(source: str) -> frozenset[str]:
 
 
 class Variables:
-    """The variables by name, with the one that was used longest ago first."""
+    """The variables by name, with the one that was used longest ago first, and where their values came from."""
 
     def __init__(self, keep: int) -> None:
         self.by_name: dict[str, Variable] = {}
+        self.sources: dict[str, Sources] = {}
+        #: The sources of the values that the model has been shown. It can copy those into any literal.
+        self.seen: Sources = ()
         self._keep = keep
+
+    def origins(self, names: Collection[str]) -> Origins | None:
+        """What a plan starts with that is given these variables."""
+        sources = {name: self.sources[name] for name in names if name in self.sources}
+        return Origins(sources, self.seen) if sources or self.seen else None
+
+    def follow(self, plan: Plan, names: Collection[str], has_failed: bool) -> None:
+        """Note the sources of the variables that a plan has ended with. One that it left alone may have gained some."""
+        found = plan.flows.variables(has_failed) if names else {}
+        for name in names:
+            if found.get(name):
+                self.sources[name] = found[name]
+            elif name in found:
+                self.sources.pop(name, None)
+
+    def show(self, sources: Iterable[Source]) -> None:
+        """Note that the model has seen values from these. One for each module and host keeps the list short."""
+        known = {(each.module, each.host): each for each in [*sources, *self.seen]}
+        if len(known) > len(self.seen):
+            self.seen = in_order(known.values())
 
     def among(self, names: frozenset[str]) -> dict[str, Variable]:
         return {name: variable for name, variable in self.by_name.items() if name in names}
@@ -86,6 +110,8 @@ class Variables:
     def copy(self) -> Variables:
         other = Variables(self._keep)
         other.by_name = self.by_name.copy()
+        other.sources = self.sources.copy()
+        other.seen = self.seen
         return other
 
     def trim(self) -> list[str]:
@@ -93,6 +119,7 @@ class Variables:
         forgotten = self._left_out(self._keep)
         for name in forgotten:
             del self.by_name[name]
+            self.sources.pop(name, None)
         return forgotten
 
     def fitting(self, keep: int | None) -> dict[str, Any]:

@@ -260,3 +260,26 @@ async def test_a_token_is_asked_of_every_request(write):
 def test_an_address_that_is_refused(text, token, message):
     with pytest.raises(QPlanError, match=message):
         Address.read(text, token)
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_a_review_is_one_question_to_the_client(mode):
+    asked = []
+    plan = 'each name in ["a", "b"] { file write path="${name}.txt" data=name }'
+    server = plan_server(ModuleRegistry(), review=True)
+    async with Client(server, mode=mode) as unable:
+        assert "cannot ask" in (await answer_to(unable, plan))["error"]["message"]
+    async with Client(server, mode=mode, elicitation_callback=answering(asked, "decline")) as client:
+        assert (await answer_to(client, plan))["error"]["code"] == "rejected" and not Path("a.txt").exists()
+        assert (await answer_to(client, plan))["status"] == "completed" and Path("b.txt").exists()
+    assert len(asked) == 2 and '2 │ "b.txt" │ "b"' in asked[0]
+
+
+async def test_a_review_waits_in_the_store_where_the_client_cannot_ask():
+    store = RunStore("runs.db")
+    async with Client(plan_server(ModuleRegistry(), review=True, store=store)) as client:
+        answer = await answer_to(client, 'file write path="a.txt" data="a"')
+    assert answer["status"] == "waiting" and not Path("a.txt").exists()
+    await store.approve(answer["run_id"])
+    await store.resume(answer["run_id"])
+    assert Path("a.txt").exists()

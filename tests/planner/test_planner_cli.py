@@ -45,10 +45,10 @@ def test_a_plan_that_only_reads_is_shown_and_runs(ask, chat):
     assert all(piece in chat.heard(0) for piece in ("## shout", "## ai", "in Dutch"))
 
 
-def test_without_a_terminal_or_yes_nothing_runs_and_the_saved_plan_needs_no_model(ask):
+def test_without_a_terminal_or_yes_nothing_changes_and_the_saved_plan_needs_no_model(ask):
     done = ask(['print "first"\n' + WRITES], "--save", "plans/job.qp")
     assert (done.returncode, done.stdout, Path("note.txt").exists()) == (3, "", False)
-    assert "writes:  note.txt" in done.stderr and "--yes" in done.stderr
+    assert 'path │ "note.txt"' in done.stderr and "--yes" in done.stderr
     assert qplan("run", "plans/job.qp").stdout == "first\n"
     assert Path("note.txt").read_text() == "hi"
 

@@ -210,6 +210,7 @@ async def test_a_plan_declares_the_params_that_it_reads(planner):
         (["@look\nshop orders state=state -> rows\nprint rows\nreturn rows", '@title "Count"\n' + COUNT], 1),
         ([LOOK, '@look\nset rows = rows[0:10]\nfail "stop"', COUNT], 1),
         ([LOOK, "@look\nshop orders -> unused", COUNT], 1),
+        (["@look\ndef load() { shop orders -> all; return all }\nload -> rows", COUNT], 1),
         ([LOOK, "shop orders -> rows\n" + COUNT], 1),
     ],
 )

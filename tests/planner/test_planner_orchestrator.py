@@ -175,3 +175,10 @@ def test_the_models_question_is_an_answer_that_the_next_prompt_replies_to(sessio
 
     assert session(work, ['@ask "Which Bo?"', 'return "Hi"']) == ["Which Bo?", "Hi"]
     assert '```qplan\n@ask "Which Bo?"\n```' in chat.heard()
+
+
+def test_with_review_the_approver_sees_the_exact_changes(session):
+    asked = []
+    session(once, [WRITES], {"review": True}, approver=lambda approval: asked.append(approval) or True)
+    [approval] = asked
+    assert 'path │ "note.txt"' in approval.message and approval.data[0]["arguments"]["data"] == "hi"

@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from ...changes import Change
 from ...errors import PermissionDenied, QPlanError
+from ...flows.records import in_order
 from ...plan import Plan
 from ...planner.chat import Message
 from ...planner.conversation import ANSWERED, PLAN, answer_text, history_of
@@ -31,7 +33,7 @@ _FOR_PLANNER = {
     "show_values": bool,
     "budget": int,
 }
-_SETTINGS = {"provider": str, "auto_approve": bool, "max_replans": int} | _FOR_PLANNER
+_SETTINGS = {"provider": str, "auto_approve": bool, "review": bool, "max_replans": int} | _FOR_PLANNER
 _LONGEST_OUTPUT = 1_000_000
 
 
@@ -60,6 +62,8 @@ class PlanningOrchestrator:
         reminders = await _submit(coordinator, hooks, prompt)
         output = _Output()
         options = run_options_for(coordinator, output=output, layers=[partial(_unless_cancelled, coordinator)])
+        if self.config.get("review"):
+            options["review"] = partial(_review, coordinator)
         planner = Planner(
             provider,
             registry_for(coordinator),
@@ -69,7 +73,8 @@ class PlanningOrchestrator:
         )
         history = await history_of(context, planner.show_values) + reminders
         await context.add_message({"role": "user", "content": prompt})
-        sources: list[str] = []
+        plans: list[Plan] = []
+        last_reply = None
         answer = "The request was interrupted."
         status = "cancelled"
         try:
@@ -77,7 +82,7 @@ class PlanningOrchestrator:
                 prompt,
                 history=history,
                 approve=partial(self._approve, coordinator, hooks),
-                on_plan=lambda plan, _: sources.append(planner.standalone_source(plan)),
+                on_plan=lambda plan, _: plans.append(plan),
                 max_replans=self.config.get("max_replans", 1),
                 **options,
             )
@@ -85,7 +90,7 @@ class PlanningOrchestrator:
             answer = (output.getvalue() + returned).rstrip("\n") or "Done."
             status = "success"
         except NoPlan as said:  # It is the model's turn in the conversation, which the user can answer.
-            sources.append(as_source(said))
+            last_reply = as_source(said)
             answer = said.message
             status = "needs input" if isinstance(said, NeedsInput) else "cannot plan"
         except QPlanError as error:
@@ -93,11 +98,13 @@ class PlanningOrchestrator:
             status = "not approved" if isinstance(error, NotApproved) else "error"
             raise
         finally:
-            metadata = {PLAN: {"source": sources[-1], "status": status}} if sources else {}
+            source = last_reply or (planner.standalone_source(plans[-1]) if plans else None)
+            sources = [each.to_dict() for each in in_order(each for plan in plans for each in plan.flows.sources)]
+            metadata = {PLAN: {"source": source, "status": status, "sources": sources}} if source else {}
             await context.add_message({"role": "assistant", "content": answer, "metadata": metadata})
             if status in ANSWERED:
                 await hooks.emit("prompt:complete", {"prompt": prompt, "response": answer})
-            summary = {"status": status, "turn_count": len(sources), "usage": planner.usage._asdict()}
+            summary = {"status": status, "turn_count": len(plans), "usage": planner.usage._asdict()}
             await hooks.emit("orchestrator:complete", {"orchestrator": "loop-qplan"} | summary)
         return answer
 
@@ -110,10 +117,10 @@ class PlanningOrchestrator:
         return providers[name]
 
     async def _approve(self, coordinator: Any, hooks: Any, plan: Plan) -> bool:
-        effects = {kind: list(names) for kind, names in plan.effects._asdict().items()}
+        effects = plan.effects.to_dict()
         payload = {"plan": plan.source, "effects": effects}
         question = f"Run this plan? It makes changes: {', '.join(plan.effects.changes)}\n\n{plan.source}"
-        is_automatic = self.config.get("auto_approve", False)
+        is_automatic = self.config.get("auto_approve") or self.config.get("review")
         verdict = await hooks.emit("approval:required", payload)
         approved = verdict.action != "deny" and (
             is_automatic or await approvals.ask(coordinator, visible(question), effects)
@@ -122,6 +129,14 @@ class PlanningOrchestrator:
         if not approved and not is_automatic and approvals.approver_of(coordinator) is None:
             raise NotApproved.of(plan, "give the session an approver, or set auto_approve in loop-qplan's config")
         return bool(approved)
+
+
+async def _review(coordinator: Any, changes: list[Change]) -> bool:
+    from ...tooling.review_table import review_table
+
+    if approvals.approver_of(coordinator) is None:
+        raise PermissionDenied("the changes need a review, and none was made: give the session an approver")
+    return await approvals.ask(coordinator, review_table(changes).as_question(), [each.as_data() for each in changes])
 
 
 async def _submit(coordinator: Any, hooks: Any, prompt: str) -> list[Message]:
