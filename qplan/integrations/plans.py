@@ -124,6 +124,8 @@ class Plans(Generic[T]):
         **options: Unpack[HostOptions],
     ) -> None:
         check_options(options, HostOptions)
+        if options.get("review") is True:
+            raise TypeError("review=True waits in a store, which an agent's plans do not have: give a function")
         for name, selection in (("tools", tools or ()), ("read_only", read_only)):
             if not callable(selection) and (isinstance(selection, str) or any(type(x) is not str for x in selection)):
                 raise TypeError(f'{name} takes the names of tools, as in {name}=["search"], or a function of a name')
