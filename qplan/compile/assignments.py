@@ -8,14 +8,18 @@ from collections.abc import Sequence
 from ..check.facts import Read
 from ..syntax import nodes as n
 from ..values import shapes as s
-from ..values.changes import SOLE, SOLE_WITH_TEMPORARY
+from ..values.changes import SOLE, SOLE_WITH_TEMPORARY, append_to_field
 from ..values.paths import GUARDED, NOT_NULL
 from . import operators as ops
 from .expressions import ExpressionCompiler, is_empty_text
+from .joins import is_independent
 from .operators import Term, Typed
 from .origins import IsOwn
 from .paths import Access, access, can_inline
 from .writer import Code
+
+#: A longer choice stays one expression, since CPython's compiler recurses on nested ones.
+_MOST_CONDITIONS = 4
 
 
 class Assignment:
@@ -42,17 +46,39 @@ class Assignment:
         self.keys = [self._kept(code, self.expressions.typed(key, NOT_NULL)) for key in node.keys]
         if not w.hot:
             return code + self._put(self.expressions.value(node.value))
-        value = n.ungrouped(node.value)
-        if type(value) is n.Arithmetic and (place := self._growing_place(value)):
-            code += self._add_to(place, value)
-        elif type(value) is n.Template and self._continues_text(value):
-            rest = Typed(self.expressions.text(value.parts[2:]), s.A_TEXT)
-            code += self._grow(s.A_TEXT, [Term("+", rest, joins=True)])
-        else:
-            code += self._put(self.expressions.value(node.value))
+        code += self._in_loop(node.value)
         if _embeds(node.value, node.target.name):
             code += w.code("measure(X)", X=self.root.code)
         return code
+
+    def _in_loop(self, node: n.Expr) -> Code:
+        value = n.ungrouped(node)
+        if (
+            type(value) is n.Choice
+            and len(value.conditions) <= _MOST_CONDITIONS
+            and any(map(self._grows, value.values))
+        ):
+            return self._chosen(value)
+        if type(value) is n.Arithmetic and (place := self._growing_place(value)):
+            return self._add_to(place, value)
+        if type(value) is n.Template and self._continues_text(value):
+            rest = Typed(self.expressions.text(value.parts[2:]), s.A_TEXT)
+            return self._grow(s.A_TEXT, [Term("+", rest, joins=True)])
+        return self._put(self.expressions.value(node))
+
+    def _chosen(self, choice: n.Choice) -> Code:
+        """`set x = a if c else b` as an `if` around two assignments, so that each can grow x in place."""
+        tests = [self.expressions.value(condition) for condition in choice.conditions]
+        *arms, code = map(self._arm, choice.values)
+        for test, arm in zip(reversed(tests), reversed(arms)):
+            code = self.w.code("if TEST: ARM\nelse: OTHERWISE", TEST=test, ARM=arm, OTHERWISE=code)
+        return code
+
+    def _arm(self, value: n.Expr) -> Code:
+        """A condition may have left x in a temporary, where it would look shared."""
+        return (
+            self.w.sweep(key.code for key in self.keys) + self._in_loop(value) + self.expressions.origins.chosen(value)
+        )
 
     def _kept(self, code: Code, value: Typed) -> Typed:
         """Add to `code` what puts the value in a temporary. Even a variable, so that `set x.a = x` sees x shared."""
@@ -103,6 +129,12 @@ class Assignment:
         return self.w.expr("refcount(T := V) == N", T=temporary, V=step.part(self.w), N=SOLE_WITH_TEMPORARY)
 
     # Growing a value in place
+
+    def _grows(self, node: n.Expr) -> bool:
+        value = n.ungrouped(node)
+        if type(value) is n.Template:
+            return self._continues_text(value)
+        return type(value) is n.Arithmetic and self._growing_place(value) is not None
 
     def _growing_place(self, total: n.Arithmetic) -> n.Expr | None:
         """The `x` of `set x = x + …` or `set x = (x ?? default) + …`, if it may be a list, text or an object."""
@@ -167,17 +199,46 @@ class Assignment:
             tests.append(self._is_unshared(last, items))
         else:
             tests = [w.expr("refcount(X) == N", X=items, N=SOLE)]
+            slow = self._append_to_field(item, slow)
         snippet = "if TEST and type(X) is list and len(X) < most: X.append(V)\nelse: SLOW"
         return code + w.code(snippet, TEST=w.all_of(tests), X=items, V=item, SLOW=slow)
 
+    def _append_to_field(self, item: ast.expr, slow: Code) -> Code:
+        """The second way to append: to a list that was taken out of an object, and is put back straight afterwards."""
+        w = self.w
+        target = self.node.target
+        match self.expressions.following.get(self.node):
+            case n.Assign(target=holder, keys=(key,), value=n.Name() as value) if value.name == target.name:
+                if self.facts.reads[value].step is not None or not is_independent(
+                    key, target, self.expressions.resolved
+                ):
+                    return slow
+            case _:
+                return slow
+        snippet = """
+            try:
+                KEY = K
+            except failures:
+                KEY = None
+            SWEEP
+            if not APPEND(scope.cell(SLOT), scope.cell(HOLDER), KEY, V): SLOW
+        """
+        kept = w.temporary()
+        slots = {"SLOT": self.slot, "HOLDER": self.expressions.symbols[holder].slot}
+        holes = {"KEY": kept, "K": self.expressions.value(key), "SWEEP": w.sweep([kept, item]), "V": item, "SLOW": slow}
+        return w.code(snippet, APPEND=w.constant(append_to_field), **slots, **holes)
+
     def _append_text(self, addends: list[Typed], joins: IsOwn, slow: Code) -> Code:
-        """CPython appends in place only to text that a local alone holds, so the text moves to a temporary and back."""
+        """CPython appends in place only to text that a local alone holds, so the text moves to a temporary and back.
+
+        From 3.13 on, it does not if a local is read straight after the `+=`, as the two are fused into one instruction.
+        """
         w = self.w
         pieces = [ops.addend(w, each) for each in addends]
         more = pieces[0] if len(pieces) == 1 else ops.joined(w, pieces)
         snippet = """
             if IS_TEXT and len(MORE := V) <= small and refcount(X) == N and len(X) + len(MORE) <= most:
-                T = X; X = None; T += MORE; X = T; T = None
+                T = X; X = None; T += MORE; MORE = None; X = T; T = None
             else:
                 SLOW
         """

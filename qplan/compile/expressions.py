@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+from functools import cached_property
+from itertools import pairwise
 from typing import assert_never
 
 from ..check import slots
@@ -14,6 +16,7 @@ from ..values import shapes as s
 from ..values.paths import GUARDED, LENIENT, NOT_NULL, PRESENT
 from . import operators as ops
 from .builtins import builtin_call
+from .joins import Joins
 from .metering import tick
 from .operators import Term, Typed
 from .origins import Origins
@@ -31,8 +34,17 @@ class ExpressionCompiler:
         self.facts = checked.facts
         self.symbols = checked.resolved.symbols
         self.functions = checked.resolved.functions
+        self.resolved = checked.resolved
+        self._body = checked.tree.body
+        self.joins = Joins(w, checked.resolved)
         self.function_uses = checked.resolved.calls
         self.origins = Origins(w, checked)
+
+    @cached_property
+    def following(self) -> dict[n.Statement, n.Statement]:
+        """For each statement in a block, the next one."""
+        blocks = [getattr(node, "body", ()) for node in n.walk(self._body, not_into=(n.Assign, n.Action))]
+        return {statement: next_one for body in blocks for statement, next_one in pairwise(body)}
 
     def value(self, node: n.Expr, mode: int = LENIENT) -> ast.expr:
         """`mode` says what a path that leads to nothing gives, as in `values.paths.read`.
@@ -177,13 +189,14 @@ class ExpressionCompiler:
             return w.code("key = K; built[key] = V", K=self._key(node.key), V=self.value(node.value, _for_parts(mode)))
         clause = clauses[0]
         items = self.items(clause.names, clause.source)
+        narrowing, items = self.joins.narrowed(clause, items, self.value) if w.hot else ([], items)
         w.hot = True
         targets = [w.name(self.symbols[name].slot) for name in clause.names]
         tests = [self.value(condition) for condition in clause.conditions]
         body = self._clauses(node, clauses[1:], mode)
         if tests:
             body = w.code("if TEST: BODY", TEST=w.all_of(tests), BODY=body)
-        return self.loop(targets, items, tick(w) + body)
+        return narrowing + self.loop(targets, items, tick(w) + body)
 
     # Functions and operators
 
@@ -233,6 +246,7 @@ class ExpressionCompiler:
             case "in" | "not in" if node in self.facts.exact_tests:
                 test = ops.computed(w, "is_allowed", self.typed(node.left).code, self.typed(node.right, NOT_NULL).code)
             case "in" | "not in":
+                self.joins.note_search(node.left, node.right)
                 test = ops.membership(w, self.typed(node.left), self.typed(node.right, NOT_NULL))
             case _:
                 assert_never(node.operator)

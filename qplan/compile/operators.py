@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..values import shape_rules as rules, shapes as s
 from ..values.arithmetic import ROUNDER
+from ..values.indexes import contains_indexed
 from ..values.numbers import parse_number, ratio
 from ..values.operators import spells_boolean
 from ..values.ordering import quick_test_against
@@ -307,7 +308,7 @@ def membership(w: Writer, item: Typed, where: Typed) -> ast.expr:
     tests, (item, where) = held(w, item, where)
     is_short = w.expr("type(B) is not list or len(B) < 100", B=where.code)
     direct = w.expr("contains(A, B)", A=item.code, B=where.code)
-    long = computed(w, "contains", item.code, where.code)
+    long = computed(w, w.constant(contains_indexed).id, w.expr("scope.run.meter"), item.code, where.code)
     if not (item.may_be(s.TEXT) and where.may_be(s.OBJECT)):
         return w.either([*tests, is_short], direct, long)
     tests += is_a(w, where, s.OBJECT) + is_a(w, item, s.TEXT)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextvars import ContextVar
 from itertools import chain, islice
 from threading import get_ident
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..errors import LimitExceeded
 from ..policy.limits import Limits
@@ -36,6 +36,9 @@ class Budget:
         self.effort = 0
         #: The thread that the allowance is for.
         self.thread = get_ident()
+        #: For `indexes.py`, by the id of a list: how often the run has searched it, and then its indexes.
+        self.searches: dict[int, int] = {}
+        self.indexed: dict[int, Any] = {}
         #: The columns of the tables that the run has read, by the `id` of the first: see `rows.py`.
         self.tables: dict[int, tuple[str, ...]] = {}
 

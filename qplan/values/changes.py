@@ -68,6 +68,23 @@ def extend(cell: CellType, keys: Sequence[Any], addends: Addends, name: str) -> 
         cell.cell_contents = box[0]
 
 
+def append_to_field(cell: CellType, holder: CellType, key: Any, item: Any) -> bool:
+    """`set xs += [item]` where `set holder[key] = xs` comes next. If that field alone shares the list, it is about to
+    get the longer one anyway, so the list grows in place. Gives whether it did.
+    """
+    if getrefcount(cell.cell_contents) != SOLE + 1 or getrefcount(holder.cell_contents) != SOLE:
+        return False
+    items: Any = cell.cell_contents
+    fields = holder.cell_contents
+    if type(items) is not list or type(fields) is not dict or type(key) not in (str, int):
+        return False
+    if id(fields.get(str(key))) != id(items):
+        return False
+    _grew(len(items) + 1, 1)
+    items.append(item)
+    return True
+
+
 def _owned(cell: CellType) -> Any:
     """The variable's value, copied first if anything else holds it."""
     if getrefcount(cell.cell_contents) > SOLE:
@@ -84,7 +101,8 @@ def _unshared(value: Any) -> Any:
 
 def _grow(holder: Any, key: Any, addends: Addends) -> None:
     """Add each of `addends` to `holder[key]`, in place if nothing else holds it."""
-    sole = getrefcount(holder[key]) == SOLE
+    # An index holds its list too, and catches up with what is appended.
+    sole = getrefcount(holder[key]) == SOLE + (id(holder[key]) in current.get().indexed)
     value = holder[key]
     kind = type(value)
     _, first_joins = addends[0]

@@ -1,0 +1,156 @@
+"""Indexes of the lists that a run searches again and again, so that `in` and joins take linear time.
+
+An index only narrows a list to its candidates, in their order, and the plan's own test is still made of each. It
+leaves out no item that could equal the wanted value, or whose comparison with it could be an error.
+
+An index holds its list, which so looks shared and is copied before any change. Only appending goes on in place.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from sys import getrefcount
+from threading import Lock
+from typing import Any, NamedTuple
+
+from ..errors import LimitExceeded, PlanFailed
+from . import shapes as s
+from .budget import Budget, paced, reserve
+from .builtins import FUNCTIONS
+from .numbers import parse_number
+from .operators import contains, fingerprint, spells_boolean
+from .paths import LENIENT, read
+
+#: A shorter list is as quick to go through.
+SHORTEST = 32
+#: The searches of a list that take about as long as making its index: by `in`, and by a comprehension's filter.
+_SEARCHES = 32
+_FILTERS = 4
+_MOST_LISTS = 64
+_MOST_COUNTS = 4096
+_BYTES_EACH = 200
+
+
+class Key(NamedTuple):
+    """What is compared of each item: the part at a path, passed through built-in functions of one argument."""
+
+    path: tuple[Any, ...] = ()
+    functions: tuple[str, ...] = ()
+    mode: int = LENIENT
+
+    def of(self, item: Any) -> Any:
+        value = read(item, self.path, self.mode) if self.path else item
+        for name in self.functions:
+            value = FUNCTIONS[name].run(value)
+        return value
+
+
+_WHOLE_ITEM = Key()
+
+
+def _bucket(value: Any) -> Hashable:
+    """The same for two values that are equal, or whose comparison is an error, such as "007" and 7."""
+    kind = type(value)
+    if kind is bool or (kind is str and spells_boolean(value)):
+        return (bool,)
+    if kind is str:
+        number = parse_number(value)
+        return fingerprint(number) if number is not None else value
+    return (kind,) if kind is list or kind is dict else fingerprint(value)
+
+
+class _Index:
+    """The items of one list, by one key."""
+
+    def __init__(self, key: Key) -> None:
+        self._key = key
+        self._length = 0
+        self._lock = Lock()  # A long list is indexed in a thread.
+        self.buckets: defaultdict[Hashable, list[Any]] = defaultdict(list)
+        #: The kinds of all the values of the key.
+        self.kinds = 0
+        #: False once an item has been found whose key is an error.
+        self.is_usable = True
+
+    def catch_up(self, items: list[Any]) -> None:
+        """Take in the items that were appended. It may be interrupted, but only before it has changed anything."""
+        start = self._length
+        if start == len(items) or not self.is_usable:
+            return
+        added = items[start:]
+        reserve(len(added), _BYTES_EACH)
+        try:
+            values = list(map(self._key.of, paced(added, 5)))
+            buckets = list(map(_bucket, paced(values, 8)))
+        except LimitExceeded:
+            raise
+        except PlanFailed:
+            self.is_usable = False
+            return
+        with self._lock:
+            if self._length == start:
+                for bucket, item in zip(buckets, added):
+                    self.buckets[bucket].append(item)
+                for kind in set(map(type, values)):
+                    self.kinds |= s.KIND_OF[kind]
+                self._length += len(added)
+
+    def cannot_fail(self, wanted: Any) -> bool:
+        """Whether no item's comparison with this value is an error, because all are of one simple kind."""
+        kinds = self.kinds | s.KIND_OF[type(wanted)]
+        return any(not kinds & ~(kind | s.NULL) for kind in (s.TEXT, s.NUMBER, s.BOOL))
+
+
+class _IndexedList:
+    def __init__(self, items: list[Any]) -> None:
+        self.items = items
+        self.indexes: dict[Key, _Index] = {}
+
+    def holders(self) -> int:
+        return getrefcount(self.items)
+
+
+_NO_OTHER_HOLDER = _IndexedList([]).holders()
+
+
+def _index(budget: Budget, items: list[Any], key: Key, worth_it_after: int) -> _Index | None:
+    """The list's index, or None while the list has been searched too seldom, or if it cannot have one."""
+    indexed = budget.indexed.get(id(items))
+    if indexed is None:
+        if len(budget.searches) > _MOST_COUNTS:
+            budget.searches.clear()
+        # A count may be that of an earlier list with the same id, which at worst makes a needless index.
+        count = budget.searches[id(items)] = budget.searches.get(id(items), 0) + 1
+        if count < worth_it_after:
+            return None
+        budget.searches.pop(id(items), None)
+        for identity, other in budget.indexed.copy().items():
+            if other.holders() <= _NO_OTHER_HOLDER:
+                budget.indexed.pop(identity, None)
+        if len(budget.indexed) >= _MOST_LISTS:
+            return None
+        indexed = budget.indexed.setdefault(id(items), _IndexedList(items))
+    index: _Index = indexed.indexes.get(key) or indexed.indexes.setdefault(key, _Index(key))
+    index.catch_up(items)
+    return index if index.is_usable else None
+
+
+def contains_indexed(budget: Budget, item: Any, items: list[Any]) -> bool:
+    """`item in items`, for a long list in a loop."""
+    is_simple = s.KIND_OF[type(item)] & (s.SCALAR | s.NULL)
+    index = _index(budget, items, _WHOLE_ITEM, _SEARCHES) if is_simple else None
+    return contains(item, items if index is None else index.buckets.get(_bucket(item), []))
+
+
+def candidates(budget: Budget, items: list[Any], keys: Sequence[Key], wanted: Sequence[Any]) -> list[Any]:
+    """The items that a filter must look at, which starts by testing each of the keys for its wanted value in turn."""
+    fewest = items
+    for key, value in zip(keys, wanted):
+        index = None if s.KIND_OF[type(value)] == s.FUTURE else _index(budget, items, key, _FILTERS)
+        if index is None:
+            break
+        fewest = min(fewest, index.buckets.get(_bucket(value), []), key=len)
+        if not index.cannot_fail(value):  # A later key might leave out an item whose error comes first.
+            break
+    return fewest
