@@ -1,8 +1,10 @@
-# Sourced by .ci/run. Puts PostgreSQL in .tools/ for tests/stdlib/test_stdlib_sql.py, which starts the server itself.
+# Sourced by .ci/run. Installs PostgreSQL for tests/stdlib/test_stdlib_sql.py, which starts the server itself.
 
-export QPLAN_TEST_POSTGRES="$PWD/.tools/postgres/bin"
+# For root the server runs as `nobody`, who may be unable to enter the checkout's folder.
+postgres_prefix=$([ "$(id -u)" = 0 ] && echo /opt/qplan-postgres || echo "$PWD/.tools/postgres")
+export QPLAN_TEST_POSTGRES="$postgres_prefix/bin"
 
 if [ ! -x "$QPLAN_TEST_POSTGRES/postgres" ]; then
   mkdir -p .tools
-  micromamba create --quiet --yes --prefix "$PWD/.tools/postgres" --channel conda-forge postgresql
+  (umask 022 && micromamba create --quiet --yes --prefix "$postgres_prefix" --channel conda-forge postgresql)
 fi

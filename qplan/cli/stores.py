@@ -18,6 +18,7 @@ from ..options import HostOptions, SourceOptions
 from ..policy.limits import Limits
 from ..policy.permissions import Permissions
 from ..values.text import visible
+from .databases import without_password
 from .outcome import report_outcome
 from .report import waiting_text, write_stderr
 from .setup import Opened, Setup
@@ -65,6 +66,8 @@ class StoreLocation(NamedTuple):
             flags += [("--bundle", setup.bundle), *(("-m", each) for each in setup.modules)]
             flags += [("--mcp", each) for each in setup.mcp]
             flags += [("--openapi", each) for each in setup.openapi]
+            flags += [("--sql", without_password(each)) for each in setup.sql]
+            flags += [("--sql-write", without_password(each)) for each in setup.sql_write]
         return shlex.join(["qplan", *words, *(word for pair in flags if pair[1] for word in pair if word)])
 
 

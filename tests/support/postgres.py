@@ -25,7 +25,6 @@ def postgres_server():
             nobody = pwd.getpwnam("nobody")
             os.chown(folder, nobody.pw_uid, nobody.pw_gid)
             as_user |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            programs = _within_reach(programs, folder, as_user)
         data = f"{folder}/data"
         options = ["--no-sync", "--auth=trust", "--username=qplan", "--encoding=UTF8", "--no-locale"]
         subprocess.run([f"{programs}/initdb", *options, data], check=True, **as_user)
@@ -37,14 +36,6 @@ def postgres_server():
                 yield url
             finally:
                 server.send_signal(signal.SIGINT)
-
-
-def _within_reach(programs, folder, as_user):
-    """The programs, or a copy of their installation if it lies in a folder that only root may enter."""
-    if subprocess.run(["test", "-x", f"{programs}/initdb"], **as_user).returncode == 0:
-        return programs
-    shutil.copytree(os.path.dirname(programs), f"{folder}/installed", symlinks=True)
-    return f"{folder}/installed/bin"
 
 
 def _wait_for(url, server):
