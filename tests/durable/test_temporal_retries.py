@@ -11,7 +11,7 @@ import pytest
 from runtime import test_retries
 from support.shop import Shop
 
-from qplan import Limits, ModuleError, ModuleRegistry, PlanFailed, action
+from qplan import Limits, ModuleError, ModuleRegistry, Plan, PlanFailed, action
 
 
 @pytest.fixture
@@ -189,6 +189,27 @@ async def test_a_pure_module_is_paced_too(served):
     async with served(ModuleRegistry([tick])) as store:
         await store.run("tick; tick; tick")
     assert len(starts) == 3 and min(later - earlier for earlier, later in pairwise(starts)) > 0.1
+
+
+async def test_a_retry_keeps_the_changes_of_a_function_and_of_a_saved_plan(served):
+    paid = []
+    registry = ModuleRegistry([action(id="pay")(lambda n: paid.append(n) or len(paid))])
+    registry.register(Plan('@id "twice"\n@params "n"\npay n=n; pay n=n -> last; return last', registry=registry))
+    source = """
+        def half(n) { return n / 2 }
+        def refund(n) { pay n=half(n) -> receipt; return receipt }
+        set tries = 0
+        step id="a" onError="retry=1" {
+          refund n=2 -> first; refund n=2 -> second; twice n=7 -> third
+          sleep ms=1; date -> today
+          set tries += 1
+          if tries == 1 { fail "again" }
+        }
+        return [first, second, third]
+    """
+    async with served(registry) as store:
+        assert (await store.run(source)).result == [1, 2, 4]
+    assert paid == [1, 1, 7, 7]
 
 
 PACED = """
