@@ -27,12 +27,15 @@ class State(NamedTuple):
     shapes: dict[str, Schema]
     #: The sources of the variables, and of what the model has seen.
     origins: Origins
+    #: Those that each waiting run started with, by its id.
+    waiting: dict[str, Origins]
 
 
 def dumps(state: State) -> str:
     calls = [{each.name: getattr(entry, each.name) for each in fields(Entry)} for entry in state.calls]
     with _any_size():
         data = {"format": _FORMAT, **state._asdict(), "calls": calls, "origins": state.origins.to_json()}
+        data["waiting"] = {run_id: each.to_json() for run_id, each in state.waiting.items()}
         return dumps_stored(plain_copy(data), ensure_ascii=False, separators=(",", ":"))
 
 
@@ -45,7 +48,8 @@ def loads(text: str) -> State:
         if data["format"] != _FORMAT:
             raise ValueError(f"its format is {data['format']!r}, and this qplan reads {_FORMAT}: upgrade qplan")
         calls = [Entry(**call | {"outcome": Outcome(call["outcome"])}) for call in data["calls"]]
-        return State({**data["variables"]}, calls, {**data["shapes"]}, Origins.from_json(data["origins"]))
+        waiting = {run_id: Origins.from_json(each) for run_id, each in data["waiting"].items()}
+        return State({**data["variables"]}, calls, {**data["shapes"]}, Origins.from_json(data["origins"]), waiting)
     except KeyError as error:
         raise ValueError(f"this is not a state that save() gave: it has no {error}") from None
     except (AttributeError, PlanFailed, RecursionError, TypeError, ValueError) as error:

@@ -28,6 +28,7 @@ from .checking import HINTED, findings, operations_of
 from .hints import Hints, told_schemas
 
 _MOST_CHECKED = 16
+_MOST_WAITING = 100
 #: The options that the outcome of a check rests on.
 _CHECK_OPTIONS = ("limits", "permissions", "store", "run_id")
 
@@ -90,6 +91,8 @@ class PlanTool:
         self._variables = Variables(keep)
         #: The calls of the plans that did not complete, which the next plan must not repeat.
         self._unfinished: list[Entry] = []
+        #: What each waiting run started with. Its plan was written before the model saw whatever it has seen since.
+        self._waiting: dict[str, Origins] = {}
         self._checked: dict[str, _Checked] = {}
 
     @property
@@ -144,6 +147,7 @@ class PlanTool:
         other = copy.copy(self)
         other.registry = registry or self.registry
         other._hints = Hints(other.registry, self._told, self._hints.learnt)
+        other._waiting = self._waiting.copy()
         other._variables = self._variables.copy()
         other._unfinished = [replace(entry) for entry in self._unfinished]
         other._checked = self._checked.copy() if other.registry is self.registry else {}
@@ -156,7 +160,7 @@ class PlanTool:
         """
         values = self._variables.fitting(keep)
         origins = self._variables.origins(values) or Origins()
-        return state.dumps(state.State(values, self._unfinished, self._hints.learnt, origins))
+        return state.dumps(state.State(values, self._unfinished, self._hints.learnt, origins, self._waiting))
 
     def restore(self, saved: str) -> PlanTool:
         """Take up the state that `save` gave, in place of this one's own. Raises `ValueError` if it is no such text."""
@@ -165,6 +169,7 @@ class PlanTool:
         self._variables.update(restored.variables, {})
         self._variables.sources = dict(restored.origins.variables)
         self._variables.seen = restored.origins.literals
+        self._waiting = restored.waiting
         self._unfinished = restored.calls
         self._hints.learnt = restored.shapes
         return self
@@ -201,7 +206,8 @@ class PlanTool:
         params = options.get("params") or {}
         variables = self._variables.among(words - set(map(identifier, params)) if params else words)
         given = {name: options.get(name) for name in _CHECK_OPTIONS}
-        given["origins"] = self._variables.origins(variables)
+        origins = self._waiting.get(options.get("run_id") or "")
+        given["origins"] = self._variables.origins(variables) if origins is None else origins or None
         shapes = {name: variable.shape for name, variable in variables.items()}
         context = (self.registry.revision, given, [*params], shapes)
         if known and known.premises == (*context, self._hints.about(known.operations)):
@@ -280,14 +286,23 @@ class PlanTool:
         answer.output = output.getvalue()
         if stream and answer.output:
             stream.write(answer.output)
-        if answer.error and answer.status != "waiting":  # Its error and its changes' arguments may quote any value.
-            self._variables.show(plan.flows.sources)
-        elif answer.result is not None or answer.output:
-            self._variables.show(plan.flows.shown)
+        self._note_shown(plan, answer)
         # A plan that waits will be run again from its start, and must find the variables as it did.
         if answer.ctx and answer.status != "waiting":
             await self._keep(plan, answer, answer.ctx._held_variables(), variables, params)
         return answer
+
+    def _note_shown(self, plan: Plan, answer: Answer) -> None:
+        if answer.error:  # It and the arguments of the changes may quote any value.
+            self._variables.show(plan.flows.sources)
+        elif answer.result is not None or answer.output:
+            self._variables.show(plan.flows.shown)
+        if answer.ctx and answer.status == "waiting":
+            self._waiting[answer.ctx.run_id] = plan.origins or Origins()
+            if len(self._waiting) > _MOST_WAITING:
+                del self._waiting[next(iter(self._waiting))]
+        elif answer.ctx and self._waiting:
+            self._waiting.pop(answer.ctx.run_id, None)
 
     def _settle(self, before: set[Entry], made: list[Entry], is_complete: bool) -> None:
         """Note the calls that the next plan must not repeat. Another plan may have failed while this one ran."""

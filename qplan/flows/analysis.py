@@ -72,6 +72,13 @@ class PlanFlows:
 
     def variables(self, failed: bool = False) -> dict[str, Sources]:
         """Those of each variable at the plan's end or, if it has `failed`, at any point."""
+        return self._variables(failed=True) if failed else self._final_variables.copy()
+
+    @cached_property
+    def _final_variables(self) -> dict[str, Sources]:
+        return self._variables(failed=False)
+
+    def _variables(self, failed: bool) -> dict[str, Sources]:
         walk = self._walk
         symbols = self._checked.resolved.table.variables
         values = {name: walk.slots[symbol.slot] for name, symbol in symbols.items()}

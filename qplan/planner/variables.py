@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from ..check.checker import check
@@ -72,8 +73,8 @@ class Variables:
 
     def origins(self, names: Collection[str]) -> Origins | None:
         """What a plan starts with that is given these variables."""
-        sources = {name: self.sources[name] for name in names if name in self.sources}
-        return Origins(sources, self.seen) if sources or self.seen else None
+        sources = tuple([(name, self.sources[name]) for name in names if name in self.sources])
+        return _origins(sources, self.seen) if sources or self.seen else None
 
     def follow(self, plan: Plan, names: Collection[str], has_failed: bool) -> None:
         """Note the sources of the variables that a plan has ended with. One that it left alone may have gained some."""
@@ -141,6 +142,11 @@ class Variables:
             else:
                 names.append(name)
         return names
+
+
+@lru_cache(maxsize=256)  # A conversation asks for the same ones plan after plan.
+def _origins(variables: tuple[tuple[str, Sources], ...], literals: Sources) -> Origins:
+    return Origins(dict(variables), literals)
 
 
 def check_with(plan: Plan, variables: Mapping[str, Variable], registry: ModuleRegistry | None = None) -> Checked:

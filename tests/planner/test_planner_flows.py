@@ -126,3 +126,14 @@ async def test_a_durable_review_goes_on_without_the_planner(chat, registry, paid
     await store.approve(waiting.value.run_id)
     await store.resume(waiting.value.run_id, registry=registry)
     assert paid == ["ZZ99"]
+
+
+async def test_a_waiting_plan_resumes_though_the_model_has_seen_more_since(registry, paid):
+    store = RunStore("runs.db")
+    tool = PlanTool(registry, store=store, review=True)
+    await tool.run("bill -> text")
+    plan = "print text; transfer iban=text"
+    assert (await tool.run(plan, run_id="r")).status == "waiting"
+    await store.approve("r")
+    tool = PlanTool(registry, store=store, review=True).restore(tool.save())
+    assert ((await tool.run(plan, run_id="r")).status, paid) == ("completed", ["ZZ99"])
