@@ -57,6 +57,13 @@ def test_an_error_names_each_call_that_led_to_it():
     assert str(failure.value).endswith("(in inner, called on line 4; in outer, called on line 6)")
 
 
+def test_an_error_hides_a_functions_credentials():
+    source = 'def f() { echo v="abcdefgh" + 12345678 -> got; set api_token = got.v; print 1; fail "bad ${got.v}" }\nf'
+    with pytest.raises(PlanFailed, match="bad") as failure:
+        run_qplan_sync(source)
+    assert "abcdefgh" not in str(failure.value)
+
+
 def test_effects_include_those_of_functions(bank):
     plan = Plan('def save(n) { pay amount=n; file write path="a.txt" data=n }\nsave n=1', registry=bank)
     assert (plan.effects.changes, plan.effects.writes) == (("file write", "pay"), ("a.txt",))

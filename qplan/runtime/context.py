@@ -165,8 +165,9 @@ class ExecutionContext(CallContext):
 
     def _all(self, prefix: str) -> dict[str, Any]:
         found = {}
-        for scope in reversed([*self._readable().lineage()]):
-            for slot, cell in [*scope.cells.items()]:
+        scope = self._readable()
+        for cells in reversed((scope.cells, *scope.outer_cells)):
+            for slot, cell in [*cells.items()]:
                 if slot.startswith(prefix) and cell.cell_contents is not UNSET:
                     with suppress(PlanFailed):
                         found[slot[1:]] = self._export(cell.cell_contents)

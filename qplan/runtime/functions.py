@@ -6,6 +6,7 @@ and are timed, journalled and reviewed, as if they were written in a loop.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from types import CellType, FunctionType
 from typing import Any
 
@@ -30,6 +31,9 @@ async def call_function(scope: Scope, function: FunctionCode, offset: int, place
     scope.calling_steps += place.steps
     try:
         value = await scope.enter(function.unit)
+    except PlanFailed as failure:
+        _hide_credentials(failure, cells)
+        raise
     finally:
         scope.cells, scope.outer_cells, scope.place, scope.calling_steps = caller
     if scope.run.has_futures and measure(value) and _holds_future(value):
@@ -44,6 +48,20 @@ def bind_function(scope: Scope, function: FunctionCode) -> FunctionType:
     bound = FunctionType(code, run.namespace, None, None, tuple(map(scope.cell, code.co_freevars)))
     run.functions[function] = bound
     return bound
+
+
+def _hide_credentials(failure: PlanFailed, cells: dict[str, CellType]) -> None:
+    """The function's variables end here, so nothing later could tell that one of them was named like a credential."""
+    from ..policy.credentials import Credentials, credentials_in
+
+    variables = {}
+    for slot, cell in cells.items():
+        with suppress(ValueError):  # In a look-ahead, a cell may be empty.
+            if slot.startswith(slots.VARIABLE):
+                variables[slot.removeprefix(slots.VARIABLE)] = cell.cell_contents
+    message = Credentials(credentials_in(variables)).in_text(failure.message)
+    if message != failure.message:
+        failure.reword(message)
 
 
 def _holds_future(value: Any) -> bool:
