@@ -30,6 +30,7 @@ GROUPS = {
     "fan_out": "asyncio",
     "interfaces": "Python",
     "plan_tool": "Plan.run",
+    "review": "no reviewer",
     "mcp_calls": "SDK",
     "standard": "Python",
     "scale": "Python",

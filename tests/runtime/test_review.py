@@ -57,6 +57,14 @@ QUESTIONS = {
         ["pay 11,pay 21,pay 31,pay 41,put 4"],
     ),
     "futures": ("async pay n=1 -> f; pay n=2; join futures=[f]; pay n=3", ["pay 1,pay 2", "pay 3"]),
+    "function": (
+        "def bill(n) { rate n=n -> x; pay n=x -> r; return r.id }; each n in [1, 2] { bill n=n -> paid }; put n=paid",
+        ["pay 11,pay 21", "put 121"],
+    ),
+    "function in branches": (
+        "def bill(n) { pay n=n -> r; put n=r.id }; parallel each n in [1, 2] concurrency=1 { bill n=n }",
+        ["pay 1,pay 2", "put 101", "put 102"],
+    ),
     "after a timeout": (
         'step id="a" timeout=5 onError="continue" { look n=60; put n=0 }; if a.error { pay n=1; pay n=2 }',
         ["pay 1,pay 2"],
