@@ -28,6 +28,6 @@ BODIES = {
 async def cases(sizes: Sizes) -> AsyncIterator[Case]:
     registry = ModuleRegistry([pay, rate])
     for name, body in BODIES.items():
-        for size in sizes(5000):
+        for size in sizes(2000):
             source = f"each n in range({size}) {{ {body} }}\nreturn n"
             yield Case(name, size, plan(source, registry), plan(source, registry, review=lambda changes: True))

@@ -39,7 +39,7 @@ Sources = Mapping[str, tuple[Source, ...]]
 # look-aheads from one place may together do this much work, counted in calls and turns: at the start, for each further
 # change that they find, and for each unit that the real run does. Past that, a change is asked by itself.
 _WORK_AT_FIRST = 50_000
-_WORK_FOR_A_CHANGE = 1000
+_WORK_FOR_A_CHANGE = 2500
 _WORK_FOR_REAL_WORK = 3
 #: A held call is also compared with the approvals, which takes as long as this many other calls.
 _WORK_OF_A_HELD_CALL = 5
@@ -78,7 +78,8 @@ class Review:
         self._one_question = asyncio.Lock()
         #: There while a look-ahead is going on, and set when it ends.
         self._looking: asyncio.Event | None = None
-        self._work_left: Counter[str] = Counter()
+        #: The work of the look-aheads from each place that their finds have not paid for.
+        self._work_done: Counter[str] = Counter()
         self._refusal: PlanFailed | None = None
         #: An approval passes to the next try once its call is in both: it may be repeated, and its try has failed.
         self._repeatable: set[str] = set()
@@ -219,7 +220,9 @@ class Review:
                 covered[key] += 1
             elif call is asking or len(found) < MOST_CHANGES - (asking.id not in found):
                 found[call.id] = key
-        self._work_left[asking.site.key] += _WORK_FOR_A_CHANGE * (len(found) - 1)
+        # What it found pays for the work so far, but saves up nothing for later.
+        place = asking.site.key
+        self._work_done[place] = max(0, self._work_done[place] - _WORK_FOR_A_CHANGE * (len(found) - 1))
         changes = [change_of(calls[call_id], self.sources_of(calls[call_id])) for call_id in found]
         self._approvals.questions += 1
         return self._approvals.shortened(Question(asking.id, self._approvals.questions - 1, changes, [*found.values()]))
@@ -231,7 +234,7 @@ class Review:
     # Looking ahead
 
     async def _look_ahead(self, place: str) -> list[Call]:
-        if self._work_left[place] + _WORK_AT_FIRST + _WORK_FOR_REAL_WORK * _work_of(self._run) < 0:
+        if self._work_done[place] > _WORK_AT_FIRST + _WORK_FOR_REAL_WORK * _work_of(self._run):
             return []
         self._program = self._program or await self._compile_look_ahead()
         look_ahead = LookAhead(self._run, self._transcript, self.needs_approval, self._read_ahead)
@@ -241,7 +244,7 @@ class Review:
         finally:
             self._looking = None
             looking.set()
-        self._work_left[place] -= _work_of(look_ahead.run) + _WORK_OF_A_HELD_CALL * len(held)
+        self._work_done[place] += _work_of(look_ahead.run) + _WORK_OF_A_HELD_CALL * len(held)
         return held
 
     async def _read_ahead(self, call: Call, name: str) -> Any:
