@@ -59,7 +59,9 @@ def to_number(value: Any, label: str = "arithmetic") -> Number:
         return value  # type: ignore[no-any-return]
     if type(value) is str and (number := parse_number(value)) is not None:
         return number
-    raise PlanFailed(f"{label} needs a number, but got {describe(value)}")
+    has_digits = type(value) is str and any(map(str.isdigit, value[:40]))
+    hint = "; number() reads currency signs, % and thousands marks" if has_digits else ""
+    raise PlanFailed(f"{label} needs a number, but got {describe(value)}{hint}")
 
 
 def to_integer(value: Any, label: str) -> int:

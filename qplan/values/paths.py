@@ -84,7 +84,11 @@ def _is_mistake(holder: Any, key: Any, is_computed: int) -> bool:
         return is_row(holder) or (not is_computed and type(key) is str and _near_field(key, holder) is not None)
     if type(holder) is str:
         return type(key) is str and parse_number(key) is None
-    return type(holder) is not list
+    if type(holder) is not list:
+        return True
+    # A reply may be a list or else an object, so `reply.error` is fine. These names can only be slips.
+    is_of_an_item = bool(holder) and type(holder[0]) is dict and type(key) is str and key in holder[0]
+    return not is_computed and ((is_of_an_item and key != "error") or key in ("size", "len", "lenght", "Length"))
 
 
 def _near_field(name: str, fields: dict[str, Any]) -> str | None:
@@ -101,6 +105,8 @@ def missing(holder: Any, keys: Sequence[Any], root: str) -> PlanFailed:
             found += f"; did you mean '{match}'?"
     elif type(holder) is list:
         found = f"{parent} is a list of {counted(len(holder), 'item')}"
+        if type(key) is str and parse_number(key) is None:
+            found += f"; write len({parent}) for its size, or {spell(parent, [0, key])} for a field of its first item"
     else:
         found = f"{parent} is {describe(holder)}, which has no {'such part' if type(holder) is str else 'fields'}"
     return PlanFailed(f"{spell(root, keys)} is missing: {found} (`?? default` allows a missing part)")

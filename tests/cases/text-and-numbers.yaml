@@ -138,3 +138,11 @@
       yield cost
     }
   expect: {status: completed, values: {totals: [6, 10]}}
+
+- name: fields/of-a-list
+  plan: |
+    step id="size" onError="continue" { var not rows.size -> empty }
+    set r = [rows.error, rows[5], rows.paid ?? 1, size.error EXISTS]
+    set unpaid = not rows.paid
+  params: {rows: [{paid: true, error: null}]}
+  expect: {status: failed, lines: [3], values: {r: [null, null, 1, true]}, mentions: ["rows[0].paid"]}
