@@ -10,7 +10,7 @@ from qplan import ModuleError
 
 from .._tables.cells import number_column
 from .._tables.columns import column_names, find_column, keys_to_write, table_error
-from .decimals import decimal_marks
+from .._tables.decimals import decimal_marks
 from .formulas import unguarded
 from .reader import Reading, laid_out
 from .syntax import lines_from, reader

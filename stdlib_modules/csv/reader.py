@@ -23,8 +23,8 @@ from .._tables.columns import (
     table_error,
     without_repeated_header,
 )
+from .._tables.decimals import decimal_marks
 from .._tables.totals import without_totals
-from .decimals import decimal_marks
 from .formulas import unguarded
 from .layout import Layout, find_layout
 from .syntax import is_marked_row, lines_from, quoted, quoted_cells, reader, with_stray_quotes_quoted

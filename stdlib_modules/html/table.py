@@ -10,8 +10,8 @@ from qplan.values import spend
 from .._limits import Tally
 from .._tables.cells import booleans, number_column, numbers
 from .._tables.columns import Columns, check_header_argument, named_columns, table_error
+from .._tables.decimals import decimal_marks
 from .._tables.header import SAMPLE_LINES, Line, find_header
-from ..csv.decimals import decimal_marks
 from .page import attribute, remove_hidden, select
 from .text import CELLS, text_of
 

@@ -2,8 +2,8 @@
 
 from qplan.values.numerals import numeral
 
-from .._tables.cells import NumberColumn
-from .._tables.columns import Columns, table_error
+from .cells import NumberColumn
+from .columns import Columns, table_error
 
 
 def decimal_marks(
