@@ -28,9 +28,10 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
     operation: Any = site.operation
     try:
         needs_checks = site.guarded
-        for name, as_they_are, _ in site.checks:
-            if type(arguments[name]) not in as_they_are:
-                needs_checks = True
+        if site.checks:
+            for name, as_they_are, _ in site.checks:
+                if type(arguments[name]) not in as_they_are:
+                    needs_checks = True
         if needs_checks:
             checked = run.meter.compute(_checked, scope, site, arguments)
             operation, arguments = await checked if type(checked) is CoroutineType else checked
@@ -40,8 +41,7 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
         if operation.is_inline and not run.layers:
             result = invoke_inline(scope, site, operation, arguments)
             return await result if type(result) is CoroutineType else result
-        is_watched = run.layers or scope.tries or operation.throttle
-        if not is_watched and scope.gate.free > 0 and run.all_calls.free > 0:
+        if not (run.layers or scope.tries or operation.throttle) and scope.gate.free > 0 and run.all_calls.free > 0:
             ctx = _context(scope, scope.next_id(site.key)) if operation.takes_context else None
             result = invoke(scope, site, operation, arguments, ctx)
             return await result if type(result) is CoroutineType else result
