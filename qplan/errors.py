@@ -48,6 +48,9 @@ class PlanFailed(QPlanError):
     retry_after: float | None = None
     #: True if the call that failed may have had its effect all the same.
     in_doubt: bool = False
+    #: The ids of the steps that were undone because of it, once for each time, and the errors of `undo`s that failed.
+    undone: Sequence[str] = ()
+    undo_errors: Sequence[PlanFailed] = ()
     #: For the plan's own `fail` inside a retry: the change whose result it rejects.
     rejected: object = None
     #: In a durable run: the journal's entries that a resume opens again, if this error ends the run.
@@ -70,7 +73,10 @@ class PlanFailed(QPlanError):
         places = (("line", self.line), ("step", self.step), ("module", self.module))
         where = ", ".join(f"{kind} {name}" for kind, name in places if name is not None)
         calls = "; ".join(f"in {function}, called on line {line}" for function, line in self.calls)
-        return (f"{where}: " if where else "") + self.message + (f" ({calls})" if calls else "")
+        undone = f"undone: {', '.join(dict.fromkeys(self.undone))}" if self.undone else ""
+        return (
+            (f"{where}: " if where else "") + self.message + "".join(f" ({note})" for note in (calls, undone) if note)
+        )
 
 
 class LimitExceeded(PlanFailed):

@@ -30,7 +30,7 @@ STARTERS = {
     "print": Starter("PRINT", 'print "text", value', takes_arguments=True, may_name_module=True),
     "return": Starter("RETURN", "return name=value", takes_arguments=True),
     "jump": Starter("JUMP", 'jump to="id"', takes_arguments=True),
-    "fail": Starter("FAIL", 'fail "message"', may_name_module=True),
+    "fail": Starter("FAIL", 'fail "message" code="name"', takes_arguments=True, may_name_module=True),
     "yield": Starter("YIELD", "yield value", may_name_module=True),
     "async": Starter("ASYNC", "async module name=value … -> future", may_name_module=True),
     "break": Starter("EXIT"),

@@ -140,6 +140,8 @@ def _error(error: QPlanError) -> dict[str, Any]:
     if not isinstance(error, PlanFailed):
         return {"message": Redactor().text(str(error))[:_LONGEST_MESSAGE]}
     place = {name: getattr(error, name) for name in ("code", "module", "line", "step")}
+    if error.undone:
+        place["undone"] = [*dict.fromkeys(error.undone)]
     return {"message": Redactor().text(error.message)[:_LONGEST_MESSAGE], **place}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import assert_never
 
-from ..spelling import closest, suggest
+from ..spelling import closest, counted, suggest
 from ..syntax import nodes as n
 from ..syntax.written import constant_key, is_over_entries, spelled, spelled_path
 from ..values import shape_rules as rules, shapes as s
@@ -12,6 +12,7 @@ from ..values.budget import checkpoint
 from ..values.numbers import parse_number
 from ..values.shapes import ANY, NOTHING, NULL, Shape
 from ..values.text import to_text
+from ..values.unpacking import is_named_like_index, unclear_pairs
 from .definitions import Function, FunctionUse
 from .names import Names
 from .report import Hint
@@ -94,21 +95,42 @@ class ExpressionChecker:
     def key(self, expr: n.Expr) -> Shape:
         return self.needs(expr, s.SCALAR, "a key or index")
 
-    def loop(self, names: tuple[n.Target, ...], source: n.Expr) -> list[Shape]:
+    def loop(self, loop: n.Each | n.Clause) -> list[Shape]:
         """The shape of each of a loop's names."""
+        names = loop.names
+        source = loop.source
+        if is_over_entries(loop):
+            assert type(source) is n.FunctionCall
+            self.shape(source)
+            return [s.A_TEXT, rules.any_value(self.shapes[source.arguments[0]])]
+        if loop.unpacks:
+            return self._unpacked(loop)
         if len(names) == 1:
             hint = "to count, write range(n); for an object, use keys(o), or two names and entries(o)"
             return [rules.element(self.needs(source, s.LIST | s.TEXT, "a loop with one name", hint))]
         shape = self.needs(source, s.LIST | s.TEXT | s.OBJECT, "a loop", "to count, write range(n)")
-        if type(source) is not n.FunctionCall:
-            return rules.loop_pair(shape)
-        if is_over_entries(names, source):
-            return [s.A_TEXT, rules.any_value(self.shapes[source.arguments[0]])]
-        if source.function == "zip":
-            first, second = names
-            message = f"'{first.name}' is each pair and '{second.name}' its index; two names do not unpack a zip"
-            self.report.warn(second, "zip-names", message, "write one name, and read pair[0] and pair[1]")
+        first, second = (target.name for target in names)
+        if not is_named_like_index(second):
+            if _lengths_of_items(source) == {2}:
+                self.report.error(names[1], "pair-names", *unclear_pairs(first, second))
+            elif _zipped_lists(source):
+                message = f"'{first}' is each item of the zip and '{second}' its index; two names do not unpack"
+                self.report.warn(names[1], "zip-names", message, "write a name for each list: `each [a, b, c] in …`")
         return rules.loop_pair(shape)
+
+    def _unpacked(self, loop: n.Each | n.Clause) -> list[Shape]:
+        count = len(loop.names)
+        source = loop.source
+        item = rules.element(self.needs(source, s.LIST, "a loop that unpacks", "for an object, write entries(o)"))
+        if item.kinds & ~NULL and not item.kinds & s.LIST:
+            message = f"only a list can be unpacked, but each item of {spelled(source)} is {s.name_kinds(item.kinds)}"
+            self.report.error(source, "type", message, "write one name, or (item, index)")
+        elif others := _lengths_of_items(source) - {count, None}:
+            message = f"the loop unpacks {counted(count, 'name')} from a list of {others.pop()}"
+            self.report.error(source, "type", message, "write a name for each part, and _ for one that is unused")
+        elif lists := _zipped_lists(source):
+            return [rules.element(self.shapes[each]) for each in lists]
+        return [rules.element(s.without(item, ~s.LIST))] * count
 
     # Values that are built
 
@@ -140,7 +162,7 @@ class ExpressionChecker:
     def _comprehension(self, node: n.Comprehension) -> Shape:
         before = self.flow.save()
         for clause in node.clauses:
-            for target, shape in zip(clause.names, self.loop(clause.names, clause.source)):
+            for target, shape in zip(clause.names, self.loop(clause)):
                 self.names.local_shapes[self.names.symbols[target]] = shape
             for condition in clause.conditions:
                 self.value(condition)
@@ -323,6 +345,17 @@ class ExpressionChecker:
         outcomes.append(self.shape(node.values[-1], guarded))
         self.flow.restore(before)
         return s.union_of(outcomes)
+
+
+def _zipped_lists(source: n.Expr) -> tuple[n.Expr, ...]:
+    return source.arguments if type(source) is n.FunctionCall and source.function == "zip" else ()
+
+
+def _lengths_of_items(source: n.Expr) -> set[int | None]:
+    """Those of the lists in a list, as far as its text shows them. None stands for any other item."""
+    if type(source) is n.ListOf:
+        return {len(item.items) if type(item) is n.ListOf else None for item in source.items}
+    return {len(_zipped_lists(source)) or None}
 
 
 def _field_hint(name: str, holder: Shape) -> str:

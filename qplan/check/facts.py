@@ -88,6 +88,10 @@ class Checked(NamedTuple):
         return [step for each in (self, *self.functions.values()) for step in each.outline.steps.values()]
 
     @property
+    def has_undo(self) -> bool:
+        return any(step.node.undo for step in self.all_steps)
+
+    @property
     def variables(self) -> list[str]:
         """The params, and then every variable that the plan sets, in written order."""
         return [*self.resolved.table.variables]

@@ -97,7 +97,7 @@ class FunctionBody:
             function.has_changes |= call.operation is None or call.operation.is_change
             if node.is_async or not all(each.traits.pure for each in call.possible_operations):
                 function.impure_at = function.impure_at or node
-        elif type(node) is n.Print or (type(node) is n.Exit and node.word == "stop"):
+        elif type(node) in (n.Print, n.Undo) or (type(node) is n.Exit and node.word == "stop"):
             function.impure_at = function.impure_at or node
         elif type(node) is n.Fail:
             function.may_refuse = True

@@ -11,8 +11,9 @@ from .definitions import FunctionUse
 from .facts import Facts
 from .report import Report
 
-#: The codes of these findings. They make no difference to what a plan does, so a stored run may go on in spite of them.
-LOST_WORK_CODES = ("unused-result", "lost-change")
+#: The codes of these findings, and of `each (a, b)` over pairs. They make no difference to what a plan has done, so a
+#: stored run may go on in spite of them.
+LOST_WORK_CODES = ("unused-result", "lost-change", "pair-names")
 
 _HOLD_NO_STATEMENT = (n.Assign, n.Action, n.Print, n.Return, n.Yield)
 
@@ -52,6 +53,7 @@ def _check_calls(
         elif type(node) is n.Step:
             result = facts.results.get(node)
             _check_calls(node.body, True, result is not None and result.uses_last, unbound, facts, report)
+            _check_calls(node.undo.body if node.undo else (), False, False, unbound, facts, report)
         else:
             for block in _blocks(node):
                 is_apart = type(node) is n.Each and node.is_parallel

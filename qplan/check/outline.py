@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple, assert_never
 from ..spelling import suggest
 from ..syntax import nodes as n
 from .report import Report
-from .step_options import StepOutline, read_parallel, read_step, step_name
+from .step_options import StepOutline, read_fail, read_parallel, read_step, step_name
 
 #: A "branch" is that of a `parallel`, and a "turn" the body of a `parallel each`.
-_BlockKind = Literal["plan", "step", "block", "arm", "loop", "branch", "turn"]
+_BlockKind = Literal["plan", "step", "block", "arm", "loop", "branch", "turn", "undo"]
 #: The kinds of block at which each way out ends.
 _LEAVES: dict[str, tuple[_BlockKind, ...]] = {
     "break": ("loop",),
@@ -19,6 +19,8 @@ _LEAVES: dict[str, tuple[_BlockKind, ...]] = {
     "skip": ("step",),
     "return": ("step", "plan"),
 }
+#: Those that nothing may leave early.
+_CLOSED = ("branch", "turn", "undo")
 
 
 class _Nesting(NamedTuple):
@@ -60,6 +62,8 @@ class Outline:
         self.routes: dict[n.Node, Route] = {}
         #: For a statement that a jump goes to or into, the highest number of those targets.
         self.entries: dict[n.Node, int] = {}
+        #: For a step with an `undo`, the statements that leave it before it has completed, each with its name.
+        self.unfinished: dict[n.Step, list[tuple[n.Node, str]]] = {}
         #: The words of statements that did not parse. Any of them may be a name that those define.
         self.doubtful: set[str] = set()
         #: The names of the functions whose `def` has an error.
@@ -78,8 +82,10 @@ class Outline:
             match node:
                 case n.Yield():
                     self._yield(node, nesting)
-                case n.Simple() | n.Fail():
+                case n.Simple():
                     pass
+                case n.Fail():
+                    read_fail(node, self.report)
                 case n.Step():
                     self._step(node, nesting)
                 case n.If():
@@ -130,22 +136,28 @@ class Outline:
             self.report.error(node.target, "no-yield", message, "add `yield value` to the loop")
 
     def _yield(self, node: n.Yield, nesting: _Nesting) -> None:
-        loop = next((outer.owner for outer in nesting.outward() if isinstance(outer.owner, n.Each)), None)
+        loop = next((outer.owner for outer in nesting.outward() if isinstance(outer.owner, n.Each | n.Undo)), None)
         self._yielding.add(loop)
         hint = "write `each x in xs -> results { yield … }`"
         if loop is None:
             self.report.error(node, "misplaced", "yield needs an each with -> around it", hint)
+        elif isinstance(loop, n.Undo):
+            self._out_of_undo(node, "yield")
         elif loop.target is None:
             self.report.error(node, "misplaced", "the nearest each has no -> to yield to", hint)
 
     def _exit(self, node: n.Exit | n.Return, word: str, nesting: _Nesting) -> None:
         if word == "stop":
+            if any(outer.kind == "undo" for outer in nesting.outward()):
+                self._out_of_undo(node, word)
             return
         for outer in nesting.outward():
+            if word != "return":
+                self._note_unfinished(node, word, outer)
             if outer.kind in _LEAVES[word]:
                 return
-            if outer.kind in ("branch", "turn"):
-                self._out_of_parallel(node, word, outer)
+            if outer.kind in _CLOSED:
+                self._out_of_closed(node, word, outer)
                 return
         if word == "skip":
             hint = "write `continue` for a loop's next turn, or `return` to end the plan"
@@ -154,8 +166,17 @@ class Outline:
             hint = "`skip` ends a step, `stop` the plan"
             self.report.error(node, "misplaced", f"{word} stands outside any loop", hint)
 
-    def _out_of_parallel(self, node: n.Node, what: str, left: _Nesting) -> None:
-        if left.kind == "turn":
+    def _note_unfinished(self, node: n.Node, what: str, left: _Nesting) -> None:
+        if isinstance(left.owner, n.Step) and left.owner.undo:
+            self.unfinished.setdefault(left.owner, []).append((node, what))
+
+    def _out_of_undo(self, node: n.Node, what: str) -> None:
+        self.report.error(node, "misplaced", f"{what} cannot leave an undo", "put the rest of the undo in an `if`")
+
+    def _out_of_closed(self, node: n.Node, what: str, left: _Nesting) -> None:
+        if left.kind == "undo":
+            self._out_of_undo(node, what)
+        elif left.kind == "turn":
             hint = "`yield` a value and act on it after the loop"
             self.report.error(node, "misplaced", f"{what} cannot leave a parallel each", hint)
         else:
@@ -179,6 +200,8 @@ class Outline:
         if step.jump_to:
             self._jumps.append((node, step.jump_to, nesting))
         self._block(node.body, _Nesting("step", node, nesting))
+        if node.undo:
+            self._block(node.undo.body, _Nesting("undo", node.undo, nesting))
 
     def _claim(self, name: str, span: n.Span, step: StepOutline) -> None:
         holder = self.by_name.setdefault(name, step)
@@ -212,15 +235,16 @@ class Outline:
             if common.owner in around_jump:
                 break
             if common.kind == "branch" or not isinstance(common.owner, n.Step | n.Block):
-                message = f"the step '{name.text}' is inside a loop, if or parallel that this jump is not in"
+                message = f"the step '{name.text}' is inside a loop, if, parallel or undo that this jump is not in"
                 self.report.error(name, "misplaced", message, "jump to a step around that block, or move the step out")
                 return
             entered.append(common.owner)
         for outer in nesting.outward():
             if outer.owner is common.owner:
                 break
-            if outer.kind in ("branch", "turn"):
-                self._out_of_parallel(node, "a jump", outer)
+            self._note_unfinished(node, "a jump", outer)
+            if outer.kind in _CLOSED:
+                self._out_of_closed(node, "a jump", outer)
                 return
         for statement in (target.node, *entered):
             self.entries[statement] = max(self.entries.get(statement, 0), target.number)

@@ -12,6 +12,7 @@ from ..values.numbers import NUMBER_TYPES, is_whole
 from ..values.shapes import Shape
 from . import slots
 from .flow import CLASH, SET, Binding, Bindings, merge
+from .names import STEP_ERROR
 from .walk import OpenLoop, Walk
 
 #: With more reads than this of what may be unset, only one is explained, since each takes a pass over the findings.
@@ -53,6 +54,12 @@ def iterations(walk: Walk, node: n.Each, shapes: list[Shape]) -> None:
     walk.own_variables, walk.steps, walk.faults = outer
     del walk.written[written:]
     walk.flow.restore(before)
+
+
+def failed_items(node: n.Each, shapes: list[Shape]) -> Shape:
+    """The shape of what `errors=` binds, given those of the loop's names."""
+    item = s.list_shape(s.union_of(shapes)) if node.unpacks else shapes[0]
+    return s.list_shape(s.object_shape({"item": item, "index": s.A_SIZE, "error": STEP_ERROR}))
 
 
 def is_outer(walk: Walk, name: str) -> bool:

@@ -113,7 +113,7 @@ class Resolver:
             elif type(node) is n.Step:
                 # Its other options are labels, which are never worked out.
                 step = self.outline.steps[node]
-                self.resolve(filter(None, (step.timeout, step.backoff, *node.body)))
+                self.resolve(filter(None, (*step.settings, *node.body, node.undo)))
             elif type(node) not in (n.Const, n.Word, n.Wrapper):
                 checkpoint()
                 if type(node) is n.Action:
@@ -121,7 +121,7 @@ class Resolver:
                 elif type(node) is n.FunctionCall:
                     self._function(node)
                 elif type(node) is n.Each:
-                    self._require_distinct(node.names)
+                    self._require_distinct(node)
                 self.resolve(n.children(node))
 
     def _comprehension(self, node: n.Comprehension) -> None:
@@ -132,7 +132,7 @@ class Resolver:
         self._locals = dict(outer)
         for clause in node.clauses:
             self.resolve([clause.source])
-            self._require_distinct(clause.names)
+            self._require_distinct(clause)
             for target in clause.names:
                 symbol = Symbol(target.name, slots.local(target.start, target.name), is_local=True)
                 self.resolved.symbols[target] = symbol
@@ -141,9 +141,14 @@ class Resolver:
         self.resolve(filter(None, (node.key, node.value)))
         self._locals = outer
 
-    def _require_distinct(self, names: tuple[n.Target, ...]) -> None:
-        if len(names) == 2 and names[0].name == names[1].name:
-            self.report.error(names[1], "syntax", "a loop's two names must differ", "write (item, index)")
+    def _require_distinct(self, loop: n.Each | n.Clause) -> None:
+        seen = set()
+        for target in loop.names:
+            if target.name in seen and not loop.unpacks:
+                self.report.error(target, "syntax", "a loop's two names must differ", "write (item, index)")
+            elif target.name in seen and target.name != "_":
+                self.report.error(target, "syntax", "a loop's names must differ", "write _ for a part that is unused")
+            seen.add(target.name)
 
     def _function(self, node: n.FunctionCall) -> None:
         name = node.function

@@ -40,6 +40,11 @@ def last(step: str) -> str:
     return f"={step}"
 
 
+def completed(step: str) -> str:
+    """True once the present try of a step with an `undo` has reached its end or a `return`."""
+    return f"+{step}"
+
+
 def local(offset: int, name: str) -> str:
     """The variable that a comprehension declares at this offset."""
     return f"{name}@{offset}"

@@ -68,6 +68,8 @@ def _statement(walk: Walk, node: n.Statement) -> None:
             _while(walk, node)
         case n.Fail():
             walk.expressions.value(node.message)
+            if node.code:
+                walk.expressions.needs(node.code, s.NUMERIC, "code", "write a word or a whole number")
             walk.flow.leave()
         case n.Block():
             walk.block(node.body)
@@ -124,7 +126,7 @@ def _while(walk: Walk, node: n.While) -> None:
 
 def _each(walk: Walk, node: n.Each) -> None:
     flow = walk.flow
-    shapes = walk.expressions.loop(node.names, node.source)
+    shapes = walk.expressions.loop(node)
     walk.yields.append(NOTHING)
     if node.is_parallel:
         parallel.iterations(walk, node, shapes)
@@ -137,6 +139,8 @@ def _each(walk: Walk, node: n.Each) -> None:
         loop = _loop_body(walk, node, head)
         flow.resume(without_a_turn, *loop.breaks, *loop.continues)
     yielded = walk.yields.pop()
+    if node.errors:
+        walk.bind(node.errors, parallel.failed_items(node, shapes))
     if node.target:
         walk.bind(node.target, s.list_shape(yielded))
 

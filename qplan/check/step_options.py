@@ -8,13 +8,15 @@ from typing import Literal
 from ..spelling import suggest
 from ..syntax import nodes as n
 from ..syntax.tokens import identifier
+from ..syntax.written import constant
 from .report import Report
 
-_STEP_OPTIONS = ("id", "desc", "type", "onError", "backoff", "timeout", "repeat")
+_STEP_OPTIONS = ("id", "desc", "type", "onError", "retryOn", "backoff", "timeout", "repeat")
 _PARALLEL_OPTIONS = ("concurrency", "ignoreErrors")
 #: Each option by its spellings in lower case.
 _STEP_SPELLINGS = {name.lower(): name for name in _STEP_OPTIONS} | {"description": "desc"}
 _PARALLEL_SPELLINGS = {name.lower(): name for name in _PARALLEL_OPTIONS}
+_PARALLEL_EACH_SPELLINGS = _PARALLEL_SPELLINGS | {"errors": "errors"}
 
 _POLICY = r"""(?ix)
     (?: (?P<retry>retry) (?:=(?P<times>[0-9]{1,9}))? (?:,(?=.)|$) )?
@@ -44,10 +46,16 @@ class StepOutline:
         self.then: Literal["fail", "continue", "jump"] = "fail"
         #: The name of the step that the policy jumps to.
         self.jump_to: n.Word | None = None
+        self.retry_on: n.Expr | None = None
         self.backoff: n.Expr | None = None
         self.timeout: n.Expr | None = None
         #: Whether a retry makes its finished changes again.
         self.repeat = False
+
+    @property
+    def settings(self) -> list[n.Expr]:
+        """The options that are worked out when the step is entered."""
+        return [each for each in (self.timeout, self.backoff, self.retry_on) if each]
 
     @property
     def handles_errors(self) -> bool:
@@ -79,12 +87,27 @@ def read_step(node: n.Step, number: int, parent: StepOutline | None, report: Rep
     step.backoff = options.get("backoff")
     if step.backoff and not step.retries:
         report.warn(step.backoff, "option", "backoff has no effect without a retry", _ADD_RETRY)
+    step.retry_on = options.get("retryOn")
+    if step.retry_on and not step.retries:
+        report.warn(step.retry_on, "option", "retryOn has no effect without a retry", _ADD_RETRY)
     return step
 
 
 def read_parallel(node: n.Each | n.Parallel, report: Report) -> dict[str, n.Expr]:
-    label = "parallel each" if isinstance(node, n.Each) else "parallel"
-    return _by_name(node.options, _PARALLEL_SPELLINGS, label, report)
+    if isinstance(node, n.Parallel):
+        return _by_name(node.options, _PARALLEL_SPELLINGS, "parallel", report)
+    options = _by_name(node.options, _PARALLEL_EACH_SPELLINGS, "parallel each", report)
+    if errors := options.pop("errors", None):
+        report.error(errors, "option", "errors= takes one name, without quotes", "write errors=failed")
+    if node.errors:
+        ignore = options.setdefault("ignoreErrors", n.Const(node.errors.start, node.errors.end, True))
+        if constant(ignore) is False:
+            report.error(ignore, "option", "errors= goes on after an error", "leave out ignoreErrors=false")
+    return options
+
+
+def read_fail(node: n.Fail, report: Report) -> None:
+    _by_name(node.options, {"code": "code"}, "fail", report)
 
 
 def step_name(value: n.Expr, report: Report) -> n.Word | None:

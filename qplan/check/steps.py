@@ -13,6 +13,7 @@ from .facts import DefaultResult
 from .flow import ABSENT, CLASH, SET, Binding, Mark, merge
 from .names import STEP_ERROR
 from .step_options import StepOutline
+from .undo import check_undo
 from .walk import OpenStep, Walk
 
 
@@ -26,6 +27,8 @@ def step(walk: Walk, node: n.Step) -> None:
         _check_milliseconds(walk, outline.timeout, "timeout")
     if outline.backoff:
         _check_milliseconds(walk, outline.backoff, "backoff")
+    if outline.retry_on:
+        walk.expressions.needs(outline.retry_on, s.LIST | s.NUMERIC, "retryOn", 'write retryOn=[429, "timeout"]')
     # A jump comes back to the node, and a retry, which does not work out the options again, to the outline.
     retry_head = walk.edges.enter(flow, outline)
     _clear(walk, outline)
@@ -38,6 +41,7 @@ def step(walk: Walk, node: n.Step) -> None:
         walk.block(node.body)
     walk.steps.pop()
     _store_default_result(walk, outline, opened)
+    opened.completions.append(flow.mark())
     opened.ends.append(flow.mark())
     if outline.retries:
         walk.edges.carry(flow, outline, retry_head, faults)
@@ -48,6 +52,8 @@ def step(walk: Walk, node: n.Step) -> None:
         if outline.then == "jump":
             jump(walk, node)
         opened.ends.append(flow.mark())
+    if node.undo:
+        check_undo(walk, node, node.undo, opened.completions)
     flow.resume(*opened.ends)
     _forget_own_slots(walk, opened)
 
@@ -118,6 +124,7 @@ def return_(walk: Walk, node: n.Return) -> None:
     opened = walk.steps[-1]
     if node.items:
         walk.store(slots.result(opened.id), Binding(s.object_shape(fields) if fields else shape))
+    opened.completions.append(walk.flow.mark())
     opened.ends.append(walk.flow.leave())
 
 

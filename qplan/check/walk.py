@@ -27,6 +27,8 @@ class OpenStep:
         self.id = step_id
         #: The points from which the plan goes on after the step.
         self.ends: list[Mark] = []
+        #: Those of them at which it has completed.
+        self.completions: list[Mark] = []
         #: The variables that its `->` bind, in order.
         self.bound: dict[str, None] = {}
 

@@ -66,7 +66,7 @@ class Compilation:
     def move_to(self, node: n.Node) -> None:
         self.w.move_to(Location(self.checked.tree.source.line(node.start), self.step_ids, self.outline.function))
 
-    def key(self, node: n.Statement) -> str:
+    def key(self, node: n.Node) -> str:
         """A statement's line and offset. Stored runs know it by this, so it must never change."""
         return f"{self.checked.tree.source.line(node.start)}.{node.start}"
 

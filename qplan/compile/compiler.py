@@ -12,8 +12,8 @@ from .writer import Writer
 
 def compile_plan(checked: Checked, traced: bool) -> Program:
     """Only `traced` code reports its steps and loops, so a run with no listener pays nothing for events."""
-    w = Writer()
+    w = Writer(checked.has_undo)
     compile_functions(checked, lambda body: Compilation(w, body, traced, statement))
     blocks = Compilation(w, checked, traced, statement).blocks
     main, _ = blocks.unit(lambda: blocks.block(checked.tree.body, None))
-    return Program(main, w.constants, w.locations)
+    return Program(main, w.constants, w.locations, w.has_undo)

@@ -11,9 +11,10 @@ from ..check import slots
 from ..check.definitions import FunctionUse
 from ..check.facts import Checked
 from ..syntax import nodes as n
-from ..syntax.written import constant_key, is_over_entries, spelled
+from ..syntax.written import constant_key, is_over_entries, spelled, takes_whole_items
 from ..values import shapes as s
 from ..values.paths import GUARDED, LENIENT, NOT_NULL, PRESENT
+from ..values.unpacking import is_named_like_index
 from . import operators as ops
 from .builtins import builtin_call
 from .joins import Joins
@@ -144,23 +145,30 @@ class ExpressionCompiler:
     def _key(self, node: n.Expr) -> ast.expr:
         return ops.as_text(self.w, self.typed(node, NOT_NULL), "to_key(X)")
 
-    def items(self, names: tuple[n.Target, ...], source: n.Expr) -> ast.expr:
+    def items(self, loop: n.Each | n.Clause) -> ast.expr:
         """What a loop goes over. `range(…)` and `entries(…)` are not built."""
         w = self.w
+        source = loop.source
+        names = tuple(target.name for target in loop.names)
         if type(source) is n.FunctionCall:
-            is_over_range = source.function == "range" and len(names) == 1
-            if is_over_range or is_over_entries(names, source):
+            is_over_range = source.function == "range" and takes_whole_items(loop)
+            if is_over_range or is_over_entries(loop):
                 arguments = [self.value(argument, NOT_NULL) for argument in source.arguments]
                 return w.expr("lazy_range(*X)" if is_over_range else "entries_of(*X)", X=arguments)
         items = self.typed(source, NOT_NULL)
+        if loop.unpacks:
+            return w.expr("unpacked(X, NAMES)", X=items.code, NAMES=names)
+        if len(names) > 1 and not is_named_like_index(names[1]):
+            return w.expr("pairs_of(unless_pairs(scope, X, NAMES))", X=items.code, NAMES=names)
         if len(names) > 1:
             return w.expr("pairs_of(X)", X=items.code)
         return items.code if items.shape.only(s.LIST | s.TEXT) else w.expr("items_of(X)", X=items.code)
 
-    def loop(self, targets: list[ast.Name], items: ast.expr, body: Code) -> Code:
-        if len(targets) == 1:
-            return self.w.code("for A in ITEMS: BODY", A=targets[0], ITEMS=items, BODY=body)
-        return self.w.code("for A, B in ITEMS: BODY", A=targets[0], B=targets[1], ITEMS=items, BODY=body)
+    def loop(self, loop: n.Each | n.Clause, targets: list[ast.Name], items: ast.expr, body: Code) -> Code:
+        w = self.w
+        stores = [w.node(ast.Name, each.id, ast.Store()) for each in targets]
+        target = stores[0] if takes_whole_items(loop) else w.node(ast.Tuple, stores, ast.Store())
+        return [w.node(ast.For, target, items, body, [])]
 
     def _comprehension(self, node: n.Comprehension, mode: int) -> ast.expr:
         """A function of plain loops: Python's own comprehension could neither be metered nor hold temporaries."""
@@ -188,7 +196,7 @@ class ExpressionCompiler:
                 return w.code("built.append(V)", V=self.value(node.value, _for_parts(mode)))
             return w.code("key = K; built[key] = V", K=self._key(node.key), V=self.value(node.value, _for_parts(mode)))
         clause = clauses[0]
-        items = self.items(clause.names, clause.source)
+        items = self.items(clause)
         narrowing, items = self.joins.narrowed(clause, items, self.value) if w.hot else ([], items)
         w.hot = True
         targets = [w.name(self.symbols[name].slot) for name in clause.names]
@@ -196,7 +204,7 @@ class ExpressionCompiler:
         body = self._clauses(node, clauses[1:], mode)
         if tests:
             body = w.code("if TEST: BODY", TEST=w.all_of(tests), BODY=body)
-        return narrowing + self.loop(targets, items, tick(w) + body)
+        return narrowing + self.loop(clause, targets, items, tick(w) + body)
 
     # Functions and operators
 

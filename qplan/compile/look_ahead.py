@@ -26,7 +26,7 @@ _LOOPS = (n.Each, n.While)
 
 def compile_look_ahead(checked: Checked, reviewed_reads: Collection[str]) -> Program:
     """`reviewed_reads` are the keys of the reads that are reviewed as changes are."""
-    w = Writer()
+    w = Writer(checked.has_undo)
 
     def compilation_of(body: Checked) -> Compilation:
         if body.function and not body.function.impure_at:  # Given known arguments, it meets nothing unknown.
@@ -36,7 +36,7 @@ def compile_look_ahead(checked: Checked, reviewed_reads: Collection[str]) -> Pro
     compile_functions(checked, compilation_of)
     blocks = compilation_of(checked).blocks
     main, _ = blocks.unit(lambda: blocks.block(checked.tree.body, None))
-    return Program(main, w.constants, w.locations)
+    return Program(main, w.constants, w.locations, w.has_undo)
 
 
 class _LookAheadCompilation(Compilation):

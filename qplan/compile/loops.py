@@ -8,7 +8,9 @@ from functools import partial
 from ..check import slots
 from ..check.outline import Outline
 from ..syntax import nodes as n
+from ..syntax.written import takes_whole_items
 from ..values.paths import NOT_NULL
+from . import undo
 from .compilation import Compilation
 from .metering import is_quick, quick_each, quick_while, tick
 from .writer import Code
@@ -43,7 +45,7 @@ def while_(c: Compilation, node: n.While) -> Code:
 
 def each(c: Compilation, node: n.Each) -> Code:
     w = c.w
-    items = c.expressions.items(node.names, node.source)
+    items = c.expressions.items(node)
     if not (c.is_retried and c.has_changes(node)) or _can_end_early(node, c.outline):
         return _each_over(c, node, items)
     # A retry must know which item each change was made for, since it may find the items in another order.
@@ -52,7 +54,8 @@ def each(c: Compilation, node: n.Each) -> Code:
     body = _each_over(c, node, taken)
     w.function.depth -= 1
     snippet = "with turns(scope, KEY, ITEMS, ARE_PAIRS) as TAKEN: BODY\nTAKEN = None"
-    return w.code(snippet, KEY=c.key(node), ITEMS=items, ARE_PAIRS=len(node.names) > 1, TAKEN=taken, BODY=body)
+    are_pairs = len(node.names) > 1 and not node.unpacks
+    return w.code(snippet, KEY=c.key(node), ITEMS=items, ARE_PAIRS=are_pairs, TAKEN=taken, BODY=body)
 
 
 def _each_over(c: Compilation, node: n.Each, items: ast.expr) -> Code:
@@ -64,14 +67,14 @@ def _each_over(c: Compilation, node: n.Each, items: ast.expr) -> Code:
     slot = slots.yields(node.start)
     c.yields = slot
     if node.is_parallel:
-        code = w.store(slot, _parallel_each(c, node, items))
+        code = _parallel_each(c, node, items, slot)
     else:
         targets = [w.target(c.slot(name)) for name in node.names]
         code = w.store(slot, w.expr("[]")) if node.target else []
-        if not reports_progress and len(targets) == 1 and is_quick(node.body, c.checked, exits=("continue",)):
+        if not reports_progress and takes_whole_items(node) and is_quick(node.body, c.checked, exits=("continue",)):
             code += quick_each(w, targets[0], items, _body(c, node))
         else:
-            code += c.expressions.loop(targets, items, tick(w) + _body(c, node))
+            code += c.expressions.loop(node, targets, items, tick(w) + _body(c, node))
         code += c.exits.close()
     c.yields = outer_yields
     if node.target:
@@ -114,7 +117,7 @@ def _fan(c: Compilation, node: n.Each | n.Parallel) -> ast.expr:
     )
 
 
-def _parallel_each(c: Compilation, node: n.Each, items: ast.expr) -> ast.expr:
+def _parallel_each(c: Compilation, node: n.Each, items: ast.expr, slot: str) -> Code:
     w = c.w
     fan = _fan(c, node)
 
@@ -125,17 +128,25 @@ def _parallel_each(c: Compilation, node: n.Each, items: ast.expr) -> ast.expr:
     written = len(w.written)
     outer_step = c.step
     c.step = None
-    unit, _ = c.blocks.unit(iteration)
+    unit, _ = c.blocks.unit(partial(undo.branch, c, iteration))
     c.step = outer_step
     del w.written[written:]  # What an iteration sets stays inside it.
     names = tuple(map(c.slot, node.names))
-    return w.expr("await FAN.each(UNIT, NAMES, ITEMS)", FAN=fan, UNIT=w.constant(unit), NAMES=names, ITEMS=items)
+    failed = w.name(f"failed{node.start}") if node.errors else None
+    snippet = "await FAN.each(UNIT, NAMES, UNPACKS, ITEMS, FAILED)"
+    call = w.expr(
+        snippet, FAN=fan, UNIT=w.constant(unit), NAMES=names, UNPACKS=node.unpacks, ITEMS=items, FAILED=failed
+    )
+    if failed is None:
+        return w.store(slot, call)
+    code = w.code("FAILED = []", FAILED=failed) + w.store(slot, call)
+    return code + c.bind(node.errors, w.expr("sized(X)", X=failed)) + w.code("FAILED = None", FAILED=failed)
 
 
 def parallel(c: Compilation, node: n.Parallel) -> Code:
     fan = _fan(c, node)
     units = []
     for branch in node.branches:
-        unit, _ = c.blocks.unit(partial(c.blocks.block, branch.body, branch))
+        unit, _ = c.blocks.unit(partial(undo.branch, c, partial(c.blocks.block, branch.body, branch)))
         units.append(unit)
     return c.w.code("await FAN.branches(UNITS)", FAN=fan, UNITS=c.w.constant(units))

@@ -60,6 +60,8 @@ class Stretches:
             case n.Action():
                 operation = self.calls[node].operation
                 return operation is None or not operation.read_only
+            case n.Step() if node.undo:
+                return True
             case n.Step() if self.outline.steps[node].then == "jump" or self._is_jumped_into(node):
                 return True
             case n.Step() | n.Block() | n.Each():
@@ -80,6 +82,8 @@ class Stretches:
             return None
         if isinstance(node, n.Step) and self.outline.steps[node].timeout:
             return None  # An early start would give a call more than that time.
+        if isinstance(node, n.Step) and node.undo:
+            return None  # Its calls are made between its start and its completion.
         return node.body
 
     def extent(self, body: n.Body, start: int = 0) -> tuple[int, int]:

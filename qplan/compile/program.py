@@ -83,6 +83,17 @@ class Policy(NamedTuple):
     has_changes: bool
 
 
+class UndoBlock(NamedTuple):
+    """The `undo` of the step with this id."""
+
+    step: str
+    #: Its line and offset, from which the ids of its calls are made.
+    key: str
+    unit: Unit
+    #: All that it uses. Their values are kept from the moment that the step completes.
+    slots: tuple[str, ...]
+
+
 class EarlyStatement(NamedTuple):
     """One statement of a stretch in which read-only calls may start early."""
 
@@ -104,3 +115,4 @@ class Program(NamedTuple):
     constants: dict[str, Any]
     #: A line number in the code is an index into these.
     places: list[Location]
+    has_undo: bool

@@ -45,7 +45,9 @@ def statement(c: Compilation, node: n.Statement) -> Code:
         case n.While():
             return loops.while_(c, node)
         case n.Fail():
-            return w.code("fail(X, scope.last_change)", X=c.expressions.value(node.message))
+            message = c.expressions.value(node.message)
+            error_code = c.expressions.value(node.code, PRESENT) if node.code else None
+            return w.code("fail(X, CODE, scope.last_change)", X=message, CODE=error_code)
         case n.Block():
             return c.blocks.block(node.body, node)
         case n.Parallel():
@@ -68,7 +70,9 @@ def _action(c: Compilation, node: n.Action) -> Code:
     if c.blocks.position is not None:
         value = w.expr("await scope.early.call(N, SITE, X)", N=c.blocks.position, SITE=site, X=arguments)
     elif node.is_async:
-        value = w.expr("start(scope, SITE, X)", SITE=site, X=arguments)
+        value = w.expr(
+            "start_logged(scope, SITE, X)" if w.has_undo else "start(scope, SITE, X)", SITE=site, X=arguments
+        )
     else:
         value = w.expr("await dispatch(scope, SITE, X)", SITE=site, X=arguments)
     if any(each.traits.gives_rows for each in call.possible_operations):

@@ -9,6 +9,7 @@ from ..check.facts import DefaultResult
 from ..check.step_options import StepOutline
 from ..syntax import nodes as n
 from ..values.paths import NOT_NULL
+from . import undo
 from .compilation import Compilation, EnclosingStep
 from .program import UNSET, Policy
 from .writer import Code, Writer
@@ -28,6 +29,10 @@ def step(c: Compilation, node: n.Step) -> Code:
     policy = w.constant(Policy(outline.id, outline.desc, w.location, outline.retries, has_changes))
     first_recorded = len(c.blocks.recorder or ())
     body = _all_tries(c, outline, policy, has_changes)
+    if node.undo:
+        body += undo.on_completion(c, outline, node.undo, _local(w, "mark", outline))
+    if w.has_undo and (node.undo or outline.handles_errors):
+        code += w.code("MARK = len(scope.undo.entries)", MARK=_local(w, "mark", outline))
     if outline.then == "continue" and c.blocks.recorder is not None:
         c.blocks.recorder.seal(first_recorded, c.step_ids)
     c.step_ids = outer_ids
@@ -52,6 +57,9 @@ def _on_entry(c: Compilation, outline: StepOutline) -> Code:
         if option:
             value = c.expressions.value(option, NOT_NULL)
             code += w.code("X = seconds(V, NAME)", X=_local(w, name, outline), V=value, NAME=name)
+    if outline.retry_on:
+        value = c.expressions.value(outline.retry_on, NOT_NULL)
+        code += w.code("X = retry_codes(V)", X=_local(w, "codes", outline), V=value)
     return code
 
 
@@ -76,7 +84,7 @@ def _all_tries(c: Compilation, outline: StepOutline, policy: ast.expr, has_chang
 def _one_try(c: Compilation, current: EnclosingStep, policy: ast.expr) -> Code:
     w = c.w
     outline = current.outline
-    code = c.blocks.noted(lambda: _clear(w, current))
+    code = c.blocks.noted(lambda: _clear(w, current)) + _set_completed(c, outline, False)
     if outline.timeout:
         unit, onward = c.blocks.unit(lambda: _body(c, current, 0))
         snippet = "go = await within(scope, STEP, LIMIT, UNIT)"
@@ -95,17 +103,23 @@ def _handler(c: Compilation, current: EnclosingStep, policy: ast.expr) -> Code:
     w = c.w
     outline = current.outline
     code = w.store(slots.JUMP, 0) if outline.node in c.outline.entries else []
+    mark = _local(w, "mark", outline) if w.has_undo else None
+    if w.has_undo:
+        # What the undoing adds to an error must stay with it, though it began as Python's own.
+        code += w.code("error = located(error)") + _set_completed(c, outline, False)
     if outline.retries:
         code += w.code(
-            "if await retry(scope, STEP, error, TRIES := TRIES + 1, BACKOFF): AGAIN",
+            "if await retry(scope, STEP, error, TRIES := TRIES + 1, BACKOFF, CODES, MARK): AGAIN",
             STEP=policy,
             TRIES=_local(w, "tries", outline),
             BACKOFF=_local(w, "backoff", outline) if outline.backoff else 0,
+            CODES=_local(w, "codes", outline) if outline.retry_on else None,
+            MARK=mark,
             AGAIN=c.exits.leave(current.frame, "continue"),
         )
     if outline.then == "fail":
-        return code + w.code("raise")
-    code += w.store(slots.error(outline.id), w.expr("await handle(scope, STEP, error)", STEP=policy))
+        return code + w.code("reraise(error)" if w.has_undo else "raise")
+    code += w.store(slots.error(outline.id), w.expr("await handle(scope, STEP, error, MARK)", STEP=policy, MARK=mark))
     code += w.store(slots.result(outline.id), UNSET)
     if outline.then == "jump":
         code += jump(c, outline.node)
@@ -129,7 +143,11 @@ def _body(c: Compilation, current: EnclosingStep, python_blocks: int) -> Code:
     code = c.blocks.block(node.body, node, python_blocks)
     if node.body and type(node.body[-1]) is n.Return:
         return code
-    return code + c.blocks.noted(lambda: _default_result(c, current))
+    return code + c.blocks.noted(lambda: _default_result(c, current)) + _set_completed(c, current.outline, True)
+
+
+def _set_completed(c: Compilation, outline: StepOutline, has_completed: bool) -> Code:
+    return c.w.store(slots.completed(outline.id), has_completed) if outline.node.undo else []
 
 
 def _default_result(c: Compilation, current: EnclosingStep) -> Code:
@@ -159,6 +177,7 @@ def return_(c: Compilation, node: n.Return) -> Code:
     if c.step is None:
         return c.w.code("raise Ending('completed', X)", X=value)
     code = c.w.store(slots.result(c.step.outline.id), value) if value else []
+    code += _set_completed(c, c.step.outline, True)
     is_last = node is c.step.outline.node.body[-1]
     return code if is_last else code + c.exits.leave(c.step.frame, "break")
 

@@ -35,8 +35,10 @@ class FunctionState:
 
 
 class Writer:
-    def __init__(self) -> None:
+    def __init__(self, has_undo: bool) -> None:
         self.function = FunctionState()
+        #: Whether the plan has an `undo` anywhere. Any step may then have one inside, by way of a function.
+        self.has_undo = has_undo
         self.constants: dict[str, Any] = {}
         #: The plan's own functions that have been compiled so far.
         self.defined: dict[str, FunctionCode] = {}
@@ -48,6 +50,8 @@ class Writer:
         #: Every slot that the code so far uses, and every one that it sets, in order.
         self.used: list[str] = []
         self.written: list[str] = []
+        #: Those that the finished units use, which are then no longer in `used`.
+        self.used_in_units: list[str] = []
 
     @property
     def location(self) -> Location:
@@ -155,6 +159,7 @@ class Writer:
         used = len(self.used)
         written = len(self.written)
         unit = unit_of(self.inside(write), self.used[used:], self.written[written:])
+        self.used_in_units += self.used[used:]
         del self.used[used:]
         unit.code  # noqa: B018 - compiled now, so that its nodes are freed
         return unit

@@ -16,8 +16,13 @@ def encoded(error: PlanFailed) -> dict[str, Any]:
         "kind": kind,
         "code": error.code if type(error.code) in (type(None), int, str) else str(error.code),
         **{name: getattr(error, name) for name in _FIELDS},
+        **({"undone": error.undone, "undo_errors": [*map(encoded, error.undo_errors)]} if _has_undone(error) else {}),
         **({"calls": error.calls} if error.calls else {}),
     }
+
+
+def _has_undone(error: PlanFailed) -> bool:
+    return bool(error.undone or error.undo_errors)
 
 
 def decoded(data: dict[str, Any]) -> PlanFailed:
@@ -28,6 +33,9 @@ def decoded(data: dict[str, Any]) -> PlanFailed:
         error = (PermissionDenied if data["kind"] == "denied" else PlanFailed)(data["message"])
     for name in data.keys() & {*_FIELDS, "code", "calls"}:  # Format 1 lacks some.
         setattr(error, name, data[name])
+    if "undone" in data:
+        error.undone = data["undone"]
+        error.undo_errors = [*map(decoded, data["undo_errors"])]
     return error
 
 

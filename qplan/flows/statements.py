@@ -68,6 +68,10 @@ class Walk:
         self._step: StepOutline | None = None
         self._yields: tuple[Region, list[Value], Value] | None = None
         self._jumps = Jumps(self.outline.routes, self.control, self.expressions)
+        #: In a plan with an `undo`: all that may bring about an error, and so decides whether one runs.
+        self._errors = Value([]) if checked.has_undo else None
+        #: The regions that handle errors.
+        self._handlers: set[Region] = set()
 
         for symbol in checked.resolved.params:
             param = self.params[symbol.name] = Value([], origins.variables.get(symbol.name, ()))
@@ -121,7 +125,8 @@ class Walk:
                 case n.Exit():
                     self._exit(node)
                 case n.Fail():
-                    self._value(node.message)
+                    for part in filter(None, (node.message, node.code)):
+                        self._value(part)
                     self.control.leave_for(self.control.handler or self._plan, [])
                 case n.Block():
                     self._block(node, node.body)
@@ -142,6 +147,8 @@ class Walk:
     def _may_fail(self, *causes: Value) -> None:
         """The present statement may fail here, for what it has read or for these."""
         read = self.expressions.read
+        if self._errors:
+            self._errors.inputs += [*read, *causes, self.control.when]
         if self.control.handler:
             self.control.may_fail([*read, *causes])
         read.clear()
@@ -323,6 +330,8 @@ class Walk:
             self.slots.restore(before)
         self._yields = outer
         self.control.close(loop)
+        if node.errors:
+            self._bind(node.errors, mix(source, chosen))
         if node.target:
             self._bind(node.target, listed(yielded, chosen))
 
@@ -351,6 +360,7 @@ class Walk:
         ignoring = constant(options["ignoreErrors"]) if "ignoreErrors" in options else False
         if ignoring is not False:
             control.handler = catching
+            self._handlers.add(catching)
             catching.choice.inputs.append(settings)
         body = control.enter("turn" if owner is node else "block", owner)
         self._statements(owner.body)
@@ -384,13 +394,14 @@ class Walk:
         step = self.outline.steps[node]
         if node in self.outline.entries:
             self._jumps.arrive(node)
-        settings = [self._value(each) for each in (step.timeout, step.backoff) if each]
+        settings = [self._value(each) for each in step.settings]
         if not step.handles_errors:
             self._step_body(node, step)
             return
         outer = control.handler
         control.handler = catching = control.enter()
         catching.choice.label = node
+        self._handlers.add(catching)
         head = None
         if step.retries:
             control.repeat(catching)
@@ -432,6 +443,25 @@ class Walk:
                 result = mix(result, last) if fields else last
             self.slots[slot_names.result(step.id)] = result
         self.control.close(region)
+        if node.undo:
+            self._undo(node, node.undo)
+
+    def _undo(self, step: n.Step, undo: n.Undo) -> None:
+        """It reads the variables as its step leaves them. Only its error can reach the plan, in a handler around it."""
+        assert self._errors
+        control = self.control
+        before = self.slots.save()
+        outer = (control.handler, control.when, self._step)
+        around = [each for each in control.regions if each in self._handlers and each.choice.label is not step]
+        control.when = mix(control.when, self._errors)
+        control.handler = catching = control.enter()
+        self._step = None
+        self._block(undo, undo.body)
+        control.close(catching)
+        for handler in around:
+            handler.choice.inputs.append(catching.choice)
+        control.handler, control.when, self._step = outer
+        self.slots.restore(before)
 
     def _return(self, node: n.Return) -> None:
         values = [self._value(item.value if isinstance(item, n.Argument) else item) for item in node.items]

@@ -104,12 +104,15 @@ def _argument(parameter: Parameter) -> Part:
 def _statements(has_actions: bool) -> dict[str, Part]:
     collects = maybe(" -> ", NAME)
     options = (maybe(" concurrency=", INTEGER), maybe(" ignoreErrors=true"))
+    each_options = (*options, maybe(" errors=", NAME))
+    code = either(INTEGER, STRING)
     named = (NAME, "=", expr, many(either((", ", NAME, "="), Ref("ARGUMENT")), expr))
     step_id = ('"', NAME, '"')
     ending = either("continue", ("jump=", NAME))
     policy = either("fail", ending, ("retry=", INTEGER, maybe(",", ending)))
     step_options = (
         maybe(" onError=", '"', policy, '"'),
+        maybe(" retryOn=[", code, many(", ", code), "]"),
         maybe(" backoff=", INTEGER),
         maybe(" timeout=", INTEGER),
         maybe(" repeat=true"),
@@ -133,14 +136,15 @@ def _statements(has_actions: bool) -> dict[str, Part]:
             ("if ", expr, block, many(" else", " if ", expr, block), maybe(" else", block)),
             ("while ", expr, block),
             ("each ", Ref("names"), " in ", expr, collects, block),
-            ("parallel", either((" each ", Ref("names"), " in ", expr, *options, collects), options), block),
-            ("step id=", *step_id, maybe(" desc=", STRING), *step_options, block),
+            ("parallel", either((" each ", Ref("names"), " in ", expr, *each_options, collects), options), block),
+            ("step id=", *step_id, maybe(" desc=", STRING), *step_options, block, maybe(" undo", block)),
             ("jump to=", *step_id),
             ("return ", either(expr, named)),
-            (either("yield ", "fail "), expr),
+            ("yield ", expr),
+            ("fail ", expr, maybe(" code=", code)),
             *("break", "continue", "skip", "stop"),
         ),
-        "names": either((NAME, maybe(", ", NAME)), ("(", NAME, ", ", NAME, ")")),
+        "names": either((NAME, maybe(", ", NAME)), ("(", NAME, ", ", NAME, ")"), ("[", NAME, many(", ", NAME), "]")),
     }
 
 

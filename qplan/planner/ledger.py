@@ -34,7 +34,7 @@ class Entry:
     files: list[str]
     #: The run's id, a colon, and the call's id in that run.
     call_id: str
-    #: Also `NOT_DONE` once a later write has overtaken it.
+    #: Also `NOT_DONE` once a later write has overtaken it, or an `undo` has taken it back.
     outcome: Outcome = Outcome.IN_DOUBT
     #: Shared with the plan, which copies a shared value before it changes it.
     result: Any = None
@@ -103,9 +103,11 @@ class Ledger:
             if traits.pure or (traits.harmless and (traits.waits or not traits.idempotent)):
                 return await proceed(call)  # No change depends on the value of a wait, a question or a print.
             arguments = _own_copy(call.arguments)
-            place = take_earlier(operation, arguments)
+            undo = call.scope.undo
+            place = None if undo and undo.is_undoing else take_earlier(operation, arguments)
             if place is not None and holds(place):
                 entry = self.entries[place]
+                self._follow_undo(entry, call)
                 ahead.pop(place, None)
                 if entry.is_change and (entry.outcome is Outcome.DONE or not may_repeat(operation)):
                     self.skipped.append(entry)
@@ -130,8 +132,21 @@ class Ledger:
         layer.only_watches = not ahead  # type: ignore[attr-defined]
         return layer
 
+    def _follow_undo(self, entry: Entry, call: Call) -> None:
+        """What an `undo` takes back is made again by the next plan."""
+
+        def note(left: Outcome) -> None:
+            if entry.outcome is not Outcome.NOT_DONE:
+                entry.outcome = left if entry.is_change else Outcome.NOT_DONE
+            if entry.outcome is Outcome.NOT_DONE and entry in self.skipped:
+                self.skipped.remove(entry)
+
+        if call.scope.undo:
+            call.scope.undo.watch(call.id, note)
+
     async def _record(self, entry: Entry, call: Call, proceed: Proceed) -> Any:
         self.entries.append(entry)
+        self._follow_undo(entry, call)
         try:
             result = await proceed(call)
         except BaseException as error:

@@ -21,11 +21,14 @@ from .futures import finish, let_end
 from .namespace import namespace_of
 from .outcomes import Delivery
 from .state import RunState
+from .undo import begin_log, log_call, undoing_on_error
 from .waiting import wind_up
 
 
 def run_program(run: RunState, program: Program) -> Awaitable[ExecutionContext]:
     run.namespace = namespace_of(program)
+    if program.has_undo:
+        begin_log(run)
     return _execute(run, partial(run.scope.enter, program.main))
 
 
@@ -57,6 +60,8 @@ async def _execute(run: RunState, work: Callable[[], Awaitable[object]]) -> Exec
         layers = [run.review, *(layers or ())]
     if tracer:
         layers = [tracer.layer, *(layers or ())]
+    if run.scope.undo:
+        layers = [log_call, *(layers or ())]
     run.layers = stacked(layers) if layers else None
     token = current.set(run.meter)
     ending = None
@@ -87,18 +92,7 @@ async def _until_the_end(run: RunState, work: Callable[[], Awaitable[object]]) -
     try:
         async with asyncio.timeout(run.meter.timeout):
             run.meter.check_time()
-            status = "completed"
-            try:
-                if run.tracer:
-                    await run.tracer.settle()
-                await work()
-            except Ending as ending:
-                status = ending.status
-                run.result = ending.result
-                if type(checking := run.meter.compute(_check_result, run)) is CoroutineType:
-                    await checking
-            if status == "completed" and run.futures:
-                await finish(run.futures)
+            status = await (undoing_on_error(run.scope, _finish(run, work)) if run.scope.undo else _finish(run, work))
             if run.tracer:
                 await run.tracer.delivered()
             if run.is_aborted:
@@ -109,6 +103,23 @@ async def _until_the_end(run: RunState, work: Callable[[], Awaitable[object]]) -
         raise
     except TimeoutError as error:
         raise located(error.__cause__ or error, run.meter.out_of_time()) from None
+
+
+async def _finish(run: RunState, work: Callable[[], Awaitable[object]]) -> str:
+    """Do the work and wait for its futures. Gives the run's status."""
+    status = "completed"
+    try:
+        if run.tracer:
+            await run.tracer.settle()
+        await work()
+    except Ending as ending:
+        status = ending.status
+        run.result = ending.result
+        if type(checking := run.meter.compute(_check_result, run)) is CoroutineType:
+            await checking
+    if status == "completed" and run.futures:
+        await finish(run.futures)
+    return status
 
 
 def _check_result(run: RunState) -> None:

@@ -7,6 +7,9 @@ from typing import Any, NoReturn
 
 from ..compile.program import Location
 from ..errors import ModuleError, PlanFailed
+from ..values.kinds import describe, to_integer
+from ..values.numbers import NUMBER_TYPES
+from ..values.plain import plain_copy
 from ..values.text import to_text
 
 #: What a policy may get. Compiled code divides with Python's own operator.
@@ -22,11 +25,26 @@ class Ending(Exception):
         self.status, self.result = status, result
 
 
-def fail(message: Any, rejected: object) -> NoReturn:
+def fail(message: Any, code: Any, rejected: object) -> NoReturn:
     """The plan's own `fail`. `rejected` is the change that its branch made last, if no read came after it."""
     failure = PlanFailed(to_text(message))
+    failure.code = None if code is None else error_code(code, "code")
     failure.rejected = rejected
     raise failure
+
+
+def error_code(value: Any, option: str) -> int | str:
+    if type(value) is str:
+        return value
+    if type(value) not in NUMBER_TYPES:
+        raise PlanFailed(f"{option} takes a word or a whole number, but got {describe(value)}")
+    return to_integer(value, option)
+
+
+def as_value(failure: PlanFailed) -> dict[str, Any]:
+    """An error as a plan reads it."""
+    code = failure.code if type(failure.code) in (type(None), int, str) else plain_copy(str(failure.code))
+    return {"message": failure.message, "code": code, "module": failure.module, "line": failure.line}
 
 
 def located(error: BaseException, failure: PlanFailed | None = None) -> PlanFailed:

@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from types import CellType, CoroutineType
 from typing import Any
@@ -27,6 +28,7 @@ from .namespace import namespace_of
 from .parallel import Ended, Fan, Strand
 from .state import Clock, RunState, Scope
 from .transcript import ReadNames, Transcript, is_recomputed, read_key
+from .undo import begin_log, log_call, undoing_on_error
 from .waiting import Late, all_ended, wind_up
 
 MOST_CHANGES = 1000
@@ -125,10 +127,14 @@ class LookAhead(Clock):
         scope = run.scope = _ShadowScope(run, None, "", run.scope.cells)
         scope.order = ()
         scope.numbers = count()
+        if program.has_undo:
+            begin_log(run)
+            run.layers = partial(log_call, proceed=self._answer)
         current.set(run.meter)
         try:
             with suppress(Exception):  # However it ends, the real run will find that out in its turn.
-                await scope.enter(program.main)
+                work = scope.enter(program.main)
+                await (undoing_on_error(scope, work) if program.has_undo else work)
             await let_end(run.futures)
         finally:
             run.meter.end()
@@ -228,7 +234,9 @@ class _ShadowFan(Fan):
         stops: list[Exception] = []
 
         async def lane() -> None:
-            while not (errors or look_ahead.is_full or len(stops) > self.lanes + MOST_CHANGES) and (strand := next(strands, None)):
+            while not (errors or look_ahead.is_full or len(stops) > self.lanes + MOST_CHANGES) and (
+                strand := next(strands, None)
+            ):
                 index, unit, _, _ = strand
                 scope = self.scope_of(strand)
                 try:
@@ -238,11 +246,11 @@ class _ShadowFan(Fan):
                 except _UNKNOWN:  # It may or may not have ended the plan.
                     stops.append(EndOfView())
                 except Exception as error:
-                    ended(index, self._without_unknown(scope), True)
+                    ended(index, self._without_unknown(scope), error)
                     if not self.ignores(error):
                         errors.append(error)
                 else:
-                    ended(index, self._without_unknown(scope), False)
+                    ended(index, self._without_unknown(scope), None)
 
         await all_ended([asyncio.create_task(lane()) for _ in range(self.lanes)])
         if errors or stops or look_ahead.is_full:

@@ -17,14 +17,16 @@ from ..values.functions import entries_of, lazy_range
 from ..values.kinds import seconds
 from ..values.plain import measure
 from ..values.text import concat, to_text
-from . import names, policies
+from ..values.unpacking import are_lists_of, unclear_pairs, unpacked
+from . import names, policies, undo
 from .dispatch import dispatch, start
-from .failures import FAILURES, PLACES, Ending, fail
+from .failures import FAILURES, PLACES, Ending, fail, located
 from .functions import bind_function, call_function
 from .meter import COUNTDOWNS
 from .overlap import Early
 from .parallel import Fan
 from .retries import Tries, turns
+from .state import Scope
 
 
 def sized(value: Any) -> Any:
@@ -38,6 +40,13 @@ def insert(value: Any, name: str) -> str:
     if value is None:
         raise PlanFailed(f"{name} is null where a value is needed; `?? default` gives it one")
     return to_text(value)
+
+
+def unless_pairs(scope: Scope, items: Any, names: tuple[str, str]) -> Any:
+    """What `each (a, b)` goes over, unless its author is likely to have meant `each [a, b]`."""
+    if are_lists_of(2, items) and not scope.run.clock.repeats_as_stored(scope):
+        raise PlanFailed("; ".join(unclear_pairs(*names)))
+    return items
 
 
 _BY_OWN_NAME: list[Any] = [
@@ -56,7 +65,8 @@ _BY_OWN_NAME: list[Any] = [
         rows.note_rows,
     ),
     *(concat, entries_of, insert, measure, sized, lazy_range, names.bound_only, names.resolve, names.unset),
-    *(policies.handle, policies.jump, policies.retry, seconds, policies.within),
+    *(policies.handle, policies.jump, policies.retry, policies.retry_codes, seconds, policies.within),
+    *(unpacked, unless_pairs, located, undo.completed, undo.reraise, undo.start_logged, undo.undo_branch),
     *(dispatch, start, fail, Ending, Fan, Tries, turns, bind_function, call_function),
 ]
 _NAMES = {

@@ -14,15 +14,16 @@ from ..policy.gates import Gate
 from ..policy.limits import MAX_CONCURRENCY
 from ..values.budget import spend
 from ..values.kinds import describe, to_integer
-from .failures import FAILURES, located
+from .failures import FAILURES, as_value, located
 from .futures import TASK_SIZE
 from .state import Scope
+from .undo_log import UndoLog
 from .waiting import all_ended
 
 #: A branch or an iteration: its position, its code, the slots that it starts with, and its `Scope.place`.
 Strand = tuple[int, Unit, Iterable[tuple[str, Any]], Hashable]
-#: Told of each strand that ran to its end: its position, its scope, and whether it failed.
-Ended = Callable[[int, Scope, bool], None]
+#: Told of each strand that ran to its end: its position, its scope, and its error if it failed.
+Ended = Callable[[int, Scope, Exception | None], None]
 
 
 def refuse_lost(lanes: Iterable[asyncio.Future[None]]) -> None:
@@ -47,6 +48,8 @@ class Fan:
         self.gate = Gate(self.lanes) if asks_for_more else scope.gate
         self._workers: list[asyncio.Task[None]] = []
         self._ending: BaseException | None = None
+        #: In a plan with an `undo`, the log of each strand that has begun.
+        self._undo_logs: list[UndoLog] = []
 
     async def branches(self, units: Sequence[Unit]) -> None:
         """What a branch has changed is kept, in written order, unless it was cancelled."""
@@ -67,19 +70,32 @@ class Fan:
                 elif value:
                     self.scope.value(slot).extend(value)
 
-    async def each(self, unit: Unit, names: tuple[str, ...], items: Iterable[Any]) -> list[Any]:
-        """What the iterations yielded, in the order of the items."""
+    async def each(
+        self, unit: Unit, names: tuple[str, ...], unpacks: bool, items: Iterable[Any], failed: list[Any] | None
+    ) -> list[Any]:
+        """What the iterations yielded, in the order of the items. Those that failed are added to `failed`."""
         yielded: dict[int, list[Any]] = {}
+        errors: dict[int, Exception] = {}
+        #: The item of each iteration that is running or has failed.
+        begun: dict[int, Any] = {}
 
-        def ended(index: int, turn: Scope, has_failed: bool) -> None:
-            if not has_failed and (values := turn.value(self.yields or "")):
+        def ended(index: int, turn: Scope, error: Exception | None) -> None:
+            if error is not None and failed is not None:
+                errors[index] = error
+                return
+            del begun[index]
+            if error is None and (values := turn.value(self.yields or "")):
                 yielded[index] = values
 
-        strands = (
-            (index, unit, zip(names, item if names[1:] else (item,)), self.scope.place)
-            for index, item in enumerate(items)
-        )
-        await self._run(strands, ended)
+        def strands() -> Iterator[Strand]:
+            for index, item in enumerate(items):
+                begun[index] = item
+                yield index, unit, zip(names, item if unpacks or names[1:] else (item,)), self.scope.place
+
+        await self._run(strands(), ended)
+        for index in sorted(errors) if failed is not None else ():
+            item = list(begun[index]) if unpacks else begun[index][0] if names[1:] else begun[index]
+            failed.append({"item": item, "index": index, "error": as_value(located(errors[index]))})
         return [value for index in sorted(yielded) for value in yielded[index]]
 
     async def _run(self, strands: Iterator[Strand], ended: Ended) -> None:
@@ -90,12 +106,18 @@ class Fan:
             if run.review:
                 run.review.cut_short.add(self.id)
             raise
+        finally:
+            if self.scope.undo:  # What a strand has completed stays undoable, however that strand ended.
+                self.scope.undo.entries += [entry for log in self._undo_logs for entry in log.entries]
 
     def scope_of(self, strand: Strand) -> Scope:
         index, unit, start, place = strand
         scope = self.scope.fork(f"{self.id}/{index}/", unit.writes)
         scope.gate = self.gate
         scope.place = place
+        if scope.undo:
+            scope.undo = scope.undo.branch(self.ignoring)
+            self._undo_logs.append(scope.undo)
         for slot, value in start:
             scope.cells[slot] = CellType(value)
         if self.yields:
@@ -121,11 +143,11 @@ class Fan:
             try:
                 await scope.enter(unit)
             except Exception as error:
-                ended(index, scope, True)
+                ended(index, scope, error)
                 if not self.ignores(error):
                     self._end(error)
             else:
-                ended(index, scope, False)
+                ended(index, scope, None)
             strand = next(rest, None)
 
     def _end(self, error: Exception) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 
 from ..compile.program import Policy, Unit
 from ..errors import PlanFailed
-from ..values.plain import plain_copy
-from .failures import located
+from .failures import as_value, error_code, located
 from .meter import JUMP_COST
 from .state import Scope
+from .undo import undo_since
 from .waiting import Late
 
 _LONGEST_BACKOFF = 24 * 3600
@@ -32,13 +32,20 @@ async def within(scope: Scope, step: Policy, limit: float, unit: Unit) -> Any:
         raise error from None
 
 
-async def retry(scope: Scope, step: Policy, error: Exception, attempt: int, backoff: float) -> bool:
-    """Whether to try again, after any wait."""
+def retry_codes(value: Any) -> set[str]:
+    """The codes of `retryOn`, as text, so that 429 and "429" are the same."""
+    return {str(error_code(each, "retryOn")) for each in (value if type(value) is list else [value])}
+
+
+async def retry(
+    scope: Scope, step: Policy, error: Exception, attempt: int, backoff: float, codes: set[str] | None, mark: int | None
+) -> bool:
+    """Whether to try again, after any wait. `mark` is where the step began in the log of a plan with an `undo`."""
     failure = located(error)
     tries = scope.tries if step.has_changes else None
     if scope.early:
         await scope.early.drop(step.id)
-    if not failure.recoverable:
+    if not failure.recoverable or (codes is not None and str(as_value(failure)["code"]) not in codes):
         return False
     if attempt > step.retries or not failure.retry:
         if tries and tries.skipped and _REPEAT_HINT not in failure.message:
@@ -52,6 +59,9 @@ async def retry(scope: Scope, step: Policy, error: Exception, attempt: int, back
         _explain(failure, f"not tried again, since the wait would be {failure.retry_after:,.0f} seconds")
         return False
     if not await scope.run.clock.may_retry(scope, step, failure):
+        return False
+    if mark is not None and not await undo_since(scope, mark, failure):
+        _explain(failure, "so the step was not tried again")
         return False
     if tries:
         tries.start_again(failure)
@@ -71,17 +81,18 @@ def _explain(failure: PlanFailed, why: str) -> None:
         failure.message += f" ({why})"
 
 
-async def handle(scope: Scope, step: Policy, error: Exception) -> dict[str, Any]:
+async def handle(scope: Scope, step: Policy, error: Exception, mark: int | None) -> dict[str, Any]:
     """The value of `id.error`. An error that no policy may handle is raised again."""
     failure = located(error)
     if not failure.recoverable:
         raise failure
     if scope.early:
         await scope.early.drop(step.id)
+    if mark is not None:
+        await undo_since(scope, mark, failure)
     if scope.run.tracer:
         scope.run.tracer.failed(scope.instance, failure)
-    code = failure.code if type(failure.code) in (type(None), int, str) else plain_copy(str(failure.code))
-    return {"message": failure.message, "code": code, "module": failure.module, "line": failure.line}
+    return as_value(failure)
 
 
 async def jump(scope: Scope, step: str | None, target: str) -> None:

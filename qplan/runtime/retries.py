@@ -59,6 +59,9 @@ def claim(tries: TryLog, scope: Scope, call: Call) -> TriedChange | None:
             change.future = None
             change.call_id = call.ctx.call_id
         tries.note_asked(change)
+        if scope.undo:
+            change.call_ids += (call.id,)
+            scope.undo.entries.append(change)
     if not (operation.traits.pure or operation.traits.harmless):
         note_last_call(scope, change)
     return change

@@ -21,12 +21,14 @@ from ..values.text import to_text
 from .approvals import Approvals, Reviewer
 from .memory import MemoryWatch
 from .meter import Meter
+from .outcomes import Outcome
 from .printing import write_line
 from .resources import Resources
 from .settings import PlanInfo, Settings
 from .stopwatch import Stopwatch
 from .threads import Job, runs_on
 from .tries import TriedChange, TryLog
+from .undo_log import Completion, UndoLog
 from .waiting import Starter, limited
 
 if TYPE_CHECKING:
@@ -158,7 +160,7 @@ class Scope:
     __slots__ = (
         *("calling_steps", "outer_cells"),
         *("cells", "counts", "early", "gate", "instance", "is_early", "last_change"),
-        *("meter", "parent", "path", "place", "run", "tries"),
+        *("meter", "parent", "path", "place", "run", "tries", "undo"),
     )
 
     def __init__(self, run: RunState, parent: Scope | None, path: str, cells: dict[str, CellType]) -> None:
@@ -183,6 +185,8 @@ class Scope:
         self.tries: TryLog | None = parent.tries if parent else None
         #: The turns of the loops that are going on inside the outermost such step.
         self.place: Hashable = parent.place if parent else None
+        #: None unless the plan has an `undo`.
+        self.undo: UndoLog | None = parent.undo if parent else None
         #: What a `fail` here would reject.
         self.last_change: TriedChange | None = None
         self.counts: dict[str, int] = {}
@@ -261,6 +265,13 @@ class Clock:
     def repeats_as_stored(self, scope: Scope, call_id: str | None = None) -> bool:
         """Whether the scope is replaying a run of stored format 1, whose retries made every call again."""
         return False
+
+    def latest_first(self, completions: list[Completion]) -> list[Completion]:
+        """The order in which to undo these steps. They come with the branches of a `parallel` in written order."""
+        return sorted(completions, key=lambda each: each.number, reverse=True)
+
+    def undone(self, path: str, call_ids: list[str], left: Outcome) -> None:
+        """The `undo` whose own calls have this path has run, and has left those of its step with this outcome."""
 
     async def sending(self, operation: Operation) -> None:
         """A call has passed every layer and queue, and its module is about to get it."""

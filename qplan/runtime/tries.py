@@ -27,6 +27,8 @@ class TriedChange:
         self.future: Future | None = None
         #: Whether the plan has asked for it to be made again, by `fail` or `repeat=true`.
         self.is_wanted_again = False
+        #: In a plan with an `undo`: the ids of the calls that have asked for it.
+        self.call_ids: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"`{self.operation.label}` on line {self.line}"

@@ -144,11 +144,14 @@ class Builder:
     def each(self, parts: Parts) -> n.Each:
         first, block = parts[0], parts[-1]
         is_parallel = first.type == "PARALLEL"
-        _, names, _, source, options, *_ = parts[1:] if is_parallel else parts
-        return n.Each(first.start, block.end, is_parallel, names, source, options, block.body, _if_target(parts[-2]))
+        _, (names, unpacks), _, source, options, *_ = parts[1:] if is_parallel else parts
+        options, errors = _without_errors(options) if is_parallel else (options, None)
+        target = _if_target(parts[-2])
+        return n.Each(first.start, block.end, is_parallel, names, unpacks, source, options, block.body, errors, target)
 
-    def names(self, parts: Parts) -> tuple[n.Target, ...]:
-        return tuple([_target(token) for token in parts if token.type == "NAME"])
+    def names(self, parts: Parts) -> tuple[tuple[n.Target, ...], bool]:
+        """The names, and whether they unpack."""
+        return tuple([_target(token) for token in parts if token.type == "NAME"]), parts[0].type == "LSQB"
 
     def parallel(self, parts: Parts) -> n.Parallel:
         keyword, options_before, block, options_after = parts
@@ -160,11 +163,17 @@ class Builder:
         return _arguments(parts)
 
     def step(self, parts: Parts) -> n.Step:
+        end = parts[-1].end
+        undo = parts.pop() if type(parts[-1]) is n.Undo else None
         keyword, *header, block = parts
         description = (_implied("desc", _const(header.pop(0))),) if type(header[0]) is Token else ()
         options, *targets = header
         alias = n.Word(targets[0].start, targets[0].end, targets[0].name) if targets else None
-        return n.Step(keyword.start, block.end, description + options, alias, block.body)
+        return n.Step(keyword.start, end, description + options, alias, block.body, undo)
+
+    def undo(self, parts: Parts) -> n.Undo:
+        keyword, block = parts
+        return n.Undo(keyword.start, block.end, block.body)
 
     def jump(self, parts: Parts) -> n.Jump:
         keyword, to = parts
@@ -175,8 +184,8 @@ class Builder:
         return n.Exit(keyword.start, keyword.end, keyword.value)
 
     def fail(self, parts: Parts) -> n.Fail:
-        keyword, message = parts
-        return n.Fail(keyword.start, message.end, message)
+        keyword, message, options = parts
+        return n.Fail(keyword.start, (options[-1] if options else message).end, message, options)
 
     def yield_(self, parts: Parts) -> n.Yield:
         keyword, value = parts
@@ -299,8 +308,8 @@ class Builder:
         return n.Comprehension(opening.start, closing.end, _computed_key(key), value, tuple(clauses))
 
     def clause(self, parts: Parts) -> n.Clause:
-        keyword, names, _, source, *filters = parts
-        return n.Clause(keyword.start, parts[-1].end, names, source, tuple(filters[1::2]))
+        keyword, (names, unpacks), _, source, *filters = parts
+        return n.Clause(keyword.start, parts[-1].end, names, unpacks, source, tuple(filters[1::2]))
 
 
 def _const(token: Token) -> n.Const:
@@ -336,6 +345,15 @@ def _field(token: Token) -> n.Const:
 
 def _arguments(parts: Parts) -> tuple[n.Argument, ...]:
     return tuple([part for part in parts if type(part) is n.Argument])
+
+
+def _without_errors(options: tuple[n.Argument, ...]) -> tuple[tuple[n.Argument, ...], n.Target | None]:
+    """The other options, and the variable that `errors=name` binds."""
+    for option in options:
+        value = option.value
+        if option.name.lower() == "errors" and type(value) is n.Name:
+            return tuple([each for each in options if each is not option]), n.Target(value.start, value.end, value.name)
+    return options, None
 
 
 def _implied(name: str, value: n.Expr) -> n.Argument:

@@ -53,6 +53,7 @@ FOREIGN_STATEMENTS = {
     **dict.fromkeys(("def", "function", "func", "fn", "lambda"), f"write `{DEF_FORM}`"),
     **dict.fromkeys(("switch", "match", "case", "elif", "elseif"), "write `if c { … } else if d { … }`"),
     **dict.fromkeys(("let", "const"), "write `set name = value`"),
+    **dict.fromkeys(("undo", "rollback", "compensate"), 'write it after a step: `step id="s" { … } undo { … }`'),
     "await": "a call is awaited as it is: write `module name=value -> result`",
     "goto": 'write `jump to="id"`',
 }

@@ -229,6 +229,8 @@ class Clause(Node):
     """`for names in source if condition…`"""
 
     names: tuple[Target, ...]
+    #: Whether the names stand in `[…]`, and so take the parts of each item.
+    unpacks: bool
     source: Expr
     conditions: tuple[Expr, ...]
 
@@ -324,9 +326,12 @@ class Each(Node):
 
     is_parallel: bool
     names: tuple[Target, ...]
+    unpacks: bool
     source: Expr
     options: tuple[Argument, ...]
     body: Body
+    #: The name in `errors=name`, which is not among the options.
+    errors: Target | None
     target: Target | None
 
 
@@ -340,10 +345,18 @@ class Parallel(Node):
 
 @_node
 class Step(Node):
-    """`step options -> alias { body }`"""
+    """`step options -> alias { body } undo { … }`"""
 
     options: tuple[Argument, ...]
     alias: Word | None
+    body: Body
+    undo: Undo | None
+
+
+@_node
+class Undo(Node):
+    """`undo { body }`, after a step."""
+
     body: Body
 
 
@@ -370,9 +383,14 @@ class Exit(Node):
 
 @_node
 class Fail(Node):
-    """`fail message`"""
+    """`fail message options`"""
 
     message: Expr
+    options: tuple[Argument, ...]
+
+    @property
+    def code(self) -> Expr | None:
+        return self.options[0].value if self.options else None
 
 
 class Invalid(Node):

@@ -57,7 +57,13 @@ def spelled_path(root: n.Expr, keys: tuple[n.Expr, ...]) -> str:
     return f"{spelled(root)}[…]" if None in written else spell(spelled(root), written)
 
 
-def is_over_entries(names: tuple[n.Target, ...], source: n.Expr) -> bool:
+def takes_whole_items(loop: n.Each | n.Clause) -> bool:
+    """Whether a loop has one name, which holds each item as it is."""
+    return len(loop.names) == 1 and not loop.unpacks
+
+
+def is_over_entries(loop: n.Each | n.Clause) -> bool:
     """Whether a loop has two names directly over `entries(…)`, which are then key and value."""
+    source = loop.source
     is_entries = type(source) is n.FunctionCall and source.function == "entries" and len(source.arguments) == 1
-    return is_entries and len(names) == 2
+    return is_entries and len(loop.names) == 2

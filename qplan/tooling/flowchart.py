@@ -219,6 +219,9 @@ class _Chart:
         self.node("step", arrows, f"step {step.id}", *filter(str.strip, [step.desc]), name=name)
         arrows = self.block(step.node.body, [_Arrow(name)]) + self.step_ends.pop()
         self.declare("end")
+        if undo := step.node.undo:
+            start = self.node("round", [_Arrow(name, "on a later error", "-.->")], f"undo {step.id}")
+            self.block(undo.body, [_Arrow(start)])
         if step.retries:
             self.connect([_Arrow(name, f"on error, retry={step.retries}", "-.->")], name)
         handled = _Arrow(name, f"{'then' if step.retries else 'on error,'} {step.then}", "-.->")

@@ -56,6 +56,14 @@ def _same_items(arguments: Sequence[Shape]) -> Shape:
     return s.list_shape(element(arguments[0]))
 
 
+def _an_item(arguments: Sequence[Shape]) -> Shape:
+    return element(arguments[0])
+
+
+def _an_item_or_null(arguments: Sequence[Shape]) -> Shape:
+    return s.union(element(arguments[0]), s.A_NULL)
+
+
 def _same_number(arguments: Sequence[Shape]) -> Shape:
     number = s.without(arguments[0], s.NULL)
     return number if number.only(NUMBER) else s.A_NUMBER
@@ -130,6 +138,9 @@ _ALL = [
     Builtin("avg", "list", f.average, LIST, s.A_NUMBER, slow_on=LIST),
     _extreme("min", f.smallest),
     _extreme("max", f.largest),
+    Builtin("one", "list", f.only_item, LIST, _an_item, is_quick=True),
+    Builtin("first", "list", f.first_item, LIST, _an_item_or_null, is_quick=True),
+    Builtin("type", "x", f.type_name, s.DATA, s.A_TEXT, is_quick=True),
     _as_in_python("abs", abs, _same_number),
     _as_in_python("floor", math.floor, _whole_number),
     _as_in_python("ceil", math.ceil, _whole_number),

@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import PlanFailed
 from . import arithmetic
 from .budget import checkpoint, paced, reserve, spend
-from .kinds import describe, to_integer, to_number
+from .kinds import Future, describe, to_integer, to_number
 from .numbers import NUMBER_TYPES, Number
 from .numerals import read_number
 from .operators import divide, fingerprint, same
@@ -21,6 +21,7 @@ from .text import text_of, to_text
 
 #: Long text is worked on in sections of about this length, since no other thread can run during one `str` method.
 _SECTION = 200_000
+_TYPE_NAMES = {type(None): "null", bool: "bool", str: "text", list: "list", dict: "object"}
 
 
 def list_of(value: Any, label: str) -> list[Any]:
@@ -66,6 +67,27 @@ def _not_empty(items: Any, label: str) -> list[Any]:
     if not filled:
         raise PlanFailed(f"{label} of an empty list has no value; test `if list` first")
     return filled
+
+
+def only_item(items: Any) -> Any:
+    if type(items) is not list:
+        list_of(items, "one()")
+    if len(items) != 1:
+        found = f"has {len(items):,}; first() takes the first" if items else "is empty; first() gives null for that"
+        raise PlanFailed(f"one() needs a list of exactly one item, but this one {found}")
+    return items[0]
+
+
+def first_item(items: Any) -> Any:
+    if type(items) is not list:
+        list_of(items, "first()")
+    return items[0] if items else None
+
+
+def type_name(value: Any) -> str:
+    if type(value) is Future:
+        value.refuse()
+    return "number" if type(value) in NUMBER_TYPES else _TYPE_NAMES[type(value)]
 
 
 def as_number(value: Any, decimal: Any = None) -> Number:

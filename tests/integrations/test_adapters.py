@@ -75,6 +75,15 @@ def test_a_retry_after_the_approvals_asks_and_changes_no_more(hold, shop):
     assert (held.answers[0]["result"], held.asked, shop.made) == (2, ASKED, ["ann@example.com", "a", "b"])
 
 
+def test_a_plan_can_pause_in_an_undo_and_the_next_makes_what_was_undone(hold, shop):
+    shop.failures = 1
+    plan = 'step id="s" { mail to="x" } undo { refund order="a" amount=5 }\nstock item="ab" -> n\nreturn n'
+    held = hold(plan, plan)
+    failed, again = held.answers
+    assert (failed["error"]["undone"], failed["changes"], again["result"]) == (["s"], [], 2)
+    assert (held.asked, shop.made) == (ASKED[:1], ["x", "a", "x"])
+
+
 def test_a_refusal_ends_the_plan_and_the_next_repeats_nothing(hold, shop):
     held = hold(IN_A_STEP, REFUNDS.replace("1.5", "-1"), decide=lambda name, arguments: arguments["amount"] < 6)
     failed, corrected = held.answers

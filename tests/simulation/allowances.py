@@ -19,8 +19,11 @@ def allowances_of(plan):
     judged = [first for block in blocks for first, second in pairwise(block) if _judges(first, second)]
     # A `fail` that does not follow a call at once may reject any.
     may_reject_any = len(plan.statements(Fail)) > len(judged)
+    # A run that was undone goes back when it is resumed, and its steps then have all their tries again.
+    rounds = 1 + any(step.undo for step in plan.statements(Step))
     return {
-        call.at: _allowance(call, around, may_reject_any or call in judged) for call, around in _calls(plan.body, ())
+        call.at: _allowance(call, around, may_reject_any or call in judged, rounds)
+        for call, around in _calls(plan.body, ())
     }
 
 
@@ -32,10 +35,10 @@ def _calls(body, around):
     for statement in body:
         if type(statement) in (Call, Start):
             yield getattr(statement, "call", statement), around
-        yield from _calls(getattr(statement, "body", ()), (*around, statement))
+        yield from _calls((*getattr(statement, "body", ()), *getattr(statement, "undo", ())), (*around, statement))
 
 
-def _allowance(call, around, may_be_rejected):
+def _allowance(call, around, may_be_rejected, rounds):
     turns = tries = repeats = 1
     for statement in around:
         match statement:
@@ -46,4 +49,7 @@ def _allowance(call, around, may_be_rejected):
             case Step():
                 tries *= statement.retries + 1
                 repeats = tries if statement.repeat else repeats
-    return Allowance(turns, tries if may_be_rejected else repeats)
+    if any(type(statement) is Step and statement.undo for statement in around):
+        turns *= tries * rounds
+    repeats = tries if may_be_rejected else repeats
+    return Allowance(turns, repeats * rounds if repeats > 1 else 1)

@@ -92,6 +92,7 @@ class Place:
 LEAVES = {"change": 8, "reads": 3, "judged": 2, "future": 2, "job": 1}
 LEAVES |= {"fail": 1, "approve": 1, "pause": 1, "count": 1, "exit": 1}
 BLOCKS = {"step": 8, "loop": 4, "choice": 2, "forward": 2, "backward": 2, "parallel": 3, "each": 2, "twins": 1}
+BLOCKS |= {"undoable": 6}
 FORMS = LEAVES | BLOCKS
 _MOST_LINES = 45
 FAULTS = {"busy": 8, "throttled": 1, "closed": 0.3, "refused": 0.5, "doubt": 2, "lost": 1, "hang": 3, "junk": 0.5}
@@ -226,6 +227,13 @@ class Generator:
         backoff = self.chance.choice([0, 0.001, 0.005])
         step_id = step_id or f"s{next(self.numbers)}"
         return [Step(step_id, tuple((body or self.block)(inside)), retries, ending, repeat, backoff, timeout)]
+
+    def undoable(self, place):
+        """A step whose `undo` makes a change or two."""
+        (step,) = self.step(place)
+        inside = replace(place, names=[*place.names])
+        answers = [self.answers("pay", may_hang=False) for _ in range(self.chance.choice([1, 1, 2]))]
+        return [replace(step, undo=tuple(self.call(inside, "pay", does=does) for does in answers))]
 
     def loop(self, place):
         name, times = f"k{next(self.numbers)}", self.chance.choice([2, 2, 3])

@@ -141,6 +141,8 @@ class Model:
         self._taken = []
         self._last_change = None
         self._calls = 0
+        #: Each `undo` that is due after an error, with its variables and the changes of its step.
+        self.completions = []
 
     def run_to_the_end(self):
         try:
@@ -148,10 +150,15 @@ class Model:
         except (Failure, Stop) as ending:
             if self._unjoined:
                 raise Race from None  # They are cancelled wherever they are.
-            return "stopped" if type(ending) is Stop else "failed"
+            if type(ending) is Stop:
+                return "stopped"
+            self.undo_since(0, ending)
+            return "failed"
         failed = [future for future in self._unjoined if type(future.outcome) is Failure]
         if failed and len(self._unjoined) > 1:
             raise Race
+        if failed:
+            self.undo_since(0, failed[0].outcome)
         return "failed" if failed else "completed"
 
     def value(self, value, variables=None):
@@ -274,15 +281,21 @@ class Model:
     # Steps
 
     def try_step(self, step, entry):
-        first = len(self._taken)
+        first, mark = len(self._taken), len(self.completions)
         try:
             for retry in range(step.retries + 1):
                 start = len(self._taken)
                 try:
-                    return self._try_once(step, None if retry else entry)
+                    self._try_once(step, None if retry else entry)
+                    if step.undo:
+                        self.completions[mark:] = [(step.undo, dict(self.variables), self._taken[first:])]
+                    return
                 except Failure as failure:
                     changes = self._taken[start:]
                     if retry == step.retries or not failure.retry or any(change.is_in_doubt for change in changes):
+                        raise
+                    self.undo_since(mark, failure)
+                    if not failure.retry:
                         raise
                     for change in changes:
                         change.is_taken = False
@@ -292,6 +305,24 @@ class Model:
             for change in self._taken[first:]:
                 change.is_taken = True
                 change.is_wanted_again |= step.repeat and not step.retries
+
+    def undo_since(self, mark, failure):
+        while len(self.completions) > mark:
+            undo, variables, changes = self.completions.pop()
+            if any(change.is_future for change in changes):
+                raise Race  # The `undo` waits for it, and so learns what the plan has not.
+            outer = (self.variables, self._taken, self._changes, self._last_change)
+            self.variables, self._taken, self._changes = variables, [], defaultdict(list)
+            try:
+                self.run(undo)
+            except Failure:
+                failure.retry = False
+                for change in changes if any(not own.has_failed for own in self._taken) else ():
+                    change.value = None
+            else:
+                for change in changes:
+                    change.has_failed = not change.is_in_doubt
+            self.variables, self._taken, self._changes, self._last_change = outer
 
     def _try_once(self, step, entry):
         if step.timeout is None:
@@ -317,12 +348,15 @@ class Model:
         written, succeeded, failures, seconds, has_hung = {}, [], [], [], False
         for index, (branch, own) in enumerate(branches):
             self.variables, self._last_change, started = outer | own, None, self._elapsed
+            mark = len(self.completions)
             try:
                 with self.in_turn(index):
                     branch.run(self)
                 succeeded.append(self.variables)
             except Failure as failure:
                 failures.append((branch, failure))
+                if statement.ignores_errors:
+                    self.undo_since(mark, failure)
             except Hung:
                 has_hung = True
                 self.variables = outer

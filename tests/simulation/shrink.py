@@ -79,7 +79,7 @@ def _simpler_statements(statement):
         yield from ([Start(*call)] for call in _simpler_statements(statement.call))
     plain = {
         Call: {"does": "ok", "n": 0, "asks": False},
-        Step: {"retries": 0, "repeat": False, "ending": "fail", "timeout": None},
+        Step: {"retries": 0, "repeat": False, "ending": "fail", "timeout": None, "undo": ()},
         Loop: {"order": 0},
     }
     for name, value in plain.get(type(statement), {}).items():

@@ -19,7 +19,7 @@ def text_of(body):
 def walk(body):
     for statement in body:
         yield statement
-        yield from walk(getattr(statement, "body", ()))
+        yield from walk((*getattr(statement, "body", ()), *getattr(statement, "undo", ())))
 
 
 def _value(value):
@@ -277,6 +277,7 @@ class Step(Statement):
     repeat: bool = False
     backoff: float = 0
     timeout: float | None = None
+    undo: tuple = ()
 
     def leads_to(self, step_id):
         return self.id == step_id or any(statement.leads_to(step_id) for statement in self.body)
@@ -290,11 +291,13 @@ class Step(Statement):
             "timeout": self.timeout and round(self.timeout * 1000),
         }
         written = "".join(f" {name}={value}" for name, value in options.items() if value)
-        return _block(f'step id="{self.id}"{written}', self.body)
+        lines = _block(f'step id="{self.id}"{written}', self.body)
+        return lines[:-1] + _block("} undo", self.undo) if self.undo else lines
 
     def run(self, model, entry=None):
         """`entry` is the step inside this one at which a jump enters it."""
         model.variables[f"{self.id}.error"] = None
+        mark = len(model.completions)
         try:
             model.try_step(self, entry)
         except Skip:
@@ -302,6 +305,7 @@ class Step(Statement):
         except Failure as failure:
             if self.ending == "fail":
                 raise
+            model.undo_since(mark, failure)
             model.variables[f"{self.id}.error"] = error_name(failure.code)
             if self.ending != "continue":
                 raise Jumped(self.ending.removeprefix("jump=")) from None

@@ -282,7 +282,7 @@ class Trial:
         for call in calls:
             if (
                 call.call in ("put", "poll")
-                and call.state in ("done", "answered", "failed")
+                and call.state in ("done", "undone", "answered", "failed")
                 and "not now" not in (call.error or "")
             ):
                 arguments = json.loads(call.arguments)

@@ -16,11 +16,13 @@ FORMS = {
     "text": '{T} + {T}|{T} + {N}|{T} + "-" + {A} + {T}|str({A})|upper({T})|{T}[1:]|"<${{i}}${{s}}${{u ?? j}}>"'
     '|{N} + "x"|data.t ?? "4"|data.none ?? t|{T} if {B} else {T}|{T} or {T}',
     "list": "{L} + {L}|[{A}]|[{A}, {A}]|{L}[:2]|[{A} for x in {L}]|[x for x in {L} if {B}]|keys({O})|range(3)"
-    "|[[x, y] for x in {L}[:2] for y in range(2) if x != y]|[k for k, y in {O}]|g[{K}] ?? []",
+    "|[[x, y] for x in {L}[:2] for y in range(2) if x != y]|[k for k, y in {O}]|[y for [x, y] in zip({L}, {L})]|[x for [x] in {L}]"
+    "|g[{K}] ?? []",
     "object": "{O} + {O}|{{a: {A}}}|{{a: {N}, b: {L}}}|{{[{K}]: {A}}}|{{str(y): x for x, y in {L}}}",
     "boolean": "{N} < {N}|{N} >= {N}|{T} < {T}|{A} == {A}|{A} != {A}|{A} in {L}|{K} in {O}|{A} not in ['a', 'b']"
     "|not {A}|{B} and {B}|{B} or {B}|{A} EXISTS|u NOT_EXISTS|{N} == {N}",
-    "any": "{N}|{T}|{L}|{O}|{B}|{L}[{N}]|{O}[{K}]|{O}.a|{O}.b.0|{L}[-1]|{A} ?? {A}|{A} or {A}|{A} if {B} else {A}",
+    "any": "{N}|{T}|{L}|{O}|{B}|{L}[{N}]|{O}[{K}]|{O}.a|{O}.b.0|{L}[-1]|{A} ?? {A}|{A} or {A}|{A} if {B} else {A}"
+    "|first({L})|one({L}[:1])|type({A})",
 }
 LEAVES = {
     "number": "i|j|i|0|1|2|-3|0.5|0.1|(1 / 3)|data.n|data.f|9007199254740993|1e308|xs[0]",
@@ -106,7 +108,12 @@ class Generator:
         if "fork" not in within:
             forms += [f"print {value}", f"change x={value}", "count -> v", f"flaky x={value} -> {name}"]
             forms += [f"anything data=data rows=rows v={value} -> v"] * 4 * ("anything" in self.defined)
-        exits = ["fail 'no'", *["break", "continue"] * ("loop" in within), *["continue"] * ("turn" in within)]
+        exits = [
+            "fail 'no'",
+            "fail 'wait' code=429",
+            *["break", "continue"] * ("loop" in within),
+            *["continue"] * ("turn" in within),
+        ]
         exits += ["skip", f"return i={value}", f"return ({value})"] * ("step" in within)
         exits += ["set jumps += 1; if jumps < 6 { jump to='STEP' }"] * 4 * ("fork" not in within)
         exits += [f"return ({value})"] * ("function" in within and "fork" not in within)
@@ -125,12 +132,22 @@ class Generator:
             header = f'step id="s{self.steps}" onError="{policy}"' + pick(["", "", "", " timeout=60000"])
             if "retry" in policy:
                 header += " repeat=true"  # The reference repeats every call. What a retry keeps is for the simulation.
+                header += pick(["", "", " retryOn=[429]"])
             if "END" in policy:
                 self.steps += 1
                 last = f"s{self.steps}"
                 body = self.block(depth, within | {"step"})
                 return [header.replace("END", last) + " {", *body, "}", "var 0 -> v", f'step id="{last}" {{ }}']
-            return [header + " {", *self.block(depth, within | {"step"}), "}"]
+            body = self.block(depth, within | {"step"})
+            if "fork" not in within and self.random.random() < 0.3:
+                shown = f"print {self.expression('any', 1)}, i, xs"
+                body += [
+                    "} undo {",
+                    shown,
+                    *self.block(depth + 1, {"fork"}, 1),
+                    f"change x={self.expression('any', 0)}",
+                ]
+            return [header + " {", *body, "}"]
         if roll < 0.58:
             lines = [f"if {self.expression('boolean', 2)} {{", *self.block(depth, within)]
             for _ in range(pick([0, 0, 1, 1, 9])):
@@ -140,13 +157,18 @@ class Generator:
             turn = f"w{depth}"
             body = self.block(depth, within | {"loop"})
             return [f"set {turn} = 0", f"while {turn} < 3 {{", f"set {turn} += 1", *body, "}"]
-        source = self.filled("u in {L}[:3]|i in range(3)|(v, i) in {L}[:3]|(s, v) in data.o|v in rows", 1)
+        loops = "u in {L}[:3]|i in range(3)|(v, i) in {L}[:3]|(s, v) in data.o|v in rows|[u, v] in zip(xs[:3], {L})"
+        source = self.filled(loops, 1)
         if roll < 0.84:
             if self.random.random() < 0.6:
                 return [f"each {source} {{", *self.block(depth, within - {"yield"} | {"loop"}), "}"]
             return [f"each {source} -> ys {{", *self.block(depth, within | {"loop", "yield"}), "yield i", "}"]
         if roll < 0.9:
             body = self.block(depth, {"fork", "turn", "yield"})
+            if self.random.random() < 0.3:
+                # The reference has only the line of an error.
+                kept = "var [[x.item, x.index, x.error.line] for x in bad] -> bad"
+                return [f"parallel each {source} errors=bad -> ys {{", *body, "yield v ?? 0", "}", kept]
             return [f"parallel each {source} concurrency=2 ignoreErrors=true -> ys {{", *body, "yield v ?? 0", "}"]
         if roll < 0.95:
             inner = within & {"turn", "yield"} | {"fork"}

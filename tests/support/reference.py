@@ -36,12 +36,15 @@ class Reference:
         self.changed = set()
         #: The variables that hold text which the plan itself made.
         self.own_texts = frozenset()
+        #: Each `undo` that is due after an error, with a copy of this evaluator as its step left it.
+        self.undos = []
 
     def run(self):
         """The status, and the line of the error if there is one."""
         try:
             self.block(self.tree.body)
         except PlanFailed as error:
+            self.undo_since(0)
             return "failed", error.line
         except Leave as leave:
             self.result = leave.value
@@ -167,21 +170,30 @@ class Reference:
                 return type(node.value) is str
         return type(node) is n.Template or getattr(node, "function", "") in ("str", "fixed")
 
-    def items(self, names, source):
+    def items(self, loop):
         """What each turn of a loop sets."""
-        if len(names) == 1:
-            return [{names[0].name: item} for item in paths.items_of(self.value(source))]
-        if type(source) is n.FunctionCall and source.function == "entries":
-            pairs = functions.entries_of(self.value(source.arguments[0]))
+        names, source = [target.name for target in loop.names], loop.source
+        if loop.unpacks:
+            rows = self.value(source)
+            if type(rows) is not list or any(type(row) is not list or len(row) != len(names) for row in rows):
+                raise PlanFailed("cannot unpack")
+        elif len(names) == 1:
+            rows = [[item] for item in paths.items_of(self.value(source))]
+        elif type(source) is n.FunctionCall and source.function == "entries":
+            rows = functions.entries_of(self.value(source.arguments[0]))
         else:
-            pairs = paths.pairs_of(self.value(source))
-        return [{names[0].name: first, names[1].name: second} for first, second in pairs]
+            items = self.value(source)
+            are_pairs = type(items) is list and items and all(type(item) is list and len(item) == 2 for item in items)
+            if are_pairs and names[1] not in ("i", "j", "k", "n", "idx", "index"):
+                raise PlanFailed("pairs")
+            rows = paths.pairs_of(items)
+        return [dict(zip(names, row)) for row in rows]
 
     def turns(self, clauses):
         if not clauses:
             yield
             return
-        for names in self.items(clauses[0].names, clauses[0].source):
+        for names in self.items(clauses[0]):
             self.variables.update(names)
             self.own_texts = self.own_texts.difference(names)
             if all(map(self.value, clauses[0].conditions)):
@@ -264,7 +276,9 @@ class Reference:
             case n.Exit():
                 raise Leave(node.word)
             case n.Fail():
-                raise PlanFailed(to_text(self.value(node.message)))
+                error = PlanFailed(to_text(self.value(node.message)))
+                error.code = node.code and self.value(node.code)
+                raise error
             case n.Yield():
                 self.yielded.append(self.value(node.value))
 
@@ -279,32 +293,48 @@ class Reference:
         return True
 
     def each(self, node):
-        turns, outer, yielded = self.items(node.names, node.source), self.yielded, []
+        turns, outer, yielded = self.items(node), self.yielded, []
+        failed = []
         self.yielded = yielded
         try:
-            for names in turns:
+            for index, names in enumerate(turns):
                 if node.is_parallel:
-                    fork, has_failed = self.forked(lambda fork, names=names: (fork.assign(names), fork.turn(node)))
-                    yielded += [] if has_failed else fork.yielded
+                    fork, error = self.forked(lambda fork, names=names: (fork.assign(names), fork.turn(node)))
+                    yielded += [] if error else fork.yielded
+                    item = [*names.values()] if node.unpacks else next(iter(names.values()))
+                    failed += [{"item": item, "index": index, "error": {"line": error.line}}] if error else []
                     continue
                 self.assign(names)
                 if not self.turn(node):
                     break
         finally:
             self.yielded = outer
+        if node.errors:
+            self.bind(node.errors, failed)
         if node.target:
             self.bind(node.target, yielded)
 
+    def undo_since(self, mark):
+        """Whether all went well."""
+        errors = []
+        while len(self.undos) > mark:
+            body, then = self.undos.pop()
+            then.undos, then.bound = [], None
+            errors.append(then.forked(lambda fork, body=body: fork.block(body))[1])
+        return not any(errors)
+
     def forked(self, work):
-        """A branch or an iteration under `ignoreErrors=true`, and whether it failed."""
+        """A branch or an iteration under `ignoreErrors=true`, and its error if it failed."""
         fork = copy.copy(self)
         fork.variables, fork.results, fork.errors = dict(self.variables), dict(self.results), dict(self.errors)
         fork.bound, fork.yielded, fork.changed = None if self.bound is None else {}, [], set()
+        mark = len(self.undos)
         try:
             work(fork)
-        except PlanFailed:
-            return fork, True
-        return fork, False
+        except PlanFailed as error:
+            error.retry &= self.undo_since(mark)
+            return fork, error
+        return fork, None
 
     def merge(self, fork):
         for name in fork.changed:
@@ -325,24 +355,33 @@ class Reference:
     def step(self, node, target):
         name, outer = option(node, "id"), self.bound
         policy = dict(part.partition("=")[::2] for part in (option(node, "onError") or "fail").split(","))
+        codes = next((self.value(each.value) for each in node.options if each.name == "retryOn"), None)
         self.changed.add(name)
+        mark = len(self.undos)
         try:
             for tries_left in range(int(policy.get("retry", 0)), -1, -1):
                 try:
-                    return self.one_try(node, name, None if target == name else target)
+                    if self.one_try(node, name, None if target == name else target) and node.undo:
+                        self.undos[mark:] = [(node.undo.body, self.forked(lambda fork: None)[0])]
+                    return
                 except PlanFailed as error:
                     target = None
-                    if tries_left:
-                        continue
+                    if tries_left and error.retry and (codes is None or error.code in codes):
+                        error.retry = self.undo_since(mark)
+                        if error.retry:
+                            continue
                     if not policy.keys() & {"continue", "jump"}:
                         raise
+                    self.undo_since(mark)
                     self.errors[name] = {"line": error.line}
+                    break
             if "jump" in policy:
                 raise Leave("jump", policy["jump"])
         finally:
             self.bound = outer
 
     def one_try(self, node, name, target):
+        """Whether the step has completed."""
         self.results.pop(name, None)
         self.errors[name], self.bound = None, {}
         try:
@@ -351,11 +390,12 @@ class Reference:
             if leave.word not in ("skip", "return"):
                 raise
             self.results.update({name: leave.value} if leave.word == "return" else {})
-            return
+            return leave.word == "return"
         if fields := {field: self.variables[field] for field in self.bound if field}:
             self.results[name] = fields
         elif self.bound:
             self.results[name] = self.bound[None]
+        return True
 
 
 def option(step, name):

@@ -38,6 +38,12 @@ def test_plain_statements_share_a_box_without_their_comments():
     assert arrows("m a=1 # why\n  b=!x||y\nprint 1") == {f"start --> {box}", f"{box} --> end"}
 
 
+def test_an_undo_hangs_off_its_step():
+    found = arrows('step id="s" { book } undo { cancel }\npay')
+    assert {"book --> pay", "step s -.->|on a later error| undo s", "undo s --> cancel"} <= found
+    assert not any(arrow.startswith("cancel") for arrow in found)
+
+
 def test_branches():
     assert arrows('if a { x } elif b { fail "no" } else if c { stop }\ny') == {
         "start --> if a",

@@ -64,6 +64,8 @@ def test_the_highlighter_agrees_with_the_lexer_on_every_case(scopes):
         ("stop-server in=1", "in", "variable.parameter"),
         ("async crm.find id=1 -> f", "crm.find", "entity.name.function"),
         ("if a { mail send to=b }", "mail", "entity.name.function"),
+        ('step id="s" { a } undo { b }', "undo", "keyword.control"),
+        ("undo last=1", "undo", "entity.name.function"),
         ("IF a { STOP }", "STOP", "keyword.control"),
         ("set stepCount = order.if", "stepCount", "variable.other"),
         ("set stepCount = order.if", ".if", "variable.other.property"),

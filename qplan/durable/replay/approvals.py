@@ -13,7 +13,7 @@ from .calls import Calls, attempt
 
 #: The kinds of entry: a question, the approval that one call has taken, and a result that was got ahead of its turn.
 QUESTION = "review"
-_USE = "reviewed"
+USE = "reviewed"
 _KEPT = "ahead"
 
 
@@ -30,7 +30,7 @@ class StoredApprovals(Approvals):
         for entry in journal.past.values():
             if entry.kind == QUESTION:
                 self._load_question(entry)
-            elif entry.kind == _USE and entry.state == "used":
+            elif entry.kind == USE and entry.state == "used":
                 self.used[entry.facts["call"]] = entry.facts["key"]
                 self.unused[entry.facts["key"]] -= 1
             elif entry.kind == _KEPT:
@@ -68,7 +68,7 @@ class StoredApprovals(Approvals):
         super().give_back(call_id)
 
     def _put_use(self, call_id: str, key: str, state: str) -> None:
-        entry = self._entry(f"{call_id}/{_USE}:{key.rpartition(' ')[2]}", _USE)
+        entry = self._entry(f"{call_id}/{USE}:{key.rpartition(' ')[2]}", USE)
         entry.state = state
         entry.facts = {"call": call_id, "key": key}
         self._journal.put(entry)

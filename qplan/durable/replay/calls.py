@@ -111,6 +111,12 @@ class Calls:
         is_replayed = call.id in self.journal.past or self._ahead_of.get(_scope_of(call.id))
         return not is_replayed and not self.region_of(call.scope).is_over
 
+    def add(self, entry: Entry) -> None:
+        """Store a call that is about to come up, as if an earlier process had made it."""
+        self.journal.past[entry.id] = entry
+        self.journal.put(entry)
+        self._ahead_of[_scope_of(entry.id)] += 1
+
     def check_passed_over(self, path: str = "") -> None:
         """Refuse the run if it has left a call behind in this scope, or in one of its branches."""
         for entry in self.passed_over.values():
@@ -168,6 +174,8 @@ class Calls:
             if call.operation.label not in self._fingerprints:
                 self._fingerprints[call.operation.label] = fingerprint(call.operation)
             facts["schema"] = self._fingerprints[call.operation.label]
+            if call.scope.undo:
+                facts["change"] = call.operation.is_change
             entry = Entry(call.id, "call", "open", time.time(), facts)
         else:
             if entry.facts["signature"] != mark and call.id not in self.recognised:

@@ -18,10 +18,11 @@ from ...runtime.approvals import Approvals, Reviewer
 from ...runtime.call import Call, Proceed
 from ...runtime.failures import FAILURES, Ending, located
 from ...runtime.futures import TASK_SIZE
-from ...runtime.outcomes import may_repeat
+from ...runtime.outcomes import Outcome, may_repeat
 from ...runtime.parallel import Ended, Fan, Strand, refuse_lost
 from ...runtime.settings import Output, Settings
 from ...runtime.state import Clock, Scope
+from ...runtime.undo_log import Completion
 from ...runtime.waiting import Late, all_ended
 from ...values.budget import spend
 from ..failures import blame, causes
@@ -31,6 +32,7 @@ from ..sqlite.journal import Held, Journal
 from .approvals import StoredApprovals
 from .calls import Calls, attempt
 from .regions import Activity, Region, TurnCounter
+from .rewinding import KeptCalls, has_gone_back, undo_entry
 
 #: A run that waits for a person keeps its process for a sleep only if that ends within this time.
 _SHORT_SECONDS = 2
@@ -52,8 +54,9 @@ class Replay(Clock):
     def changes_to(self, settings: Settings) -> dict[str, Any]:
         """The settings that a run needs beside this clock."""
         self.calls.runs_ahead = not settings.layers
+        kept = [KeptCalls(self.calls).layer] if has_gone_back(self._journal) else []
         return {
-            "layers": [self.calls.outer, *(settings.layers or ()), self.calls.inner],
+            "layers": [*kept, self.calls.outer, *(settings.layers or ()), self.calls.inner],
             "approver": self.calls.approver(settings.approver),
             "output": _Output(self.calls, settings.output),
         }
@@ -69,6 +72,14 @@ class Replay(Clock):
 
     async def sending(self, operation: Operation) -> None:
         await self.calls.sending(operation)
+
+    def latest_first(self, completions: list[Completion]) -> list[Completion]:
+        """A replay could not tell which of two branches was first, so they are undone against their written order."""
+        return completions[::-1]
+
+    def undone(self, path: str, call_ids: list[str], left: Outcome) -> None:
+        if path not in self._journal.past:
+            self._journal.put(undo_entry(path, call_ids, left))
 
     def repeats_as_stored(self, scope: Scope, call_id: str | None = None) -> bool:
         return self.calls.repeats_as_stored(scope, call_id)
@@ -162,12 +173,12 @@ class Replay(Clock):
                     is_held = True
                     return
                 except Exception as error:
-                    ended(strand[0], scope, True)
+                    ended(strand[0], scope, error)
                     if not fan.ignores(error):
                         errors[strand[0]] = error
                         region.cut()
                 else:
-                    ended(strand[0], scope, False)
+                    ended(strand[0], scope, None)
 
         spend(TASK_SIZE * len(first))
         lanes = [asyncio.create_task(lane()) for _ in first]

@@ -29,6 +29,7 @@ from ..records import Decisions, RunWaiting, StoreError, Wait, checked_id, handl
 from ..replay.approvals import QUESTION
 from ..replay.calls import IN_DOUBT, Calls, attempt, in_doubt
 from ..replay.clock import Replay
+from ..replay.rewinding import Rewinding
 from ..replay.schemas import changed_statements
 from .connection import Connection, Lease, RunTaken
 from .database import Database, Entry, Row
@@ -286,8 +287,11 @@ def _start_of(launch: Launch) -> dict[str, Any]:
 
 
 def _reopen(journal: Journal, decisions: Decisions) -> Callable[[str], bool]:
-    """Undo what ended a failed run, and put in the results that a person gave. Gives which calls to make again."""
-    for name in (journal.row.error or {}).get("causes", ()):
+    """Reopen what ended a failed run, and put in the results that a person gave. Gives which calls to make again."""
+    causes = (journal.row.error or {}).get("causes", [])
+    rewinding = Rewinding(journal, causes)
+    rewinding.doubt_half_undone()
+    for name in causes:
         if (entry := journal.past.get(name)) and entry.state in ("failed", "cut"):
             entry.state, entry.ended = "started" if entry.facts.pop("in_doubt", False) else "open", None
             entry.facts.pop("error", None)
@@ -298,6 +302,7 @@ def _reopen(journal: Journal, decisions: Decisions) -> Callable[[str], bool]:
             entry.state, entry.ended, entry.value = "done", time.time(), dumps_stored(given["value"])
             entry.facts.update(given=True, future=entry.facts.get("future") or given["future"])
             journal.stage(entry)
+    rewinding.go_back()
     return lambda name: decisions.retry is True or name in answers
 
 

@@ -16,6 +16,7 @@ from ...options import EnvironmentOptions, HostOptions, ResumeOptions, check_opt
 from ...plan import Plan
 from ...values.json_numbers import loads_stored
 from ..records import CallInfo, Decisions, RunInfo, checked_id, choose
+from ..replay.rewinding import EARLIER_CALL
 from .connection import Lease, Work, connection_to
 from .database import Database, Entry, Row
 from .driver import Driver, undecided
@@ -65,7 +66,7 @@ class RunStore:
             row = database.row(checked_id(run_id))
             plan = database.plan(row.key)
             entries = database.entries(row.key)
-            calls = [_call_info(each) for each in entries if each.kind == "call"]
+            calls = [_call_info(each) for each in entries if each.kind in ("call", EARLIER_CALL)]
             info = _info(database, row)
             if info.status == "interrupted":
                 approvals = [each for each in row.waits if each.kind != "call"]

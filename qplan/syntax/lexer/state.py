@@ -17,13 +17,14 @@ NO_STATEMENT = "?"
 AFTER_BLOCK = "OPTIONS"
 
 #: The heads that a block follows.
-HEADERS = {each.terminal for each in STARTERS.values() if each.has_block} | {"PLAN", "ELSE", "DEF"}
+HEADERS = {each.terminal for each in STARTERS.values() if each.has_block} | {"PLAN", "ELSE", "DEF", "UNDO"}
 #: The heads after which `name=` is an argument.
 TAKE_ARGUMENTS = {each.terminal for each in STARTERS.values() if each.takes_arguments} | {"MODULE", AFTER_BLOCK}
 #: The heads whose items need no commas.
 ITEM_LISTS = {"PRINT", "RETURN"}
 
 _ELSE = re.compile(r"(?i)(?:else|(elif))(?![\w.-])")
+_UNDO = re.compile(rf"(?i)undo(?={t.BLANK.pattern}\{{)")
 
 
 class OpenBlock(NamedTuple):
@@ -140,7 +141,7 @@ class Lexer:
         return self._too_deep(start) if depth > self.max_depth else start + 1
 
     def close_block(self, start: int, end: int) -> int:
-        """Close the innermost block. Its statement ends too, unless an `else` or options follow."""
+        """Close the innermost block. Its statement ends too, unless an `else`, an `undo` or options follow."""
         self.end_statement(start)
         head = self.blocks.pop().head
         self.add("CLOSE", "}", start, end)
@@ -151,6 +152,11 @@ class Lexer:
             self.add("ELSE", "else", *found.span())
             if found[1]:
                 self.add("IF", "if", *found.span())
+            return found.end()
+        if head == "STEP" and (found := _UNDO.match(self.text, self.skip_blank(end))):
+            self.keep_comments(end, found.start())
+            self.head = "UNDO"
+            self.add("UNDO", "undo", *found.span())
             return found.end()
         if not (head in ("PARALLEL", "EACH") and t.NAMED.match(self.text, end)):
             self.end_statement(end)

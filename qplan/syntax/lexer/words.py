@@ -23,7 +23,7 @@ _STRAY_HINTS = {
 
 # Few plans need these patterns, so they are compiled on first use.
 _DECLARATION = rf"[ \t]++{t.WORD}[ \t]*+=(?!=)"
-_LOOP = rf"(?i)[ \t(]++{t.WORD}(?:[ \t]*+,[ \t]*+{t.WORD})?[ \t)]++in\b"
+_LOOP = rf"(?i)[ \t(\[]++{t.WORD}(?:[ \t]*+,[ \t]*+{t.WORD})*+[ \t)\]]++in\b"
 _DEFINITION = rf"[ \t]++{t.WORD}[ \t]*+\("
 _AFTER_NOT = r"(?i)\s++(?:in|(exists))\b"
 _POLICY_PART = r"""(?:[ \t]*+=[ \t]*+(?:"[^"\n]*+"|[\w-]++))?"""
@@ -155,7 +155,7 @@ def _keyword_terminal(lexer: Lexer, lower: str, end: int) -> str | None:
     if lower in ("var", "let", "const") and re.compile(_DECLARATION).match(text, end):
         return "SET"
     if starter := STARTERS.get(lower):
-        is_call = starter.may_name_module and not starter.takes_arguments and t.NAMED.match(text, end)
+        is_call = starter.may_name_module and lower != "print" and t.NAMED.match(text, end)
         return None if is_call else starter.terminal
     if lower == "for" and re.compile(_LOOP).match(text, end):
         return "EACH"
