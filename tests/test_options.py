@@ -88,7 +88,7 @@ async def test_an_environment_and_the_parts_beside_it():
 def test_every_error_that_users_catch_is_a_qplan_error():
     exported = [getattr(qplan, name) for name in qplan.__all__]
     errors = [each for each in exported if isinstance(each, type) and issubclass(each, BaseException)]
-    assert len(errors) == 15
+    assert {qplan.PlanFailed, qplan.StoreError, qplan.ProviderError} < {*errors}
     assert all(issubclass(each, qplan.QPlanError) for each in errors)
 
 

@@ -155,6 +155,11 @@ def _unpacked(parameter: inspect.Parameter) -> list[inspect.Parameter]:
     return parameters
 
 
+def result_schema(function: Any) -> Schema | None:
+    """The schema of what a function is annotated to return, if that says anything."""
+    return _outputs(_result_type(inspect.signature(function), function))[0] or None
+
+
 def _result_type(signature: inspect.Signature, function: Any) -> Any:
     try:
         return resolved(signature.return_annotation, function)

@@ -12,7 +12,10 @@ from .settings import Output
 
 
 def write_line(output: Output | None, items: Iterable[Any]) -> str:
-    """Gives the line. A terminal gets control characters as text, so that data cannot drive it."""
+    """Gives the line. A terminal gets control characters as text, so that data cannot drive it.
+
+    A durable run leaves out the lines that it has written before, and knows them by the text that `output` gets.
+    """
     output = output or sys.stdout
     text = " ".join(map(_counted_text, items))
     is_terminal = hasattr(output, "isatty") and output.isatty()

@@ -20,7 +20,8 @@ from ...errors import ModuleError, PlanFailed
 from ...values import from_json, to_json
 from ...values.maybe_json import structure_or_text
 from ...values.plain import plain_copy
-from .tool import AgentTool, result_schema
+from ..typed import result_schema
+from .tool import AgentTool
 
 #: The key in a message's `response_metadata` of what the tool wrote: "text" or "json", its length and its checksum.
 _WRITTEN = "qplan_written"

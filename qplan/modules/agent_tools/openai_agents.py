@@ -34,7 +34,8 @@ from ...errors import ModuleError, PlanFailed
 from ...values.json_numbers import dumps_stored, loads_stored
 from ...values.plain import plain_copy
 from ..description import Schema
-from .tool import AgentTool, refusal, require_approval, result_schema
+from ..typed import result_schema
+from .tool import AgentTool, refusal, require_approval
 
 _MARK = "qplan:"
 
@@ -67,11 +68,12 @@ class _OneCall(Scripted):
 
 
 def agent_tool(tool: FunctionTool) -> AgentTool:
+    function = getattr(tool, "__wrapped__", None)
     return AgentTool(
         name=tool.name,
         description=tool.description,
         input_schema=_without_strictness(tool.params_json_schema),
-        output_schema=tool.output_json_schema or result_schema(getattr(tool, "__wrapped__", None)),
+        output_schema=tool.output_json_schema or (result_schema(function) if function else None),
         execute=partial(_execute, marking_outcomes(tool)),
     )
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, get_type_hints
+from typing import Any
 
 from ...errors import PermissionDenied
 from ...keywords import hides_module
@@ -40,13 +39,3 @@ def refusal(name: str, reason: str = "") -> PermissionDenied:
 async def require_approval(name: str, arguments: dict[str, Any], ctx: Any) -> None:
     if not await ctx.approve(f"Call {name}?", arguments):
         raise refusal(name)
-
-
-def result_schema(function: Any) -> Schema | None:
-    """The schema of what a function is annotated to return, for the frameworks that keep none."""
-    from pydantic import PydanticUserError, TypeAdapter
-
-    # An annotation that cannot be resolved or described leaves the result unchecked.
-    with suppress(NameError, TypeError, KeyError, PydanticUserError):
-        return TypeAdapter(get_type_hints(function)["return"]).json_schema(mode="serialization") or None
-    return None
