@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -128,6 +128,15 @@ class Ledger:
                         overtaken.outcome = Outcome.NOT_DONE
             return result
 
+        def answered_changes() -> Iterator[str]:
+            """The changes that are still to be answered from the record, so that no reviewer is asked about them."""
+            for entry in (self.entries[place] for place in ahead):
+                module = plan.registry.describe(entry.module)
+                operation = module.operations.get(entry.operation) if module else None
+                if operation and entry.outcome is Outcome.DONE:
+                    yield signature(operation, entry.arguments)
+
+        layer.answered_changes = answered_changes  # type: ignore[attr-defined]
         # With no earlier change to hold back, a stored run may be resumed without this layer.
         layer.only_watches = not ahead  # type: ignore[attr-defined]
         return layer

@@ -137,3 +137,12 @@ async def test_a_waiting_plan_resumes_though_the_model_has_seen_more_since(regis
     await store.approve("r")
     tool = PlanTool(registry, store=store, review=True).restore(tool.save())
     assert ((await tool.run(plan, run_id="r")).status, paid) == ("completed", ["ZZ99"])
+
+
+async def test_a_new_plan_is_not_asked_about_a_change_that_was_made(chat, registry, paid):
+    asked = []
+    replies = ['transfer iban="A"; bill broken=true', 'transfer iban="B"; transfer iban="A"; transfer iban="C"']
+    await Planner(chat.will_say(*replies), registry).run(
+        "Pay", review=lambda changes: asked.append([each.arguments["iban"] for each in changes]) or True
+    )
+    assert (asked, paid) == ([["A"], ["B", "C"]], ["A", "B", "C"])
