@@ -21,6 +21,7 @@ from ..values.numbers import NUMBER_TYPES
 
 #: A value is cut after this many characters, unless the whole is asked for.
 LONGEST_VALUE = 2000
+_LONGEST_ONE_LINE = 100
 _NARROWEST_COLUMN = 14
 #: From this many calls on, a table ends with the range of each column.
 _MANY = 10
@@ -68,6 +69,10 @@ class _Column(NamedTuple):
         return _OUTSIDE if self.sources else ""
 
     @property
+    def width(self) -> int:
+        return max(cell_len(line) for cell in (self.name, *self.cells) for line in cell.split("\n"))
+
+    @property
     def is_numeric(self) -> bool:
         return all(type(value) in NUMBER_TYPES for value in self.values)
 
@@ -87,7 +92,10 @@ def review_table(changes: Sequence[Change], width: int = 100, longest: int | Non
         count = f", {len(calls):,} calls" if len(calls) > 1 else ""
         lines += [*_folded(f"{label} (line {line}{count})", width, "bold"), *_block([*calls], columns, width, longest)]
         lines.append(Text())
-    return Table([*lines, *_summary(changes, width)], is_cut)
+    lines += _summary(changes, width)
+    if is_cut:
+        lines += _folded("Some values are shown only in part", width, _OUTSIDE)
+    return Table(lines, is_cut)
 
 
 def spelled(value: Any) -> str:
@@ -123,11 +131,21 @@ def _columns(calls: list[Change]) -> list[_Column]:
     columns = []
     for name in dict.fromkeys(name for call in calls for name in call.arguments):
         values = [_shown(call, name) for call in calls]
-        cells = [spelled(value) if name in call.arguments else "" for call, value in zip(calls, values)]
+        cells = [_cell(value) if name in call.arguments else "" for call, value in zip(calls, values)]
         sources = in_order(each for call in calls for each in call.sources.get(name, ()))
         named = [*dict.fromkeys(_name(str(each)) for each in sources)]
         columns.append(_Column(_name(name), values, cells, _listed(named)))
     return columns
+
+
+def _cell(value: Any) -> str:
+    """A long list or object gets a line for each item. No other line break survives `spelled`."""
+    text = spelled(value)
+    if len(text) <= _LONGEST_ONE_LINE or type(value) not in (list, dict):
+        return text
+    if type(value) is list:
+        return "[" + ",\n ".join(map(spelled, value)) + "]"
+    return "{" + ",\n ".join(f"{spelled(key)}: {spelled(item)}" for key, item in value.items()) + "}"
 
 
 def _shown(call: Change, name: str) -> Any:
@@ -164,7 +182,7 @@ def _record(cells: list[tuple[_Column, str]], width: int) -> Iterator[Text]:
     name_width = min(max((cell_len(column.name) for column, _ in cells), default=0), width // 3)
     widths = [0, name_width, width - name_width - 2 * len(_BAR)]
     for column, cell in cells:
-        value = [Text(part, column.style) for part in chop_cells(cell, widths[2])]
+        value = _parts(cell, widths[2], column.style)
         if column.sources:
             note = Text(f"  ← {column.sources}", "dim")
             if value[-1].cell_len + note.cell_len <= widths[2]:
@@ -202,10 +220,7 @@ def _row(cells: list[list[Text]], widths: list[int]) -> Iterator[Text]:
 
 def _widths(columns: list[_Column], room: int) -> list[int] | None:
     """Narrow columns get what they need, and the others share the rest. None if that leaves them too little."""
-    needs = [
-        max(*map(cell_len, [column.name, *column.cells]), min(cell_len(column.sources) + 2, 2 * _NARROWEST_COLUMN))
-        for column in columns
-    ]
+    needs = [max(column.width, min(cell_len(column.sources) + 2, 2 * _NARROWEST_COLUMN)) for column in columns]
     widths = needs.copy()
     for done, index in enumerate(sorted(range(len(needs)), key=needs.__getitem__)):
         widths[index] = min(needs[index], room // (len(needs) - done))
@@ -233,12 +248,16 @@ def _summary(changes: Sequence[Change], width: int) -> Iterator[Text]:
 def _cut(cell: str, longest: int | None) -> str:
     if longest is None or len(cell) <= longest:
         return cell
+    start = cell[:longest].rpartition("\n")[0]
+    if len(start) > longest // 2:
+        items = cell.count("\n", len(start))
+        return f"{start}\n … ← {items:,} more not shown"
     return f"{cell[:longest]}… ← {len(cell) - longest:,} more characters are not shown"
 
 
 def _parts(text: str, width: int, style: str = "") -> list[Text]:
     """A value's lines. Unlike prose it is broken anywhere, so that no space in it is lost."""
-    return [Text(part, style) for part in chop_cells(text, width)]
+    return [Text(part, style) for line in text.split("\n") for part in chop_cells(line, width)]
 
 
 def _folded(prose: str, width: int, style: str, indent: int = 0) -> Iterable[Text]:

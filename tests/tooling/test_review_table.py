@@ -99,3 +99,10 @@ def test_only_the_hosts_own_credentials_are_hidden():
 
 def test_as_a_question_no_value_closes_the_fence():
     assert review_table([change(**{"````": "```"})]).as_question().count("`````") == 2
+
+
+def test_a_table_as_an_argument_has_a_line_for_each_row():
+    lines = str(review_table([change(rows=[{"to": f"u{n}", "text": "a\nb"} for n in range(500)])])).split("\n")
+    assert lines[1:3] == [r'  rows │ [{"to": "u0", "text": "a\nb"},', r'       │  {"to": "u1", "text": "a\nb"},']
+    assert lines[-4] == f"       │  … ← {500 - (len(lines) - 5)} more not shown"
+    assert lines[-1] == "Some values are shown only in part"
