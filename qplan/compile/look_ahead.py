@@ -117,7 +117,7 @@ class _LookAheadCompilation(Compilation):
         for node in n.walk(nodes, not_into=(n.Step,)):
             if (type(node) is n.Return and node not in end_of_step) or (type(node) is n.Exit and node.word == "skip"):
                 return True
-        may_fail = any(type(node) is n.Fail for node in self._reached(nodes))
+        may_fail = any(map(_is_meant_to_fail, self._reached(nodes)))
         return may_fail and not self._handling_steps.isdisjoint(self.step_ids)
 
     def _after_the_last_change(self, body: n.Body) -> Iterator[n.Statement]:
@@ -157,3 +157,9 @@ class _LookAheadBlocks(Blocks):
     def noted(self, write: Callable[[], Code], *_: bool, **__: bool) -> Code:
         """A step's result may be unknown though some of its variables are known."""
         return self._compilation.unless_unknown([], write)
+
+
+def _is_meant_to_fail(node: n.Node) -> bool:
+    """A new kind of simple statement counts as one that is, until it is listed here."""
+    is_known_not_to = isinstance(node, n.Action | n.Assign | n.Print | n.Yield)
+    return type(node) is n.Fail or (isinstance(node, n.Simple) and not is_known_not_to)

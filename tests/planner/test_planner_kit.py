@@ -43,3 +43,13 @@ def test_score_tells_the_verdicts_apart():
     assert sorted(path.name for path in Path("back").iterdir()) == ["ageing.txt", "overtime.txt"]
     assert "totl" in Path("back/ageing.txt").read_text()
     assert "\n2 of 30 right" in kit("score", "first", "drafts", "repairs")
+
+
+@pytest.mark.parametrize(
+    ("folder", "option", "score"),
+    [("with", "--looks", "30 of 30 right"), ("without", "--no-looks", "7 of 30 right, 23 gave up")],
+)
+def test_the_kept_replies_score_as_the_page_on_looks_says(folder, option, score):
+    looks = KIT.parents[1] / "looks"
+    command = [sys.executable, looks / "kit.py", looks / "replies" / folder, option]
+    assert subprocess.check_output(command, text=True).splitlines()[-1] == score
