@@ -27,6 +27,10 @@ class Slots(SlotLog[Hashable, Value]):
     def merge(self, a: Value, b: Value) -> Value:
         return merge(a, b, self.gate)
 
+    def held_at(self, position: int) -> dict[Hashable, Value]:
+        """What each slot that has changed since a point held there."""
+        return dict(reversed(self._log[position:]))
+
     def join(self, gate: Value, *marks: Mark) -> None:
         """Go on from where the paths through these points meet."""
         self.gate = gate
@@ -91,14 +95,18 @@ class Control:
 
     def repeat(self, region: Region) -> None:
         """Note that the statements of the region may run several times, or side by side."""
-        self.when = region.repeats = mix(self.when)
+        self.when = region.repeats = Value([self.when])
 
     def decide(self, region: Region, condition: Value) -> None:
         region.choice.inputs.append(condition)
-        self.when = mix(self.when, condition)
+        self.when = Value([self.when, condition])
 
-    def head(self, key: Hashable, gate: Value) -> Head:
-        return Head(self.slots, self._changing[self.prefix, key], gate)
+    def head(self, key: Hashable, gate: Value, variables: Iterable[str] = ()) -> Head:
+        """`variables` are the slots that plainly change round it, which spares most plans a second walk."""
+        changing = self._changing[self.prefix, key]
+        for slot in variables:
+            changing[self.prefix + slot] = None
+        return Head(self.slots, changing, gate)
 
     def carry(self, head: Head, *marks: Mark) -> None:
         self.has_learnt |= head.carry(marks)
@@ -159,7 +167,7 @@ class Head:
         for slot, names in changing.items():
             before = slots[slot]
             if names is None:
-                slots[slot] = mix(before, gate)
+                slots[slot] = Value([before, gate])
             else:
                 record = as_record(before)
                 opened = {name: mix(record.fields.get(name, record.rest), gate) for name in sorted(names)}
@@ -172,7 +180,7 @@ class Head:
         if not points:
             return False
         self._slots.gate = self._gate
-        at_head = self._slots.meet([self._position], self._position)
+        at_head = self._slots.held_at(self._position)
         has_grown = False
         for slot, value in self._slots.meet(points, self._position).items():
             # A slot that is not named by text holds what an `in` has shown, which a further turn cannot undo.

@@ -30,7 +30,7 @@ class Value:
 
 
 def mix(*inputs: Value | None) -> Value:
-    return Value([each for each in inputs if each is not None])
+    return Value([*filter(None, inputs)])
 
 
 class Record(Value):
@@ -39,7 +39,7 @@ class Record(Value):
     __slots__ = ("fields", "over", "rest")
 
     def __init__(self, fields: dict[str, Value], rest: Value | None, over: Value | None) -> None:
-        super().__init__([each for each in (*fields.values(), rest, over) if each is not None])
+        super().__init__([*fields.values(), *filter(None, (rest, over))])
         self.fields = fields
         self.rest = rest
         self.over = over
@@ -130,19 +130,29 @@ def merge(a: Value, b: Value, gate: Value | None, depth: int = 0) -> Value:
     if a is b:
         return a
     kinds = (type(a), type(b))
+    if kinds == (Value, Value):
+        return mix(a, b, gate)
     if Allowed in kinds:
         return Allowed([a, b]) if kinds[0] is kinds[1] else ABSENT
+    if a is ABSENT or b is ABSENT:
+        held = b if a is ABSENT else a
+        return picked(held, gate) if type(held) is Items else _set_or_not(held, gate)
     if type(a) is Vetted and type(b) is Vetted and gate is None:
         return Vetted([a, b], Allowed([a.allowed, b.allowed]))
     if depth < _DEEPEST and Items in kinds:
-        if a is ABSENT or b is ABSENT:
-            return picked(b if a is ABSENT else a, gate)
         if type(a) is Items and type(b) is Items:
             item = merge(a.item, b.item, None, depth + 1) if a.item and b.item else a.item or b.item
             return Items(item, mix(a.extent, b.extent, gate))
     elif depth < _DEEPEST and Record in kinds:
         return _merge_records(as_record(a), as_record(b), gate, depth) or mix(a, b, gate)
     return mix(a, b, gate)
+
+
+def _set_or_not(value: Value, gate: Value | None) -> Value:
+    if type(value) is not Record:
+        return mix(value, gate)
+    # Each field takes the gate itself, since one that is vetted would not take it from the object.
+    return Record({name: mix(each, gate) for name, each in value.fields.items()}, value.rest, mix(value.over, gate))
 
 
 def _merge_records(a: Record, b: Record, gate: Value | None, depth: int) -> Value | None:
@@ -158,8 +168,7 @@ def _merge_records(a: Record, b: Record, gate: Value | None, depth: int) -> Valu
             having, lacking = (a, b) if name in a.fields else (b, a)
             fields[name] = mix(having.fields[name], lacking.rest, gate)
     rest = a.rest if a.rest is b.rest else mix(a.rest, b.rest, gate)
-    is_same_object = a.over is b.over and a is not ABSENT and b is not ABSENT
-    return Record(fields, rest, a.over if is_same_object else mix(a.over, b.over, gate))
+    return Record(fields, rest, a.over if a.over is b.over else mix(a.over, b.over, gate))
 
 
 def listed(items: Iterable[Value], extent: Value) -> Items:

@@ -16,7 +16,7 @@ from ..syntax.written import constant
 from ..values.budget import checkpoint
 from .control import Changing, Control, Head, Region
 from .expressions import Expressions, field_names, loop_values
-from .frames import MOST_WALKED, Frame
+from .frames import MOST_WALKED, Body, Frame
 from .graph import ABSENT, MOST_FIELDS, Record, Value, extent, listed, mix, with_field
 from .jumps import Jumps
 from .records import Origins, Source
@@ -46,7 +46,7 @@ def graph_of(checked: Checked, origins: Origins) -> Walk:
 
 class Walk:
     def __init__(self, checked: Checked, origins: Origins, changing: Changing | None) -> None:
-        self._functions = checked.functions
+        self._functions = {name: Body(each) for name, each in checked.functions.items()}
         #: How much of them has been walked, and those that were walked once for all the calls past `MOST_WALKED`.
         self._walked = 0
         self._walked_for_all: set[str] = set()
@@ -55,7 +55,7 @@ class Walk:
         literal = Value([], origins.literals)
         self.control = Control(literal, changing)
         self.slots = self.control.slots
-        self.expressions = Expressions(Frame(checked), self.slots, literal, self._function_call)
+        self.expressions = Expressions(Frame(Body(checked)), self.slots, literal, self._function_call)
         self.calls: list[CallSite] = []
         #: What the plan prints and returns, with what decides whether it does.
         self.shown: list[Value] = []
@@ -64,7 +64,7 @@ class Walk:
         #: Every value that a variable is given.
         self.assigned: dict[str, list[Value]] = defaultdict(list)
         self.params: dict[str, Value] = {}
-        #: The step that a `->` belongs to, and the nearest `each` with its yields and what decides which it has.
+        #: The step that a `->` belongs to, if its result is read. And the nearest `each` with its yields and what decides which it has.
         self._step: StepOutline | None = None
         self._yields: tuple[Region, list[Value], Value] | None = None
         self._jumps = Jumps(self.outline.routes, self.control, self.expressions)
@@ -279,6 +279,9 @@ class Walk:
             self.expressions.assume(arm.condition, False)
         self.control.close(region)
 
+    def _head(self, key: Hashable, node: n.Statement, region: Region) -> Head:
+        return self.control.head(key, region.choice, self.expressions.frame.body.set_in(node))
+
     def _enter_loop(self, node: n.While | n.Each) -> Region:
         loop = self.control.enter("loop")
         loop.choice.label = node
@@ -294,7 +297,7 @@ class Walk:
 
     def _while(self, node: n.While) -> None:
         loop = self._enter_loop(node)
-        head = self.control.head(node, loop.choice)
+        head = self._head(node, node, loop)
         self._condition(loop, node.condition)
         condition_fails = self.slots.mark()
         self.expressions.assume(node.condition, True)
@@ -315,7 +318,7 @@ class Walk:
         yielded: list[Value] = []
         chosen = mix(loop.choice)
         self._yields = (loop, yielded, chosen)
-        head = None if node.is_parallel else self.control.head(node, loop.choice)
+        head = None if node.is_parallel else self._head(node, node, loop)
         before = self.slots.save()
         for target, value in zip(node.names, loop_values(node.names, source)):
             self._store(target, value)
@@ -405,7 +408,7 @@ class Walk:
         head = None
         if step.retries:
             control.repeat(catching)
-            head = self.control.head(step, catching.choice)
+            head = self._head(step, node, catching)
         self._may_fail(*settings)
         self._step_body(node, step)
         control.handler = outer
@@ -417,7 +420,7 @@ class Walk:
         if step.then == "fail":
             self._may_fail(catching.choice)
             self.slots.leave()
-        else:
+        elif step.id in self.expressions.frame.body.read_steps:
             self.slots[slot_names.result(step.id)] = ABSENT
             self.slots[slot_names.error(step.id)] = mix(catching.choice)
         if step.then == "jump":
@@ -425,13 +428,15 @@ class Walk:
         control.close(catching)
 
     def _step_body(self, node: n.Step, step: StepOutline) -> None:
-        self.control.clear(step)
+        is_read = step.id in self.expressions.frame.body.read_steps
+        if is_read:
+            self.control.clear(step)
         outer = self._step
-        self._step = step
+        self._step = step if is_read else None
         region = self.control.enter("step", node)
         self._statements(node.body)
         self._step = outer
-        if default := self.checked.facts.results.get(node):
+        if is_read and (default := self.checked.facts.results.get(node)):
             table = self.checked.resolved.table
             fields = {
                 name: self.slots[self.expressions.frame.prefix + table.lookup(name).slot] for name in default.fields

@@ -38,8 +38,12 @@ def sinks_of(checked: Checked, calls: list[CallSite]) -> Iterator[Sink]:
         for operation in call.possible_operations:
             for passed in call.arguments if operation.takes_trusted else ():
                 if parameter := trusted_parameter(operation, passed.name):
-                    parts = _trusted_parts(Schemas(parameter.root), parameter.schema, site.arguments[passed.name])
-                    yield from (Sink(site.node, passed, part) for part in parts)
+                    value = site.arguments[passed.name]
+                    if parameter.schema.get(TRUSTED) is True:
+                        yield Sink(site.node, passed, as_passed(value))
+                        continue
+                    for part in _trusted_parts(Schemas(parameter.root), parameter.schema, value):
+                        yield Sink(site.node, passed, part)
 
 
 def _trusted_parts(schemas: Schemas, schema: Any, value: Value, depth: int = 0) -> Iterator[Value]:
