@@ -13,8 +13,9 @@ from ..values import shapes
 from .graph import Value
 from .propagation import Propagation
 from .records import Flow, Origins, Source, Sources, in_order
-from .statements import CallSite, graph_of
+from .statements import graph_of
 from .trust import as_passed, guards_relied_on, sinks_of, untrusted
+from .walk import CallSite
 
 
 class PlanFlows:

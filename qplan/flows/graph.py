@@ -176,3 +176,7 @@ def listed(items: Iterable[Value], extent: Value) -> Items:
     for each in items:
         item = each if item is None else merge(item, each, None)
     return Items(item, extent)
+
+
+def record_of(fields: dict[str, Value], over: Value) -> Value:
+    return Record(fields, None, over) if len(fields) <= MOST_FIELDS else mix(*fields.values(), over)

@@ -13,7 +13,7 @@ from ..syntax.source import MOST_DIAGNOSTICS
 from .graph import Allowed, Items, Record, Value, Vetted, element, field
 from .propagation import Propagation
 from .screening import trusted_parameter
-from .statements import CallSite
+from .walk import CallSite
 
 #: A longer way is told by its two ends.
 _LONGEST_WAY = 8

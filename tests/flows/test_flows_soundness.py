@@ -136,6 +136,11 @@ class Writer:
         retries = " backoff=0 repeat=true" if "retry" in policy else ""
         header = f'step id="{name}" onError="{policy}"{retries}'
         self.block(header, depth, [*exits, "skip", "return a=N", 'fail "no"'])
+        if self.rng.random() < 0.2:
+            self.lines[-1] += " undo {"
+            self.add("look AT -> undone")
+            self.add(f"act AT x={self.rng.choice(VARIABLES)} y=undone")
+            self.add("}")
         self.steps.append(name)
 
     def plan(self):
