@@ -40,7 +40,7 @@ CHANGES = (
     "|set g.a = (g.a ?? []) + [{A}]|set o.b = o.b + [{A}]|set o.b[0] = {A}|set g = g + {O}|set u = (u ?? []) + [{A}]"
     "|set g.t = (g.t ?? '') + {T}|set ys = xs|set g = o|set v = o.b|set o.b = xs|set data.o.a = {A}|set u = u + {A}"
     "|set t = {T}|set t = (t ?? '') + {N}|set t = data.t|set t = t + {T} + {N}|set s = t + 1"
-    "|set rows[0].v = {A}|set data.xs += [{A}]"
+    "|set rows[0].v = {A}|set data.xs += [{A}]|set xs = xs + [{A}] if {B} else xs|set t = {T} if {B} else t + {T}"
 )
 
 

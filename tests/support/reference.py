@@ -12,6 +12,7 @@ from qplan.syntax.parser import parse
 from qplan.values import FUNCTIONS, functions, operators as ops, paths, plain_copy, to_integer, to_text
 from qplan.values.ordering import compare
 from qplan.values.paths import GUARDED, LENIENT, NOT_NULL, PRESENT
+from qplan.values.plain import python_copy
 
 ARITHMETIC = {"-": ops.subtract, "*": ops.multiply, "/": ops.divide, "%": ops.modulo}
 ORDER = {"<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}
@@ -239,7 +240,7 @@ class Reference:
                 arguments = {each.name: self.value(each.value, PRESENT) for each in node.arguments}
                 if node.module.text in self.functions:
                     return self.bind(node.target, self.call(self.functions[node.module.text], [], arguments))
-                self.bind(node.target, plain_copy(self.modules[node.module.text](plain_copy(arguments))))
+                self.bind(node.target, plain_copy(self.modules[node.module.text](python_copy(arguments))))
             case n.Print():
                 items = [*map(self.value, node.items)]
                 self.printed.append(" ".join(map(to_text, items)))
