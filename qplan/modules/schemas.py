@@ -42,6 +42,8 @@ _CONDITIONAL = {"if", "dependentRequired", "dependentSchemas", "dependencies"}
 _SPANNING = {"anyOf", "oneOf", "allOf", "not", "minProperties", *_CONDITIONAL}
 #: Where `flatten` puts the fields that only a condition names.
 _OPTIONAL = "x-qplan-conditional"
+#: Where it lists those that are trusted under a condition. They count as trusted always.
+_GUARDED = "x-qplan-conditionally-trusted"
 _DEEPEST = 8
 #: The keywords that are read as lists. `type` may be one name too.
 _LISTS = {"type", "enum", "allOf", "anyOf", "oneOf", "prefixItems"}
@@ -97,7 +99,8 @@ class Schemas:
             for variant in self.variants(branch, depth + 1):
                 for name in [*properties(variant), *required_names(variant)]:
                     found.setdefault(name, []).append(properties(variant).get(name, {}))
-        return schema | {_OPTIONAL: {name: {"anyOf": each} if each[1:] else each[0] for name, each in found.items()}}
+        optional = {name: {"anyOf": each} if each[1:] else each[0] for name, each in found.items()}
+        return schema | {_OPTIONAL: optional, _GUARDED: [name for name in found if self.has_trusted(found[name])]}
 
     def _readable(self, schema: Schema) -> Schema:
         for key in _LISTS & schema.keys():
@@ -336,6 +339,7 @@ def merge(a: Schema, b: Schema) -> Schema:
         both = a[_OPTIONAL].keys() & b[_OPTIONAL].keys()
         either = {name: {"anyOf": [a[_OPTIONAL][name], b[_OPTIONAL][name]]} for name in both}
         merged[_OPTIONAL] = a[_OPTIONAL] | b[_OPTIONAL] | either
+        merged[_GUARDED] = [*a[_GUARDED], *b[_GUARDED]]
     if "required" in a and "required" in b:
         merged["required"] = [*required_names(a), *required_names(b)]
     return merged
@@ -344,9 +348,11 @@ def merge(a: Schema, b: Schema) -> Schema:
 def properties(schema: Schema) -> dict[str, Any]:
     """The fields of an object. One that lists none of its own takes any, whatever its conditions name."""
     own = _own_properties(schema)
-    if not own or _OPTIONAL not in schema:
+    if _OPTIONAL not in schema:
         return own
-    return own | {name: inner for name, inner in schema[_OPTIONAL].items() if name not in own}
+    optional = {name: inner for name, inner in schema[_OPTIONAL].items() if own and name not in own}
+    fields = own | optional
+    return fields | {name: {"allOf": [fields.get(name, {})], TRUSTED: True} for name in schema[_GUARDED]}
 
 
 def _own_properties(schema: Schema) -> dict[str, Any]:

@@ -234,6 +234,13 @@ def test_a_tool_that_wraps_its_arguments_is_not_reached_through_the_wrapping():
     assert bank.plan("mail -> m; tool pay params=m").untrusted
 
 
+def test_a_field_that_is_trusted_under_a_condition_always_is():
+    schema = {"properties": {"iban": {}}, "if": {}, "then": {"properties": {"iban": {"x-trusted": True}}}}
+    bank = Bank()
+    bank.registry.register(qplan.action_module(lambda inputs: None, id="tool", input_schema=schema))
+    assert bank.plan("mail -> m; tool iban=m.iban").untrusted and not bank.plan('tool iban="A"').untrusted
+
+
 def test_a_functions_steps_are_its_own():
     source = 'def f() { step id="s" { return a="A" } }\nstep id="s" { mail -> a }; f; pay iban=s.a'
     assert modules(Bank().plan(source).effects.flows[0].arguments["iban"]) == "mail"
