@@ -58,8 +58,12 @@ class Database(ABC):
     def explained(self, error: Any) -> ModuleError:
         """A driver's error, as one that may be retried only if it can pass."""
 
+    def check_query(self, sql: str) -> None:  # noqa: B027 (most products need no check)
+        """Refuse a query that could act in a way that the database does not count as a write."""
+
     async def query(self, sql: str, params: dict[str, Any]) -> Rows:
         def work(connection: Connection, _is_wanted: Callable[[], bool]) -> Rows:
+            self.check_query(sql)
             statement = Statement(sql, self.has_arrays)
             values = self._values(statement, params)
             # On PostgreSQL this declares a cursor, which takes a single query and nothing else.

@@ -1,5 +1,6 @@
 """PostgreSQL. A query is the body of a cursor, in a read-only transaction that is always rolled back."""
 
+import re
 from typing import Any
 
 import psycopg
@@ -17,6 +18,20 @@ _CANCEL_SECONDS = 2
 _PASSING = ("08", "40", "53", "55P03", "57")
 _READ_ONLY_TRANSACTION = "25006"
 _SYNTAX_OR_UNSUPPORTED = ("42601", "0A000")
+#: The functions of PostgreSQL and its own extensions that a rollback does not take back, or that reach the server's
+#: files; those that run a statement given as text; and a name in Unicode escapes, which could spell any of them.
+_OUTSIDE_THE_TRANSACTION = re.compile(
+    r"""
+    \b( dblink\w* | lo_(ex|im)port | pg_file_\w+ | pg_read_(binary_)?file | pg_ls_\w+ | pg_stat_file
+      | pg_(terminate|cancel)_backend | pg_stat_\w*reset\w* | pg_\w*(replication|logical)_(slots?|origin|emit)\w*
+      | pg_promote | pg_reload_conf | pg_rotate_logfile | pg_switch_wal | pg_wal_replay_\w+ | pg_create_restore_point
+      | pg_backup_\w+ | pg_(start|stop)_backup | pg_(try_)?advisory_lock\w*
+      | heap_force_\w+ | pg_truncate_visibility_map
+      | query_to_xml\w* | ts_stat | ts_rewrite | crosstab\d? | connectby | xpath_table
+    )\b | \bu&"
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 class Postgres(Database):
@@ -29,6 +44,11 @@ class Postgres(Database):
     def writing_engine(self, url: URL) -> Engine:
         # Only a single statement can be prepared, so no COMMIT can come in the middle of a call.
         return _engine(url, prepare_threshold=0)
+
+    def check_query(self, sql: str) -> None:
+        if found := _OUTSIDE_THE_TRANSACTION.search(sql):
+            message = f"`query` takes no {found[0]}, which can act outside its transaction; put mere text in 'params'"
+            raise ModuleError(message, retry=False)
 
     def parameter(self, value: Any) -> Any:
         if type(value) in NUMBER_TYPES:

@@ -14,7 +14,7 @@ from qplan.stdlib_modules.ai import Ai
 from qplan import ModuleRegistry, OpenAIChat, Planner, action, run_qplan_sync, validate
 from qplan.planner.chat import ChatRequest, Message, ProviderError, ask, json_format
 from qplan.planner.decoding import decoding_grammar
-from qplan.planner.planner import as_message
+from qplan.planner.instructions import as_message
 from qplan.syntax.parser import parse
 
 KEY = "a-key-for-this-test-only"

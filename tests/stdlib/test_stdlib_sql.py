@@ -1,6 +1,7 @@
 """Each test with the fixture `database` runs on a SQLite file and on a real PostgreSQL server."""
 
 import contextlib
+import json
 import sqlite3
 import subprocess
 import sys
@@ -167,6 +168,21 @@ def test_no_query_changes_the_database(value, database, folder):
             value(f'db query sql="{statement}"', database.options)
         assert (database.state(), {path: path.read_bytes() for path in folder.iterdir()}) == before, statement
     assert len(value('db query sql="select * from orders"', database.options)) == 2
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select pg_create_physical_replication_slot('kept')",
+        'select pg_catalog."pg_create_physical_replication_slot"/**/($$kept$$)',
+        r'select U&"p\0067_create_physical_replication_slot"($$kept$$)',
+        "select QUERY_TO_XML('select pg_create_physical_' || 'replication_slot($$kept$$)', true, true, '')",
+    ],
+)
+def test_no_query_acts_outside_its_transaction(refusal, database, sql):
+    assert "outside its transaction" in refusal(f"db query sql={json.dumps(sql)}", database.options)
+    assert database.run("select count(*) from pg_replication_slots") == [(0,)]
 
 
 def test_execute(value, refusal, database):
