@@ -93,7 +93,8 @@ class Fan:
                 yield index, unit, zip(names, item if unpacks or names[1:] else (item,)), self.scope.place
 
         await self._run(strands(), ended)
-        for index in sorted(errors) if failed is not None else ():
+        for index in sorted(errors):
+            assert failed is not None
             item = list(begun[index]) if unpacks else begun[index][0] if names[1:] else begun[index]
             failed.append({"item": item, "index": index, "error": as_value(located(errors[index]))})
         return [value for index in sorted(yielded) for value in yielded[index]]

@@ -68,11 +68,13 @@ def check_reports(trial, outcome):
 def check_store(trial, stored):
     """After a stop, the store knows of each change that was sent, and has each outcome that a listener was told."""
     calls = stored.calls if stored else []
-    known = {f"{trial.run_id}:{call.id}" for call in calls if call.state != "open"}
+    # Once a run has gone back, the earlier calls have their round before their ids, and the later keys have it after.
+    known = {f"{trial.run_id}:{call.id.rpartition('~')[2]}" for call in calls if call.state != "open"}
     receipts = {(record.request.at, record.value) for record in trial.world.ledger if record.has_effect}
     for record in trial.world.ledger:
         if record.request.tool in UNREPEATABLE and record.has_effect:
-            require(record.key in known, "not stored", f"the store does not know that {record.request} was sent")
+            is_known = record.key.partition("~")[0] in known
+            require(is_known, "not stored", f"the store does not know that {record.request} was sent")
     done = {call.id for call in calls if call.state == "done"}
     for event in (event for process in trial.processes for event in process.reported):
         if event.module == "pay" and event.error is None and type(event.result) is int:

@@ -13,15 +13,14 @@ from typing import Any
 
 from ...runtime.call import Call, Proceed
 from ...runtime.outcomes import Outcome, signature
-from ..sqlite.database import Entry
+from ..sqlite.database import EARLIER_CALL, Entry
 from ..sqlite.journal import Journal
 from .approvals import QUESTION, USE
 from .calls import IN_DOUBT, Calls, stored_arguments
 
-#: The kinds of entry: an `undo` that has run, a going back, and a call or anything else that was set aside.
-UNDO = "undo"
+#: The kinds of entry: an `undo` that has run, a going back, and whatever was set aside but for an `EARLIER_CALL`.
+_UNDO = "undo"
 _REWIND = "rewind"
-EARLIER_CALL = "earlier call"
 _EARLIER = "earlier"
 #: The kinds that are never set aside.
 _LASTING = (_REWIND, EARLIER_CALL, _EARLIER, QUESTION, USE, "print")
@@ -29,7 +28,7 @@ _LASTING = (_REWIND, EARLIER_CALL, _EARLIER, QUESTION, USE, "print")
 
 def undo_entry(path: str, call_ids: list[str], left: Outcome) -> Entry:
     """`left` is the outcome in which the `undo` has left these calls."""
-    return Entry(path, UNDO, left.value, time.time(), {"calls": call_ids})
+    return Entry(path, _UNDO, left.value, time.time(), {"calls": call_ids})
 
 
 class Rewinding:
@@ -41,7 +40,7 @@ class Rewinding:
         self._undos: list[Entry] = []
         #: The number of the first entry to be set aside.
         self._first = len(journal.past) + 1
-        undos = [entry for entry in journal.past.values() if entry.kind == UNDO]
+        undos = [entry for entry in journal.past.values() if entry.kind == _UNDO]
         self._paths = {undo.id for undo in undos}
         starts = self._starts(undos) if self._causes & self._paths else {}
         # An earlier `undo` goes back whole, with what it took back, or else not at all.
@@ -120,7 +119,7 @@ def _may_have_acted(entry: Entry) -> bool:
 def _is_unsure(entry: Entry) -> bool:
     """Whether it is in doubt, or was until a person gave its result."""
     facts = entry.facts
-    return not facts["repeatable"] and (entry.state in IN_DOUBT or facts.get("in_doubt") or facts.get("given"))
+    return not facts["repeatable"] and bool(entry.state in IN_DOUBT or facts.get("in_doubt") or facts.get("given"))
 
 
 class _Rounds:
@@ -181,7 +180,9 @@ class KeptCalls:
         earlier = alike[0] if alike else self._unsure.get(call.id)
         if earlier is None or not earlier.facts.pop("kept", False):
             return
-        facts = earlier.facts | {"signature": mark}
+        facts = dict(earlier.facts)
+        if facts["signature"] != mark:
+            facts.update(signature=mark, key=None)  # If a person asks for it again, it is another request.
         if "error" in facts:
             facts["error"] = facts["error"] | {"causes": [call.id]}
         earlier.kind = _EARLIER

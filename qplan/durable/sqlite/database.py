@@ -42,6 +42,9 @@ _MIGRATIONS = (
 )
 FORMAT = len(_MIGRATIONS)
 
+#: The kind of a call's entry once its run has gone back to before it, after an `undo`.
+EARLIER_CALL = "earlier call"
+
 #: An SQL statement and its parameters.
 Change = tuple[str, Sequence[Any]]
 

@@ -16,9 +16,8 @@ from ...options import EnvironmentOptions, HostOptions, ResumeOptions, check_opt
 from ...plan import Plan
 from ...values.json_numbers import loads_stored
 from ..records import CallInfo, Decisions, RunInfo, checked_id, choose
-from ..replay.rewinding import EARLIER_CALL
 from .connection import Lease, Work, connection_to
-from .database import Database, Entry, Row
+from .database import EARLIER_CALL, Database, Entry, Row
 from .driver import Driver, undecided
 
 if TYPE_CHECKING:
