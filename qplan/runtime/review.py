@@ -125,6 +125,8 @@ class Review:
         if tries is None:
             return await self._noted(call, proceed, None)
         tries.before_next_try(partial(self._note_for_next_try, self._retried, call.id))
+        if call.scope.undo:  # What was undone is made anew, even if it is idempotent, and so needs a new approval.
+            call.scope.undo.watch(call.id, lambda _: self._repeatable.discard(call.id))
         outcome = Outcome.DONE
         try:
             return await self._noted(call, proceed, None)

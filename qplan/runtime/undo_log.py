@@ -99,4 +99,5 @@ class UndoLog:
 
     def watch(self, call_id: str, watcher: Callable[[Outcome], None]) -> None:
         """For a layer that keeps a record of the call which it is handling."""
-        self.run_wide.calls[call_id].watchers.append(watcher)
+        if made := self.run_wide.calls.get(call_id):  # A read that a review makes ahead of its turn is not logged.
+            made.watchers.append(watcher)

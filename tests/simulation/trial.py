@@ -319,7 +319,7 @@ class Trial:
         return {"retry": retry, "results": results} if retry or results else {}
 
     def _wait_id(self, record):
-        return handle(record.key.removeprefix(f"{self.run_id}:"))
+        return handle(record.key.removeprefix(f"{self.run_id}:").partition("~")[0])
 
     def _outcome(self, status, result):
         ctx = result.ctx if status == "failed" else result
