@@ -127,7 +127,7 @@ def _by_name(
         name = spellings.get(option.name.lower())
         if name is None:
             known = dict.fromkeys(spellings.values())
-            is_retry = option.name.startswith("retr")
+            is_retry = option.name.startswith("retr") and option.name != "retry_on"
             hint = 'write onError="retry=N"' if is_retry else suggest(option.name, known, "options")
             report.error(option.name_span, "option", f"{label} has no option '{option.name}'", hint)
         elif name in found:

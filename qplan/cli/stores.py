@@ -101,7 +101,8 @@ async def report_durable_outcome(
         except PlanFailed as failed:
             if location.temporal is None and failed.module and failed.code != "rejected":
                 resume = location.command("resume", failed.ctx.run_id, setup=setup)
-                advice.append(f"Once the cause is fixed, `{resume}` carries on at that call.")
+                what = "makes again what was undone, and carries on" if failed.undone else "carries on at that call"
+                advice.append(f"Once the cause is fixed, `{resume}` {what}.")
             raise
         except asyncio.CancelledError:
             state = "can be resumed" if location.temporal is None else "goes on"

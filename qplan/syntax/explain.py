@@ -82,6 +82,9 @@ class _Mistake:
     def is_in_parentheses(self) -> bool:
         return self.earlier.count("FUNCTION") + self.earlier.count("LPAR") > self.earlier.count("RPAR")
 
+    def is_in_loop_names(self) -> bool:
+        return next((kind for kind in reversed(self.earlier) if kind in ("EACH", "FOR", "IN")), "IN") != "IN"
+
     def at_start(self) -> _Explanation:
         kind = self.token.type
         if kind == "ELSE":
@@ -162,6 +165,8 @@ class _Mistake:
         return None
 
     def in_name(self) -> _Explanation | None:
+        if self.token.type == "COMMA" and self.earlier[-3:] == ["NAME", "COMMA", "NAME"] and self.is_in_loop_names():
+            return "a loop has at most two names, its item and its index", "to unpack each item, write [a, b, c]"
         kind = self.token.type
         previous = self.previous.type
         joined = t.JOINED.match(self.text, self.token.start)

@@ -12,7 +12,7 @@ from ..syntax.source import Source
 
 #: Each of these terminals is spelled as its name in lower case, so `&&` becomes `and` and `let` becomes `set`.
 _KEYWORDS = {each.terminal for each in STARTERS.values()} - {"EXIT"}
-_KEYWORDS |= {"ELSE", "IN", "AND", "OR", "NOT", "FOR", "PLAN", "DEF"}
+_KEYWORDS |= {"ELSE", "IN", "AND", "OR", "NOT", "FOR", "PLAN", "DEF", "UNDO"}
 _FIXED = {kind: kind.lower() for kind in _KEYWORDS} | {"OPEN": "{", "CLOSE": "}", "USING": "USING"}
 _CONSTANTS = {True: "true", False: "false", None: "null"}
 

@@ -38,6 +38,11 @@
     each [a, b] in zip([{x: 1}], [{y: 2}]) { print a.y }
   expect: {status: invalid, mentions: [no field 'y']}
 
+- name: unpack/three-names-need-brackets
+  plan: |
+    for a, b, c in [[1, 2, 3]] { print a }
+  expect: {status: invalid, mentions: ["[a, b, c]"]}
+
 - name: unpack/names-differ
   plan: |
     each [a, a] in [[1, 2]] { print a }

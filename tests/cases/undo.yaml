@@ -79,7 +79,7 @@
 
 - name: undo/after-a-timeout
   plan: |
-    step id="outer" timeout=500 onError="continue" { step id="s" { } undo { file append path="log" data="s;" }; sleep ms=60000 }
+    step id="outer" timeout=200 onError="continue" { step id="s" { } undo { file append path="log" data="s;" }; sleep ms=60000 }
   files: {log: ""}
   expect: {status: completed, files: {log: "s;"}}
 

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from runtime.test_undo import FLIGHT, PAY, STORIES, TIMED, check_story, retried
+from runtime.test_undo import FLIGHT, PAY, STORIES, check_story, retried
 from support.travel import TRIP, Agency
 
 from qplan import PlanFailed, PlanWaiting, RunStore, run_qplan
@@ -19,7 +19,7 @@ async def test_story(store, name):
     await check_story(name, lambda plan, registry: run_qplan(plan, registry=registry, store=store))
 
 
-@pytest.mark.parametrize("name", [name for name in STORIES if name not in TIMED and "future" not in name])
+@pytest.mark.parametrize("name", [name for name in STORIES if "future" not in name])
 async def test_story_on_temporal(served, name):
     async def run(plan, registry):
         async with served(registry) as store:

@@ -84,15 +84,15 @@ STORIES = {
         "failed",
     ),
     "a failed branch cancels another that has booked": (
-        f'parallel {{\n{{ {FLIGHT} sleep ms=60000 }}\n{{ mail text="a"; mail text="b"; fail "no" }}\n}}',
-        {"mail a": "slow"},
-        "book flight, mail a, mail b, cancel flight1",
+        f'parallel {{\n{{ {FLIGHT} until begun="never" }}\n{{ until begun="until never"; fail "no" }}\n}}',
+        {},
+        "book flight, cancel flight1",
         "failed",
     ),
     "a failed branch does not cut an undo short": (
-        f'parallel {{\nstep id="s" onError="continue" {{ {TRIP} }}\n{{ mail text="a"; fail "no" }}\n}}',
-        {"pay": "busy", "mail a": "slow", "cancel hotel1": "slow", "cancel flight1": "slow"},
-        "book flight, book hotel, mail a, cancel hotel1, cancel flight1",
+        f'parallel {{\nstep id="s" onError="continue" {{ {TRIP} }}\n{{ until begun="cancel hotel1"; fail "no" }}\n}}',
+        {"pay": "busy", "cancel hotel1": "slow", "cancel flight1": "slow"},
+        "book flight, book hotel, cancel hotel1, cancel flight1",
         "failed",
     ),
     "steps that completed in a function": (
@@ -103,8 +103,6 @@ STORIES = {
         "completed",
     ),
 }
-#: On a server the order of two branches' calls is not known to a tenth of a second.
-TIMED = [name for name, story in STORIES.items() if "parallel" in story[0]]
 
 
 async def check_story(name, run):

@@ -22,6 +22,7 @@ class Agency:
         self.booked = set()
         self._counts = Counter()
         self._by_key = {}
+        self._begun = set()
 
         @action
         async def book(what: str) -> str:
@@ -46,8 +47,13 @@ class Agency:
         async def mail(text: str) -> None:
             await self._call(f"mail {text}")
 
-        self.tools = [book, hold, cancel, pay, mail]
-        self.registry = ModuleRegistry(self.tools)
+        @action(read_only=True)
+        async def until(begun: str) -> None:
+            self._begun.add(f"until {begun}")
+            while begun not in self._begun:
+                await asyncio.sleep(0.002)
+
+        self.registry = ModuleRegistry([book, hold, cancel, pay, mail, until])
 
     def _add(self, what):
         self._counts[what] += 1
@@ -55,6 +61,7 @@ class Agency:
         return ref
 
     async def _call(self, line, effect=lambda: None):
+        self._begun.add(line)
         ending = self.script[line].pop(0) if self.script.get(line) else "ok"
         if ending == "slow":
             await asyncio.sleep(0.15)
