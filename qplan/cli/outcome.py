@@ -40,7 +40,8 @@ async def report_outcome(running: Awaitable[ExecutionContext], name: str, source
     except PlanFailed as failed:
         code = FAILED
         text = f"{plan_name(name)}: error: {failed}{_quoted_line(source, failed.line)}"
-        data = summary("failed", failed.ctx if as_json else None, {key: getattr(failed, key) for key in _ERROR_FIELDS})
+        fields = (*_ERROR_FIELDS, "undone") if failed.undone else _ERROR_FIELDS
+        data = summary("failed", failed.ctx if as_json else None, {key: getattr(failed, key) for key in fields})
         if isinstance(failed.__cause__, NobodyToAsk):
             code = WAITING
             text = str(failed.__cause__)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, tee
 from types import CellType
 from typing import Any
 
@@ -76,27 +76,26 @@ class Fan:
         """What the iterations yielded, in the order of the items. Those that failed are added to `failed`."""
         yielded: dict[int, list[Any]] = {}
         errors: dict[int, Exception] = {}
-        #: The item of each iteration that is running or has failed.
-        begun: dict[int, Any] = {}
+        if failed is not None:
+            items, items_again = tee(items)
 
         def ended(index: int, turn: Scope, error: Exception | None) -> None:
-            if error is not None and failed is not None:
-                errors[index] = error
-                return
-            del begun[index]
             if error is None and (values := turn.value(self.yields or "")):
                 yielded[index] = values
+            elif error is not None and failed is not None:
+                errors[index] = error
 
-        def strands() -> Iterator[Strand]:
-            for index, item in enumerate(items):
-                begun[index] = item
-                yield index, unit, zip(names, item if unpacks or names[1:] else (item,)), self.scope.place
-
-        await self._run(strands(), ended)
-        for index in sorted(errors):
-            assert failed is not None
-            item = list(begun[index]) if unpacks else begun[index][0] if names[1:] else begun[index]
-            failed.append({"item": item, "index": index, "error": as_value(located(errors[index]))})
+        takes_parts = unpacks or len(names) > 1
+        strands = (
+            (index, unit, zip(names, item if takes_parts else (item,)), self.scope.place)
+            for index, item in enumerate(items)
+        )
+        await self._run(strands, ended)
+        if failed is not None:
+            for index, item in enumerate(items_again):
+                if index in errors:
+                    whole = list(item) if unpacks else item[0] if takes_parts else item
+                    failed.append({"item": whole, "index": index, "error": as_value(located(errors[index]))})
         return [value for index in sorted(yielded) for value in yielded[index]]
 
     async def _run(self, strands: Iterator[Strand], ended: Ended) -> None:

@@ -19,7 +19,7 @@ async def test_story(store, name):
     await check_story(name, lambda plan, registry: run_qplan(plan, registry=registry, store=store))
 
 
-@pytest.mark.parametrize("name", [name for name in STORIES if "future" not in name])
+@pytest.mark.parametrize("name", STORIES)
 async def test_story_on_temporal(served, name):
     async def run(plan, registry):
         async with served(registry) as store:
