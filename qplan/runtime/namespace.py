@@ -23,7 +23,7 @@ from .dispatch import dispatch, start
 from .failures import FAILURES, PLACES, Ending, fail, located
 from .functions import bind_function, call_function
 from .meter import COUNTDOWNS
-from .overlap import Early
+from .overlap import EarlyStarts
 from .parallel import Fan
 from .retries import Tries, turns
 from .state import Scope
@@ -75,7 +75,7 @@ _NAMES = {
     **{f"{name}()": function.run for name, function in FUNCTIONS.items()},
     "coroutine": CoroutineType,
     "countdowns": COUNTDOWNS,
-    "early": Early,
+    "early": EarlyStarts,
     "failures": FAILURES,
     "refcount": sys.getrefcount,
     "scalars": frozenset({int, float, str, bool}),

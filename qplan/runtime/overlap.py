@@ -31,7 +31,7 @@ class _TooEarly(BaseException):
     """A call needs its turn: its module reads the plan's variables, prints, or asks a person."""
 
 
-class Early:
+class EarlyStarts:
     """The prefetches of one straight run."""
 
     def __init__(self, scope: Scope, statements: Sequence[EarlyStatement]) -> None:
@@ -119,7 +119,7 @@ class Early:
 class _Prefetch:
     """One statement, run ahead of its turn."""
 
-    def __init__(self, early: Early, position: int, earlier: dict[int, _Prefetch], meter: Meter) -> None:
+    def __init__(self, early: EarlyStarts, position: int, earlier: dict[int, _Prefetch], meter: Meter) -> None:
         self.arguments: dict[str, Any] | None = None
         self.outcome: tuple[Any, Exception | None] | None = None
         self.has_succeeded, self.has_ended = False, asyncio.Event()
@@ -133,7 +133,7 @@ class _Prefetch:
         self.task = asyncio.create_task(self._run(early, position, earlier))
         self.task.add_done_callback(lambda _: self.has_ended.set())
 
-    async def _run(self, early: Early, position: int, earlier: dict[int, _Prefetch]) -> None:
+    async def _run(self, early: EarlyStarts, position: int, earlier: dict[int, _Prefetch]) -> None:
         statement = early.statements[position]
         for prefetch in earlier.values():
             await prefetch.has_ended.wait()
