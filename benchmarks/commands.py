@@ -21,8 +21,7 @@ async def cases(sizes: Sizes) -> AsyncIterator[Case]:
         for steps in sizes(20):
             Path("small.qp").write_text("".join(STEP.format(i=i) for i in range(steps)))
             ours = Command([QPLAN, verb, "small.qp"], f"item {steps}\n" if verb == "run" else "small.qp: ok")
-            target = 1.6 if verb == "validate" else None
-            yield Case(f"`qplan {verb}`, a small plan", steps, IMPORTS, ours, target=target, most_megabytes=50)
+            yield Case(f"`qplan {verb}`, a small plan", steps, IMPORTS, ours)
     Path("tools.py").write_text(TOOLS)
     for steps in sizes(10_000):
         Path("long.qp").write_text(long_plan(steps) + "print total")

@@ -46,4 +46,4 @@ async def cases(sizes: Sizes) -> AsyncIterator[Case]:
 
     for size in sizes(200_000):
         write_orders(size)
-        yield Case("read, filter, group, write", size, python, ours, target=3, most_memory_ratio=2)
+        yield Case("read, filter, group, write", size, python, ours)

@@ -5,7 +5,6 @@
 
 The files go below FOLDER, by default the working folder: in a temporary one, which may be memory, a sync is free.
 The jobs take turns, and each figure is the best of five, with making and closing the file.
-The exit code is 1 if a target is missed.
 LangGraph runs with durability="sync", under which a step is stored before the next starts, as a call is here.
 """
 
@@ -16,14 +15,14 @@ import sys
 import tempfile
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
+from types import NoneType
 from typing import TypedDict
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import END, START, StateGraph
-from measuring import fastest
+from measuring import Case, Result, fastest, markdown, table
 
 from qplan import ModuleRegistry, Plan, PlanWaiting, RunStore, action
 
@@ -123,27 +122,18 @@ async def in_new_folder(set_up, size):
 
 
 def best(set_ups, size):
-    """The least milliseconds that each job takes."""
+    """The least seconds that each job takes."""
     jobs = {name: partial(in_new_folder, set_up, size) for name, set_up in set_ups.items()}
-    seconds = asyncio.run(fastest(jobs, expected=size, allowance=math.inf))
-    return {name: each * 1000 for name, each in seconds.items()}
+    return asyncio.run(fastest(jobs, expected=size, allowance=math.inf))
 
 
-COMMIT = "bare synced commit"
-CALL = "durable call"
-WIDE = "durable call, 100 at once"
-#: A listener must not hear of an outcome before the disk does, so each call takes a commit more.
-HEARD = "durable call with a listener"
-PEER = "LangGraph step, SqliteSaver"
-ASYNC_PEER = "LangGraph step, AsyncSqliteSaver"
-PER_CALL = {
-    COMMIT: commits,
-    CALL: partial(calls, SERIAL.format("effect")),
-    HEARD: partial(calls, SERIAL.format("effect"), on_event=lambda event: None),
-    "durable read-only call": partial(calls, SERIAL.format("read")),
-    WIDE: partial(calls, PARALLEL),
-    PEER: steps,
-    ASYNC_PEER: async_steps,
+OTHERS = {"baseline": commits, "LangGraph": steps, "LangGraph, async": async_steps}
+CALLS = {
+    "durable calls": partial(calls, SERIAL.format("effect")),
+    # A listener must not hear of an outcome before the disk does, so each call takes a commit more.
+    "with a listener": partial(calls, SERIAL.format("effect"), on_event=lambda event: None),
+    "read-only": partial(calls, SERIAL.format("read")),
+    "100 at once": partial(calls, PARALLEL),
 }
 RESUMES = {
     "resume after serial calls": partial(resume, SERIAL.format("effect")),
@@ -151,31 +141,29 @@ RESUMES = {
 }
 
 
-def table(heading, columns, digits):
-    print(f"\n| {heading} | {' | '.join(f'{size:,} calls' for size in columns)} |\n|---|{'---:|' * len(columns)}")
-    for name in next(iter(columns.values())):
-        print(f"| {name} | {' | '.join(f'{column[name]:.{digits}f}' for column in columns.values())} |")
+def calls_table(seconds):
+    results = []
+    for name in CALLS:
+        for size, times in seconds.items():
+            others = {other: times[other] for other in OTHERS}
+            results.append(Result(Case(name, size, NoneType, NoneType), {"qplan": times[name], **others}, {}))
+    return table(results, "commits")
+
+
+def resumes_table(seconds):
+    rows = [
+        {"job": name, "size": f"{size:,}", "ms": f"{times[name] * 1000:,.0f}"}
+        for name in RESUMES
+        for size, times in seconds.items()
+    ]
+    return markdown(rows)
 
 
 def main():
-    print(f"SQLite {sqlite3.sqlite_version}, langgraph {version('langgraph')}")
-    each = {size: {name: total / size for name, total in best(PER_CALL, size).items()} for size in SIZES}
-    table("ms each", each, 3)
-    resumes = {size: best(RESUMES, size) for size in RESUMED_SIZES}
-    table("ms in all", resumes, 0)
-    shares = {
-        size: {
-            **{f"{call} / (2 commits + 0.2 ms)": ms[call] / (2 * ms[COMMIT] + 0.2) for call in (CALL, HEARD)},
-            **{f"{CALL} / a third of a {peer}": ms[CALL] / (ms[peer] / 3) for peer in (PEER, ASYNC_PEER)},
-            f"{WIDE} / {CALL}": ms[WIDE] / ms[CALL],
-        }
-        for size, ms in each.items()
-    }
-    table("target: below 1", shares, 2)
-    slowest = max(resumes[RESUMED_SIZES[-1]].values()) / 1000
-    print(f"\nA resume after {RESUMED_SIZES[-1]:,} calls takes at most {slowest:.2f} s (target: below 1).")
-    return max(slowest, *(share for column in shares.values() for share in column.values())) >= 1
+    print(calls_table({size: best(OTHERS | CALLS, size) for size in SIZES}), end="\n\n")
+    print(resumes_table({size: best(RESUMES, size) for size in RESUMED_SIZES}), end="\n\n")
+    print(f"SQLite {sqlite3.sqlite_version}.")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

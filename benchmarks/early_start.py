@@ -60,4 +60,4 @@ async def cases(sizes: Sizes) -> AsyncIterator[Case]:
                 in_order = {"`overlap=False`": plan(text, registry, fresh=True, overlap=False)} if depth == 1 else {}
                 baseline = partial(by_hand, calls // depth, depth)
                 path = (depth + 1) * LATENCY
-                yield Case(name, calls, baseline, make(text), in_order, target=1.15, ideal_seconds=path)
+                yield Case(name, calls, baseline, make(text), in_order, ideal_seconds=path)

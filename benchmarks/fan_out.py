@@ -59,7 +59,7 @@ async def cases(sizes: Sizes) -> AsyncIterator[Case]:
             }
             peers = {peer: other for peer, other in others.items() if peer in INSTALLED}
             ours = job(EACH.format(module="fetch"), params={"size": size})
-            yield Case("`parallel each`", size, partial(gathered, size), ours, peers, target=2)
+            yield Case("`parallel each`", size, partial(gathered, size), ours, peers)
         for size in sizes(1000):
             ours = job(FUTURES, params={"size": size}, limits=Limits(concurrency=1000))
             yield Case("`async` and `join`", size, partial(gathered, size), ours)

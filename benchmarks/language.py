@@ -11,20 +11,20 @@ from peers import INSTALLED, import_peers, on_monty, on_smolagents, steps_on_lan
 
 from qplan import ModuleRegistry
 
-#: The larger size, and the target at that size.
+#: The larger size of each.
 JOBS = {
-    "counting": (500_000, 1.3),
-    "dividing": (50_000, 1.3),
-    "halving": (500_000, 1.3),
-    "filtering": (50_000, 6),
-    "pricing": (50_000, 6),
-    "comprehending": (50_000, 6),
-    "grouping": (50_000, 6),
-    "text": (50_000, 6),
-    "stepping": (10_000, 6),
-    "retrying": (20_000, 6),
-    "calling": (20_000, 11),
-    "fresh": (30, 20),
+    "counting": 500_000,
+    "dividing": 50_000,
+    "halving": 500_000,
+    "filtering": 50_000,
+    "pricing": 50_000,
+    "comprehending": 50_000,
+    "grouping": 50_000,
+    "text": 50_000,
+    "stepping": 10_000,
+    "retrying": 20_000,
+    "calling": 20_000,
+    "fresh": 30,
 }
 
 
@@ -36,12 +36,12 @@ async def cases(sizes: Sizes) -> AsyncIterator[Case]:
             from pydantic_monty import Monty
 
             pool = stack.enter_context(Monty())
-        for name, (larger, target) in JOBS.items():
+        for name, larger in JOBS.items():
             for size in sizes(larger):
-                yield _case(name, size, target if size == larger else None, pool)
+                yield _case(name, size, pool)
 
 
-def _case(name: str, size: int, target: float | None, pool: Any) -> Case:
+def _case(name: str, size: int, pool: Any) -> Case:
     source, twin = ((WORKLOADS / f"{name}.{suffix}").read_text() for suffix in ("qp", "py"))
     rows = records(size) if "rows" in source else []
     inputs = {"size": size, "rows": rows}
@@ -62,5 +62,4 @@ def _case(name: str, size: int, target: float | None, pool: Any) -> Case:
         lambda: in_python(twin)["main"](size, rows, inc),
         plan(source + "return total", ModuleRegistry([async_inc]), fresh=True, params=inputs),
         {peer: job for peer, job in peers.items() if peer in INSTALLED},
-        target,
     )

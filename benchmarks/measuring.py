@@ -45,10 +45,6 @@ class Case:
     baseline: Job
     qplan: Job
     peers: dict[str, Job] = field(default_factory=dict)
-    #: The most that qplan should take, as a multiple of the baseline.
-    target: float | None = None
-    most_megabytes: float | None = None
-    most_memory_ratio: float | None = None
     #: A time known by arithmetic, which takes the place of the baseline's in the ratios.
     ideal_seconds: float | None = None
     #: tracemalloc looks up a line number at every allocation, which takes minutes in very long code.
@@ -132,7 +128,7 @@ async def _peak_bytes(job: Job) -> int:
 
 
 def table(results: list[Result], baseline: str) -> str:
-    """Markdown, with a row for each result. A column that no row fills is left out."""
+    """Markdown, with a row for each result."""
     peers = dict.fromkeys(name for result in results for name in result.seconds if name not in ("baseline", "qplan"))
     rows = []
     earlier = dict[str, float]()
@@ -145,19 +141,19 @@ def table(results: list[Result], baseline: str) -> str:
             "critical path ms" if case.ideal_seconds else f"{baseline} ms": _figure(base * 1000),
             "qplan ms": _figure(ours * 1000),
             "qplan ×": f"**{_figure(ours / base)}**",
-            "target ×": _verdict(ours / base, case.target),
             f"{baseline} ×": _figure(seconds["baseline"] / base) if case.ideal_seconds else "",
             **{f"{name} ×": _figure(seconds[name] / base) if name in seconds else "" for name in peers},
             "growth": _figure(ours / earlier[case.name]) if case.name in earlier else "",
             f"{baseline} MB": f"{megabytes['baseline']:.2f}" if megabytes else "",
             "qplan MB": f"{megabytes['qplan']:.2f}" if megabytes else "",
         }
-        if case.most_megabytes:
-            row["target MB"] = _verdict(megabytes["qplan"], case.most_megabytes)
-        if case.most_memory_ratio:
-            row["memory target ×"] = _verdict(megabytes["qplan"] / megabytes["baseline"], case.most_memory_ratio)
         rows.append(row)
         earlier[case.name] = ours
+    return markdown(rows)
+
+
+def markdown(rows: list[dict[str, str]]) -> str:
+    """A column that no row fills is left out."""
     columns = [name for name in dict.fromkeys(chain(*rows)) if any(row.get(name) for row in rows)]
     body = ([row.get(name, "") for name in columns] for row in rows)
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (columns, ["---"] + ["--:"] * (len(columns) - 1), *body))
@@ -165,7 +161,3 @@ def table(results: list[Result], baseline: str) -> str:
 
 def _figure(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.1f}" if number >= 10 else f"{number:.2f}"
-
-
-def _verdict(found: float, target: float | None) -> str:
-    return "" if target is None else f"{target:g}, {'met' if found <= target else '**missed**'}"

@@ -6,7 +6,12 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated, Any, TypedDict
 
-PACKAGES = {"Monty": "pydantic-monty", "smolagents": "smolagents", "LangGraph": "langgraph"}
+PACKAGES = {
+    "Monty": "pydantic-monty",
+    "smolagents": "smolagents",
+    "LangGraph": "langgraph",
+    "CodeMode": "pydantic-ai-harness",
+}
 INSTALLED = [peer for peer, package in PACKAGES.items() if find_spec(package.replace("-", "_"))]
 
 #: Monty stops at 1,000 host calls unless it is told otherwise.

@@ -2,32 +2,36 @@
 
 import asyncio
 import contextlib
+import faulthandler
 import os
 import platform
 import re
 import subprocess
 import sys
 import tempfile
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
 import click
+import pages
 import psutil
-from measuring import WrongAnswer, measure, table
+from measuring import measure, table
 from peers import INSTALLED, PACKAGES
 
-from qplan import QPlanError
-
 HERE = Path(__file__).resolve().parent
-PAGE = HERE.parent / "docs" / "performance.md"
+#: Seconds after which a group is taken to hang.
+PATIENCE = 240
 
 #: Each is a file here with `async def cases(sizes)`; the value is what its table calls the baseline.
 GROUPS = {
     "language": "Python",
+    "in_an_agent": "agent",
     "early_start": "asyncio",
     "fan_out": "asyncio",
+    "commands": "Python",
     "interfaces": "Python",
     "plan_tool": "Plan.run",
     "review": "no reviewer",
@@ -35,47 +39,47 @@ GROUPS = {
     "standard": "Python",
     "scale": "Python",
     "csv_job": "Python",
-    "commands": "Python",
 }
 
 
-def run_group(group: str, only: str, quick: bool) -> str:
+def run_group(group: str, only: str, quick: bool) -> tuple[str, list[str]]:
+    """The table of the jobs that succeeded, and the names of those that failed."""
+
     def sizes(larger: int) -> list[int]:
         return [min(larger // 10, 200)] if quick else [larger // 10, larger]
 
-    async def measured() -> str:
+    async def measured() -> tuple[str, list[str]]:
         results = []
-        failures = []
+        failed = []
         async for case in import_module(group).cases(sizes):
             try:
                 results += [await measure(case, quick)] if only in case.name else []
-            except (WrongAnswer, QPlanError) as error:
-                failures.append(f"{group}, {case.name}, size {case.size}: {error}")
-        if failures:
-            raise WrongAnswer("\n".join(failures))
-        return table(results, GROUPS[group]) if results else ""
+            except Exception:
+                traceback.print_exc()
+                failed.append(f"{case.name} at size {case.size:,}")
+        return table(results, GROUPS[group]) if results else "", failed
 
+    faulthandler.dump_traceback_later(PATIENCE, exit=True)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         return asyncio.run(measured())
 
 
-def section(group: str, only: str, quick: bool) -> str:
+def section(group: str, only: str, quick: bool) -> tuple[str, list[str]]:
     """A group has a process of its own, so that what one imports does not slow the garbage collector in the next."""
-    if group == "durable":
-        return "" if quick or only or "LangGraph" not in INSTALLED else durable()
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:
-        try:
+    try:
+        if group == "durable":
+            return "" if quick or only or "LangGraph" not in INSTALLED else durable(), []
+        with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:
             return process.submit(run_group, group, only, quick).result()
-        except WrongAnswer as error:
-            raise click.ClickException(str(error)) from None
+    except Exception:
+        traceback.print_exc()
+        return "", ["the whole group"]
 
 
 def durable() -> str:
-    """durable.py is a program of its own. It also exits with 1, but in silence, when it misses a target."""
-    done = subprocess.run([sys.executable, HERE / "durable.py"], capture_output=True, text=True)
-    if done.returncode and done.stderr:
-        raise click.ClickException(f"durable.py failed:\n{done.stderr}")
-    return done.stdout.strip()
+    """durable.py is a program of its own."""
+    command = [sys.executable, str(HERE / "durable.py")]
+    return subprocess.check_output(command, encoding="utf-8", timeout=PATIENCE).strip()
 
 
 def machine() -> str:
@@ -89,20 +93,11 @@ def machine() -> str:
     )
 
 
-def rewritten(page: str, name: str, text: str) -> str:
-    """The page with `text` between the two comments that carry this name."""
-    before, start, rest = page.partition(f"<!-- {name} -->")
-    _, end, after = rest.partition(f"<!-- /{name} -->")
-    if not end:
-        raise click.ClickException(f"{PAGE.name} needs the lines <!-- {name} --> and <!-- /{name} -->")
-    return f"{before}{start}\n\n{text}\n\n{end}{after}"
-
-
 @click.command(help=__doc__)
 @click.argument("groups", nargs=-1, type=click.Choice([*GROUPS, "durable"]))
 @click.option("--only", default="", metavar="TEXT", help="Run just the jobs with this in their name.")
 @click.option("--quick", is_flag=True, help="Check the answers at a small size. The times mean nothing.")
-@click.option("--write", is_flag=True, help="Also put the tables into docs/performance.md.")
+@click.option("--write", is_flag=True, help="Also rewrite benchmarks/README.md and docs/performance.md.")
 def main(groups: tuple[str, ...], only: str, quick: bool, write: bool) -> None:
     if write and (quick or only):
         raise click.UsageError("--write needs whole tables at full size: leave out --quick and --only")
@@ -111,11 +106,19 @@ def main(groups: tuple[str, ...], only: str, quick: bool, write: bool) -> None:
         if write:
             raise click.UsageError(f"--write needs every peer; {message}")
         click.echo(message, err=True)
+    failures = []
     for name in ["machine", *(groups or [*GROUPS, "durable"])]:
-        if text := machine() if name == "machine" else section(name, only, quick):
+        text, failed = (machine(), []) if name == "machine" else section(name, only, quick)
+        if failed:
+            # This takes the place of the old figures, which would otherwise pass for this run's.
+            text = f"{text}\n\nFailed, and so not measured: {'; '.join(failed)}.".strip()
+            failures.append(name)
+        if text:
             click.echo(f"## {name}\n\n{text}\n")
         if write:
-            PAGE.write_text(rewritten(PAGE.read_text("utf-8"), name, text), "utf-8")
+            pages.write(name, text)
+    if failures:
+        raise click.ClickException(f"These groups failed: {' '.join(failures)}")
 
 
 if __name__ == "__main__":
