@@ -1,4 +1,4 @@
-"""The user's cache folder. It holds code and pickles, so no other user may be able to write to it."""
+"""The user's cache folder. It holds code and the parser's tables, so no other user may be able to write to it."""
 
 import os
 

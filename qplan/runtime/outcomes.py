@@ -5,7 +5,6 @@ Retries, resumes, replans and Temporal all decide that here.
 
 from __future__ import annotations
 
-import hashlib
 import json
 from enum import Enum
 from typing import Any
@@ -64,5 +63,7 @@ class Delivery:
 
 def signature(operation: Operation, arguments: dict[str, Any]) -> str:
     """The same for two calls exactly if they ask the same of the same operation. Stored runs hold these."""
+    import hashlib  # It is slow to load, and most runs need no signature.
+
     text = _canonical_json([operation.label, arguments])
     return hashlib.sha256(text.encode()).hexdigest()[:32]

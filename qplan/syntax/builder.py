@@ -27,7 +27,7 @@ class _OpenPath:
 
 
 class Builder:
-    """Lark calls these as it reduces."""
+    """The parser calls these as it reduces."""
 
     def __getattr__(self, rule: str) -> Any:
         """The method of a rule that is named like one of Python's own words has a `_` at its end."""

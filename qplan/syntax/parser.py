@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-
-from lark import Tree as LarkTree, UnexpectedToken
+from typing import NamedTuple
 
 from ..diagnostics import Diagnostic
 from ..policy.limits import Limits
 from ..values.budget import checkpoint
 from . import nodes as n
-from .explain import explain
+from .automaton import Automaton, Repeats
 from .known_modules import NO_MODULES, KnownModules
 from .lexer import tokenize
 from .source import MOST_DIAGNOSTICS, Source
-from .tables import new_parser
 from .tokens import Comment, Token
 
 _DEFAULT_LIMITS = Limits()
@@ -75,13 +72,16 @@ def _split_header(statements: n.Body) -> tuple[tuple[n.HeaderLine, ...], n.Body]
 
 def _parse_tokens(source: Source, tokens: list[Token], modules: KnownModules) -> tuple[n.Body, list[Diagnostic]]:
     """A statement, or the header of one, that does not parse is replaced by BROKEN, and parsing goes on after it."""
-    parser = new_parser()
+    parser = Automaton()
     errors: list[Diagnostic] = []
     index = 0
     while len(errors) <= MOST_DIAGNOSTICS:
         index = _feed(parser, tokens, index)
         if index == len(tokens):
-            return parser.feed_token(Token(0, 0, "$END", None), True), errors
+            _feed_fitting(parser, Token(0, 0, "$END", None))
+            return parser.values[0], errors
+        from .explain import explain
+
         first, last = _header_around(tokens, index)
         start = _edge(tokens, first - 1, -1) + 1
         # What follows the block of a statement that is already broken, such as its else, is no new error.
@@ -92,22 +92,26 @@ def _parse_tokens(source: Source, tokens: list[Token], modules: KnownModules) ->
             errors.append(source.diagnostic(span, problem.code, problem.message, problem.hint))
             tokens[start] = _broken(tokens[start], tokens[start : _edge(tokens, last, 1)])
             _drop_statement(parser)
-        parser.feed_token(tokens[start])
+        _feed_fitting(parser, tokens[start])
         index = last
     return (), errors
 
 
-def _feed(parser: Any, tokens: list[Token], start: int) -> int:
+def _feed(parser: Automaton, tokens: list[Token], start: int) -> int:
     """Feed the tokens from `start` on. Gives the index of the first that does not fit, or else their number."""
-    feed = parser.feed_token
+    feed = parser.feed
     for index in range(start, len(tokens)):
         if index % _TOKENS_BETWEEN_CHECKPOINTS == 0:
             checkpoint()
-        try:
-            feed(tokens[index])
-        except UnexpectedToken:
+        if not feed(tokens[index]):
             return index
     return len(tokens)
+
+
+def _feed_fitting(parser: Automaton, token: Token) -> None:
+    """Feed a token that must fit, since the lexer closes every block and ends every statement."""
+    if not parser.feed(token):
+        raise AssertionError(f"the parser cannot take {token.type}")
 
 
 def _broken(first: Token, statement: list[Token]) -> Token:
@@ -117,20 +121,19 @@ def _broken(first: Token, statement: list[Token]) -> Token:
     return Token(first.start, first.end, "BROKEN", words)
 
 
-def _drop_statement(parser: Any) -> None:
-    """Take the present statement off Lark's stack, with any block of its own that is closed but not yet reduced."""
+def _drop_statement(parser: Automaton) -> None:
+    """Take the present statement off the stack, with any block of its own that is closed but not yet reduced."""
     in_own_block = False
-    while parser.value_stack:
-        top = parser.value_stack[-1]
-        if isinstance(top, LarkTree):  # the matches so far of a `*` in the grammar
-            top = top.children[-1]
+    while parser.values:
+        top = parser.values[-1]
+        if type(top) is Repeats:
+            top = top[-1]
         kind = top.type if type(top) is Token else None
         if kind in ("END", "OPEN") and not in_own_block:
             return
         if kind in ("OPEN", "CLOSE"):
             in_own_block = kind == "CLOSE"
-        parser.state_stack.pop()
-        parser.value_stack.pop()
+        parser.pop()
 
 
 def _header_around(tokens: list[Token], index: int) -> tuple[int, int]:

@@ -1,59 +1,88 @@
-"""Lark's parser for the grammar. Its tables are slow to build, so they are kept in the user's cache folder.
+"""The LALR tables that Lark makes of the grammar, as plain data that is kept in the user's cache folder.
 
-This reaches into Lark, because its public way (`cache=` and `parse_interactive`) costs too much. With Lark 1.3, that
-takes 16 ms to load where this takes 3, in every command, and then a quarter longer to parse. `pyproject.toml` keeps
-to one major version of Lark, and the cache is made again whenever its version changes.
+Importing Lark takes a quarter of a command's time, and making the tables several times as long as the command. So Lark
+is imported only when the cache has no tables for this grammar. Lark has no public way to give its tables, which is why
+`pyproject.toml` keeps to one major version of it.
 """
 
 from __future__ import annotations
 
-import io
+import marshal
 import os
-import pickle
 import sys
 from contextlib import suppress
-from functools import cache
 from importlib import import_module
-from typing import Any
-
-import lark
-from lark.grammar import NonTerminal
-from lark.parsers.lalr_analysis import Reduce, Shift
-from lark.parsers.lalr_parser_state import ParserState
+from typing import Any, TypeAlias
 
 from ..files import replace_file
 from ..folders import cache_folder
-from . import builder
+
+#: The symbol that a rule makes, the number of its parts, and the name of the builder's method for it. Lark makes a rule
+#: with no method for each `*` and `+`. Last come the positions of the parts that are made by such rules.
+Rule: TypeAlias = tuple[str, int, str | None, tuple[int, ...]]
+#: What each symbol leads to: the number of the state to shift to, or `~n` to reduce by rule `n`.
+State: TypeAlias = dict[str, int]
+#: The states, the rules, and the numbers of the first and the last state.
+Tables: TypeAlias = tuple[list[State], list[Rule], int, int]
 
 
-def new_parser() -> Any:
-    """Lark's parser at its start, to be fed tokens. It calls the builder as it reduces."""
-    no_lexer: Any = None
-    return ParserState(_tables(), no_lexer)
-
-
-@cache
-def _tables() -> Any:
+def load_tables() -> Tables:
     # A checkout holds the grammar beside the package, and a wheel inside it.
     (folder,) = import_module("qplan.grammar").__path__
-    rules = _read(os.path.join(folder, "qplan.lark"))
-    made_from = lark.__version__.encode() + rules + _read(builder.__file__) + _read(__file__)
+    grammar = _read(os.path.join(folder, "qplan.lark"))
+    made_from = grammar + _read(__file__)
     path = _cache_file()
     if path:
-        with suppress(Exception), open(path, "rb") as file:  # a damaged pickle may raise anything
+        with suppress(OSError, EOFError, ValueError, TypeError), open(path, "rb") as file:
             if file.read(len(made_from)) == made_from:
-                return _Reader(file).load()
-    tables = _build(rules.decode())
+                states, rules, first, last = marshal.loads(file.read())
+                return states, rules, first, last
+    tables = _build(grammar.decode())
     if path:
-        _store(path, made_from, tables)
+        with suppress(OSError):  # A cache that cannot be written is no error.
+            replace_file(path, made_from + marshal.dumps(tables))
     return tables
 
 
-def _store(path: str, made_from: bytes, tables: Any) -> None:
-    pickled = io.BytesIO()
-    _Writer(pickled).dump(tables)
-    with suppress(OSError):  # A cache that cannot be written is no error.
-        replace_file(path, made_from + pickled.getvalue())
+def lark_parser(grammar: str, transformer: object = None) -> Any:
+    """Lark's own parser at its start, to be fed tokens."""
+    import lark
+
+    class NoLexer(lark.lexer.Lexer):
+        """Keeps Lark from building a lexer of its own."""
+
+        def __init__(self, _: Any) -> None:
+            pass
+
+        def lex(self, *_: Any) -> Any:
+            return iter(())
+
+    options = {"parser": "lalr", "lexer": NoLexer, "keep_all_tokens": True, "maybe_placeholders": False}
+    return lark.Lark(grammar, transformer=transformer, **options).parse_interactive("").parser_state
+
+
+def _build(grammar: str) -> Tables:
+    from lark.parsers.lalr_analysis import Shift
+
+    made = lark_parser(grammar).parse_conf
+    numbers = {rule: number for number, rule in enumerate(made.callbacks)}
+    states = [
+        {_name(symbol): to if action is Shift else ~numbers[to] for symbol, (action, to) in made.states[number].items()}
+        for number in range(len(made.states))
+    ]
+    return states, [_rule(rule) for rule in numbers], made.start_state, made.end_state
+
+
+def _rule(rule: Any) -> Rule:
+    symbol = _name(rule.origin.name)
+    method = None if symbol.startswith("_") else _name(rule.alias or symbol)
+    repeats = [at for at, part in enumerate(rule.expansion) if not part.is_term and part.name.startswith("_")]
+    return symbol, len(rule.expansion), method, tuple(repeats)
+
+
+def _name(name: str) -> str:
+    """Lark's names are of a subclass of `str`. Interned, each is stored once and compared by identity."""
+    return sys.intern(str(name))
 
 
 def _read(path: str) -> bytes:
@@ -61,54 +90,8 @@ def _read(path: str) -> bytes:
         return file.read()
 
 
-def _build(rules: str) -> Any:
-    options = {"parser": "lalr", "lexer": _NoLexer, "keep_all_tokens": True, "maybe_placeholders": False}
-    parser = lark.Lark(rules, transformer=builder.Builder(), **options)
-    tables: Any = parser.parse_interactive("").parser_state.parse_conf
-    slim_rules = {rule: _Rule(rule) for rule in tables.callbacks}
-    tables.callbacks = {slim_rules[rule]: callback for rule, callback in tables.callbacks.items()}
-    # Few of the entries differ, and a pickle holds an object once however often it is used.
-    entries = {entry for state in tables.states.values() for entry in state.values()}
-    shared = {(action, to): (action, slim_rules.get(to, to)) for action, to in entries}
-    for number, state in tables.states.items():
-        tables.states[number] = {str(symbol): shared[entry] for symbol, entry in state.items()}
-    return tables
-
-
-class _Rule:
-    """What Lark's parser reads of a rule. Lark's own is hashed and compared in Python, on every reduction."""
-
-    __slots__ = ("expansion", "origin")
-
-    def __init__(self, rule: Any) -> None:
-        self.expansion = rule.expansion
-        self.origin = NonTerminal(str(rule.origin.name))
-
-
-class _NoLexer(lark.lexer.Lexer):
-    """Keeps Lark from building a lexer of its own."""
-
-    def __init__(self, _: Any) -> None:
-        pass
-
-    def lex(self, *_: Any) -> Any:
-        return iter(())
-
-
-class _Writer(pickle.Pickler):
-    """Lark tells its two actions apart by identity, so they are stored by name."""
-
-    def persistent_id(self, value: Any) -> str | None:
-        return value.name if value is Shift or value is Reduce else None
-
-
-class _Reader(pickle.Unpickler):
-    def persistent_load(self, name: Any) -> Any:
-        return Shift if name == Shift.name else Reduce
-
-
 def _cache_file() -> str | None:
     try:
-        return os.path.join(cache_folder(), f"tables-{sys.implementation.cache_tag}.pickle")
+        return os.path.join(cache_folder(), f"tables-{sys.implementation.cache_tag}.marshal")
     except OSError:
         return None

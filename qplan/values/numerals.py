@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from ..errors import PlanFailed
@@ -15,28 +16,31 @@ LONGEST_NUMERAL = 1000
 _SIGN = "[-+\u2212]"
 _CURRENCY = "(?:[A-Z]{0,2}[$]|[¢-¥֏؋৳฿៛\u20a0-\u20c0﷼＄￠￡￥￦])"
 _GROUPING = "' \u00a0\u2009\u202f’"
-_WRITTEN = re.compile(
-    rf"""
-    (?P<sign>{_SIGN})? (?:(?P<before>{_CURRENCY})\s?)? (?P<open>\()?
-    (?P<inner_sign>{_SIGN})? (?:(?P<inner_before>{_CURRENCY})\s?)?
-    (?P<digits>[.,]?[0-9]++(?:[.,{_GROUPING}][0-9]++)*+)
-    (?P<early_close>\))? (?:\s?(?P<after>%|{_CURRENCY}))? (?P<close>\))?
-    """,
-    re.VERBOSE,
-)
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})"
 _IP_ADDRESS = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
 _ZERO_PADDED = re.compile(r"\s*+[-+]?0[0-9]")
+_NO_MARKS = dict.fromkeys(map(ord, ".," + _GROUPING))
 
 
-def _digits_pattern(decimal: str, other: str) -> re.Pattern[str]:
+@cache  # These patterns are slow to compile, and most plans need none of them.
+def _written_pattern() -> re.Pattern[str]:
+    return re.compile(
+        rf"""
+        (?P<sign>{_SIGN})? (?:(?P<before>{_CURRENCY})\s?)? (?P<open>\()?
+        (?P<inner_sign>{_SIGN})? (?:(?P<inner_before>{_CURRENCY})\s?)?
+        (?P<digits>[.,]?[0-9]++(?:[.,{_GROUPING}][0-9]++)*+)
+        (?P<early_close>\))? (?:\s?(?P<after>%|{_CURRENCY}))? (?P<close>\))?
+        """,
+        re.VERBOSE,
+    )
+
+
+@cache
+def _digits_pattern(decimal: str) -> re.Pattern[str]:
+    other = "," if decimal == "." else "."
     in_threes = rf"[1-9][0-9]{{0,2}}(?P<mark>[{other}{_GROUPING}])[0-9]{{3}}(?:(?P=mark)[0-9]{{3}})*"
     in_lakhs = "[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|" if other == "," else ""
     return re.compile(rf"(?P<whole>{in_threes}|{in_lakhs}[0-9]*)(?:[{decimal}](?P<fraction>[0-9]+))?")
-
-
-_DIGITS = {".": _digits_pattern(".", ","), ",": _digits_pattern(",", ".")}
-_NO_MARKS = dict.fromkeys(map(ord, ".," + _GROUPING))
 
 
 class Numeral(NamedTuple):
@@ -64,7 +68,7 @@ def numeral(text: str) -> Numeral | None:
     if len(text) > LONGEST_NUMERAL:
         return None
     text = text.strip()
-    found = _WRITTEN.fullmatch(text)
+    found = _written_pattern().fullmatch(text)
     if found is None:  # Only plain numeric text may have an exponent, or end in its dot.
         return None if parse_number(text) is None else Numeral(text, None if "." in text else text, "")
     signs = [sign for sign in found.group("sign", "inner_sign", "open") if sign]
@@ -78,7 +82,7 @@ def numeral(text: str) -> Numeral | None:
 
 
 def _plain(sign: str, digits: str, decimal: str) -> str | None:
-    found = _DIGITS[decimal].fullmatch(digits)
+    found = _digits_pattern(decimal).fullmatch(digits)
     if found is None:
         return None
     plain = sign + (found["whole"].translate(_NO_MARKS) or "0")

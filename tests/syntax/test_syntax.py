@@ -3,15 +3,25 @@
 import os
 import subprocess
 import sys
+from importlib import import_module
+from pathlib import Path
 
+import lark
 import pytest
+from support.case_files import CASES
 
 from qplan import ModuleRegistry
 from qplan.check.registered import RegisteredModules
 from qplan.policy.limits import Limits
 from qplan.syntax import nodes as n
+from qplan.syntax.automaton import Automaton
+from qplan.syntax.builder import Builder
+from qplan.syntax.known_modules import NO_MODULES
+from qplan.syntax.lexer import tokenize
 from qplan.syntax.parser import parse
 from qplan.syntax.source import MOST_DIAGNOSTICS
+from qplan.syntax.tables import lark_parser
+from qplan.syntax.tokens import Token
 
 
 def body(text):
@@ -213,8 +223,35 @@ def test_the_size_limit_counts_bytes():
     assert [error.code for error in parse('print "éé"', Limits(source_bytes=10)).errors] == ["limit"]
 
 
-def parse_in_new_process(cache_home):
-    code = "from qplan.syntax.parser import parse; assert parse('print 1').body"
+def test_the_automaton_takes_and_builds_what_the_parser_of_lark_does():
+    (folder,) = import_module("qplan.grammar").__path__
+    at_start = lark_parser(Path(folder, "qplan.lark").read_text(encoding="utf-8"), Builder())
+    fitted = set()
+    for case in CASES[::3]:
+        tokens, _ = tokenize(case.plan, Limits().depth, NO_MODULES)
+        tokens.append(Token(0, 0, "$END", None))
+        ours = Automaton()
+        theirs = at_start.copy()
+        for token in tokens:
+            fits = ours.feed(token)
+            fitted.add(fits)
+            if not fits:
+                with pytest.raises(lark.UnexpectedToken):
+                    theirs.feed_token(token)
+                break
+            whole = theirs.feed_token(token, token is tokens[-1])
+        else:
+            assert n.alike(ours.values[0], whole), case.plan
+    assert fitted == {True, False}
+
+
+def test_lark_is_imported_only_to_make_the_tables(tmp_path):
+    parse_in_new_process(tmp_path, then="assert 'lark' in sys.modules")
+    parse_in_new_process(tmp_path, then="assert 'lark' not in sys.modules")
+
+
+def parse_in_new_process(cache_home, then=""):
+    code = f"import sys; from qplan.syntax.parser import parse; assert parse('print 1').body; {then}"
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"XDG_CACHE_HOME": str(cache_home)}, check=True)
 
 
