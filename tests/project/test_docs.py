@@ -5,6 +5,7 @@
 
 import re
 import shutil
+import tomllib
 from dataclasses import fields
 from urllib.parse import unquote
 
@@ -102,6 +103,13 @@ def test_the_links(page):
 def test_a_page_leaves_out_no_name(topic, names):
     code = " ".join(re.findall(r"`([^`\n]+)`", without_blocks(read(f"docs/{topic}.md"))))
     assert set(names) - set(re.findall(r"[\w-]+", code)) == set()
+
+
+def test_the_readme_lists_every_page_and_extra():
+    readme = read("README.md")
+    assert {page.name for page in ROOT.glob("docs/*.md")} == set(re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", readme))
+    listed = {name for row in rows(readme, "extra") for name in re.findall(r"[\w-]+", row["extra"])}
+    assert listed == set(tomllib.loads(read("pyproject.toml"))["project"]["optional-dependencies"])
 
 
 def test_the_stated_limits_are_the_defaults():
