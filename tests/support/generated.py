@@ -16,8 +16,8 @@ FORMS = {
     "text": '{T} + {T}|{T} + {N}|{T} + "-" + {A} + {T}|str({A})|upper({T})|{T}[1:]|"<${{i}}${{s}}${{u ?? j}}>"'
     '|{N} + "x"|data.t ?? "4"|data.none ?? t|{T} if {B} else {T}|{T} or {T}',
     "list": "{L} + {L}|[{A}]|[{A}, {A}]|{L}[:2]|[{A} for x in {L}]|[x for x in {L} if {B}]|keys({O})|range(3)"
-    "|[[x, y] for x in {L}[:2] for y in range(2) if x != y]|[k for k, y in {O}]|[y for [x, y] in zip({L}, {L})]|[x for [x] in {L}]"
-    "|g[{K}] ?? []",
+    "|[[x, y] for x in {L}[:2] for y in range(2) if x != y]|[k for k, y in {O}]"
+    "|[y for [x, y] in zip({L}, {L})]|[x for [x] in {L}]|g[{K}] ?? []",
     "object": "{O} + {O}|{{a: {A}}}|{{a: {N}, b: {L}}}|{{[{K}]: {A}}}|{{str(y): x for x, y in {L}}}",
     "boolean": "{N} < {N}|{N} >= {N}|{T} < {T}|{A} == {A}|{A} != {A}|{A} in {L}|{K} in {O}|{A} not in ['a', 'b']"
     "|not {A}|{B} and {B}|{B} or {B}|{A} EXISTS|u NOT_EXISTS|{N} == {N}",
