@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from math import hypot, isfinite
+from operator import countOf, itemgetter
 from typing import Any
 
 from ..errors import PlanFailed
@@ -19,6 +20,11 @@ MAX_NESTING = 200
 _STRIDE = 8192
 #: About as many rows as stay in a processor's cache from one pass over them to the next.
 _CACHED = 2048
+#: A list is copied in bulk if it has at least so many items, and lies no deeper than this. Bulk takes more stack.
+_LEAST_IN_BULK = 32
+_DEEPEST_IN_BULK = 8
+_ROWS_IN_A_BATCH = 512
+_MOST_COLUMNS = 64
 _PLAIN = NUMBER_TYPES | {type(None), bool, str, list, dict}
 
 
@@ -86,39 +92,52 @@ def plain_copy(value: Any, name: str = "the value", exact_as: Callable[[Number],
         return value
     if value is None or type(value) is bool or (type(value) is float and value % 1 > 0):
         return value
-    items = 0
-    characters = 0
-    next_checkpoint = _STRIDE
-    is_measured = False
-    sampled: set[int] = set()
+    copier = _Copier(value, exact_as)
+    try:
+        result = copier.copy(value, 1)
+    except NotPlain as error:
+        path = "".join(f"[{key}]" if type(key) is int else f".{key}" for key in reversed(error.path))
+        raise PlanFailed(f"{name}{path} is {error.message}, which a plan cannot hold") from None
+    reserve(copier.items + copier.characters, 0)
+    return result
 
-    def copy(value: Any, depth: int) -> Any:
-        nonlocal items, characters, next_checkpoint, is_measured
+
+class _Copier:
+    """Makes one `plain_copy`, and counts its size as it goes.
+
+    It goes over copies and never over the host's own lists and objects, which may change while this runs in a thread.
+    """
+
+    __slots__ = ("_exact_as", "_is_measured", "_next_checkpoint", "_root", "_sampled", "characters", "items")
+
+    def __init__(self, root: Any, exact_as: Callable[[Number], Any] | None) -> None:
+        self.items = 0
+        self.characters = 0
+        self._root = root
+        self._exact_as = exact_as
+        self._next_checkpoint = _STRIDE
+        self._is_measured = False
+        self._sampled: set[int] = set()
+
+    def copy(self, value: Any, depth: int, is_batch: bool = False) -> Any:
+        """A batch is a part of a list, or of a table's column. It has been counted, and is copied item by item."""
         kind = type(value)
         if kind is dict or kind is list:
             if depth > MAX_NESTING:
                 raise TooDeep
-            items += len(value)
-            if items > next_checkpoint:
-                checkpoint(3 * _STRIDE + 30 * len(value))
-                spend(_STRIDE)
-                next_checkpoint = items + _STRIDE
-                # Repeated parts can make a copy far larger than its source: find out before it fills the memory.
-                # Measuring takes as long as copying, so it waits until a checkpoint comes to the same part again.
-                if id(value) in sampled and not is_measured:
-                    is_measured = True
-                    reserve(measure(root), 0)
-                sampled.add(id(value))
-                if items + characters > current.get().value_size:
-                    raise current.get().too_large()
-            # The loop goes over the copy, since the host may change `value` while this runs in a thread.
+            if not is_batch:
+                self.items += len(value)
+                if self.items > self._next_checkpoint:
+                    self._checkpoint(value)
+                if kind is list and len(value) >= _LEAST_IN_BULK and depth < _DEEPEST_IN_BULK:
+                    return self._long_list(value.copy(), depth)
             result = value.copy()
             for key, item in result.items() if kind is dict else enumerate(result):
                 if kind is dict and type(key) is not str:
-                    return copy(_text_keys(value), depth)
+                    return self.copy(_text_keys(value), depth)
                 inner = type(item)
                 if inner is str:
-                    characters += len(item)
+                    self.characters += len(item)
                 elif not (
                     (inner is int and item.bit_length() < 1024)
                     or (inner is float and item % 1 > 0)  # not whole, and so neither NaN nor infinite
@@ -126,7 +145,7 @@ def plain_copy(value: Any, name: str = "the value", exact_as: Callable[[Number],
                     or inner is bool
                 ):
                     try:
-                        result[key] = copy(item, depth + 1)
+                        result[key] = self.copy(item, depth + 1)
                     except NotPlain as error:
                         error.path.append(key)
                         raise
@@ -136,22 +155,79 @@ def plain_copy(value: Any, name: str = "the value", exact_as: Callable[[Number],
                 raise NotPlain("NaN" if value != value else "a number beyond the range of a double")
             value = from_float(value) if kind is float else value
             kind = type(value)
-        if exact_as and (kind is Written or kind is Exact):
-            return exact_as(value)
+        if self._exact_as and (kind is Written or kind is Exact):
+            return self._exact_as(value)
         if kind is str:
-            characters += len(value)
-        return value if kind in _PLAIN else copy(convert(value), depth)
+            self.characters += len(value)
+        return value if kind in _PLAIN else self.copy(convert(value), depth)
 
-    root = value
-    try:
-        result = copy(value, 1)
-    except NotPlain as error:
-        path = "".join(f"[{key}]" if type(key) is int else f".{key}" for key in reversed(error.path))
-        raise PlanFailed(f"{name}{path} is {error.message}, which a plan cannot hold") from None
-    finally:
-        root = None  # `copy` refers to itself, and that cycle would keep `value` alive, and so looking shared.
-    reserve(items + characters, 0)
-    return result
+    def _checkpoint(self, part: Any) -> None:
+        checkpoint(3 * (self.items - self._next_checkpoint + _STRIDE) + 27 * len(part))
+        spend(_STRIDE)
+        self._next_checkpoint = self.items + _STRIDE
+        # Repeated parts can make a copy far larger than its source: find out before it fills the memory.
+        # Measuring takes as long as copying, so it waits until a checkpoint comes to the same part again.
+        if id(part) in self._sampled and not self._is_measured:
+            self._is_measured = True
+            reserve(measure(self._root), 0)
+        self._sampled.add(id(part))
+        if self.items + self.characters > current.get().value_size:
+            raise current.get().too_large()
+
+    def _long_list(self, items: list[Any], depth: int) -> list[Any]:
+        """Replaces the items with their copies."""
+        for start in range(0, len(items), _ROWS_IN_A_BATCH):
+            checkpoint()
+            end = start + _ROWS_IN_A_BATCH
+            try:
+                items[start:end] = self._batch(items[start:end], depth)
+            except NotPlain as error:
+                error.path[-1] += start
+                raise
+        return items
+
+    def _batch(self, values: list[Any], depth: int) -> list[Any]:
+        """The copies of the values, or the very same list if none needs one. Where it can, built-ins do the looping."""
+        kinds = _kinds_of(values)
+        present = values if type(None) not in kinds else filter(None, values)
+        kinds_present = kinds - {type(None)}
+        if kinds_present == {str}:
+            self.characters += sum(map(len, present))
+            return values
+        if kinds_present <= {int, bool} and _are_in_range(present, has_floats=False):
+            return values
+        if kinds == {float} and not any(map(float.is_integer, values)) and isfinite(sum(values)):
+            return values
+        rows = self._table(values, depth + 1) if kinds == {dict} and depth < _DEEPEST_IN_BULK else None
+        return rows or self.copy(values, depth, is_batch=True)
+
+    def _table(self, originals: list[dict[Any, Any]], depth: int) -> list[dict[str, Any]] | None:
+        """Copies objects a column at a time. Gives None unless they all have the same few keys, and those are text."""
+        width = len(originals[0])
+        cells = width * len(originals)
+        if width > _MOST_COLUMNS or sum(map(len, originals)) != cells:
+            return None
+        rows = list(map(dict.copy, originals))
+        # CPython lists a dict's keys beside its values, unless they are all text.
+        if len(rows[0]) != width or len(gc.get_referents(*rows)) != cells:
+            return None
+        try:
+            columns = {key: list(map(itemgetter(key), rows)) for key in rows[0]}
+        except KeyError:
+            return None
+        self.items += cells
+        if self.items > self._next_checkpoint:
+            self._checkpoint(originals[0])
+        for key, column in columns.items():
+            try:
+                copies = self._batch(column, depth)
+            except NotPlain as error:
+                error.path.insert(-1, key)
+                raise
+            if copies is not column:
+                for row, cell in zip(rows, copies):
+                    row[key] = cell
+        return rows
 
 
 def python_copy(value: Any) -> Any:
@@ -191,8 +267,7 @@ def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
     checkpoint(len(values) * (10 if len(values) > _CACHED else 1))
     if len(values) > _CACHED:
         return all(_are_plain(values[at : at + _CACHED], depth, room) for at in range(0, len(values), _CACHED))
-    types = list(map(type, values))
-    kinds = {types[0]} if types.count(types[0]) == len(types) else set(types)
+    kinds = _kinds_of(values)
     if not kinds <= _PLAIN or depth > MAX_NESTING:
         return False
     if kinds & {int, float}:
@@ -207,15 +282,21 @@ def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
         return not count
     # One call gives all the items. CPython lists a dict's keys too, unless they are all text.
     items = values[0] if kinds == {list} and len(values) == 1 else gc.get_referents(*values)
-    is_table = len(values) >= 100 and count <= 64 * len(values) and count % len(values) == 0
+    is_table = len(values) >= 100 and count <= _MOST_COLUMNS * len(values) and count % len(values) == 0
     width = count // len(values) if is_table else 1
     return len(items) == count and all(_are_plain(items[at::width], depth + 1, room) for at in range(width))
 
 
-def _are_in_range(numbers: list[Any], has_floats: bool) -> bool:
+def _kinds_of(values: list[Any]) -> set[type]:
+    """Most lists hold one kind, and counting it is quicker than making a set."""
+    kind = type(values[0])
+    return {kind} if countOf(map(type, values), kind) == len(values) else set(map(type, values))
+
+
+def _are_in_range(numbers: Iterable[Any], has_floats: bool) -> bool:
     """If so, none is NaN, out of range, or a float too large to stay one. `hypot` is at least the largest of them."""
     try:
-        return hypot(*numbers) <= EXACT if has_floats else isfinite(sum(numbers))
+        return hypot(*numbers) <= EXACT if has_floats else isfinite(sum(numbers, 0.0))
     except OverflowError:
         return False
 
