@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from .statements import Call, Fail, If, Loop, ParallelEach, Start, Step, Turn, walk
+from .statements import Call, Fail, Function, If, Loop, ParallelEach, Start, Step, Turn, walk
 
 
 class Allowance(NamedTuple):
@@ -46,6 +46,8 @@ def _allowance(call, around, may_be_rejected, rounds):
                 turns *= statement.times
             case ParallelEach() if f"item{statement.at}" not in call.account:
                 turns *= len(statement.items)
+            case Function() if statement.also_if is not None:
+                turns *= 2
             case Step():
                 tries *= statement.retries + 1
                 repeats = tries if statement.repeat else repeats

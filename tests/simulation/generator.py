@@ -12,6 +12,7 @@ from .statements import (
     Branch,
     Call,
     Fail,
+    Function,
     If,
     Join,
     Jump,
@@ -25,7 +26,7 @@ from .statements import (
     Start,
     Step,
     Turn,
-    text_of,
+    source_of,
     walk,
 )
 from .world import UNREPEATABLE
@@ -54,7 +55,7 @@ class Generated:
 
     @cached_property
     def source(self):
-        return text_of(self.body)
+        return source_of(self.body)
 
     @property
     def asks(self):
@@ -93,6 +94,7 @@ LEAVES = {"change": 8, "reads": 3, "judged": 2, "future": 2, "job": 1}
 LEAVES |= {"fail": 1, "approve": 1, "pause": 1, "count": 1, "exit": 1}
 BLOCKS = {"step": 8, "loop": 4, "choice": 2, "forward": 2, "backward": 2, "parallel": 3, "each": 2, "twins": 1}
 BLOCKS |= {"undoable": 6}
+BLOCKS |= {"function": 3}
 FORMS = LEAVES | BLOCKS
 _MOST_LINES = 45
 FAULTS = {"busy": 8, "throttled": 1, "closed": 0.3, "refused": 0.5, "doubt": 2, "lost": 1, "hang": 3, "junk": 0.5}
@@ -281,7 +283,7 @@ class Generator:
             error = self.call(places[-1], "pay", does=self.chance.choice(["busy ok", "busy busy ok"]))
             # Were this to succeed, a branch that hangs would need a timeout.
             last = Fail() if "fail" in self.forms else self.call(places[-1], "look", does="busy")
-            ends = [last] if "hang" in text_of(branches) or f"ms={FOREVER}" in text_of(branches) else []
+            ends = [last] if "hang" in source_of(branches) or f"ms={FOREVER}" in source_of(branches) else []
             branches.append(Branch((Sleep(self.pace.long[place.depth]), error, *ends)))
         for each in places:
             place.names.extend(name for name in each.names if name not in place.names)
@@ -303,6 +305,16 @@ class Generator:
         concurrency = self.chance.choice([None, None, 2])
         place.names.append(f"v{number}")
         return [ParallelEach(number, items, body, inside.names[-1], ignores_errors, concurrency, order)]
+
+    def function(self, place):
+        number = next(self.numbers)
+        exits = tuple(way for way in place.exits if way == "stop")
+        inside = place.deeper(names=place.names[-3:], exits=exits, targets=())
+        given = [name for name in (*inside.names, *place.loops, *place.account) if type(name) is str]
+        also_if = self.value(place) if self.odds(0.6) else None
+        body = self.block(inside)
+        place.names.append(f"v{number}")
+        return [Function(number, tuple(dict.fromkeys(given)), body, self.value(inside), also_if)]
 
     def twins(self, place):
         """Branches that make equal calls."""

@@ -16,6 +16,12 @@ def text_of(body):
     return "\n".join(line for statement in body for line in statement.lines())
 
 
+def source_of(body):
+    """The text of a block, and after it the functions that it calls."""
+    definitions = [line for each in walk(body) if type(each) is Function for line in each.definition()]
+    return "\n".join([text_of(body), *definitions])
+
+
 def walk(body):
     for statement in body:
         yield statement
@@ -325,6 +331,39 @@ class Branch(Statement):
     def delay(self):
         """How long it waits before it does anything."""
         return self.body[0].seconds if self.body and type(self.body[0]) is Sleep else 0
+
+
+@dataclass(frozen=True)
+class Function(Statement):
+    """One or two calls of a function of its own. Sets `v<at>` to what that has in the variable `returns`."""
+
+    at: int
+    #: The variables that it is given, under their own names.
+    parameters: tuple[str, ...]
+    body: tuple
+    returns: int | str
+    #: With this, an earlier call is made if it is even.
+    also_if: int | str | None = None
+
+    def definition(self):
+        return _block(f"def fn{self.at}({', '.join(self.parameters)})", self.body, f"return {_value(self.returns)}")
+
+    def lines(self):
+        arguments = "".join(f" {name}={_value(name)}" for name in self.parameters)
+        call = f"fn{self.at}{arguments} -> v{self.at}"
+        return [call] if self.also_if is None else [f"if {_value(self.also_if)} % 2 == 0 {{ {call} }}", call]
+
+    def run(self, model):
+        outer = model.variables
+        is_twice = self.also_if is not None and model.value(self.also_if) % 2 == 0
+        for call in ("earlier", "last") if is_twice else ("last",):
+            model.variables = {name: model.value(name) for name in self.parameters}
+            try:
+                with model.in_turn(call):
+                    model.run(self.body)
+                outer[f"v{self.at}"] = model.value(self.returns)
+            finally:
+                model.variables = outer
 
 
 def _parallel_options(statement):
