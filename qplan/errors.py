@@ -129,3 +129,17 @@ class ModuleError(QPlanError):
         self.retry = retry
         self.in_doubt = in_doubt
         self.retry_after = retry_after
+
+
+def may_have_acted(error: BaseException) -> bool:
+    """Whether a module's exception says that it sent something and had no answer.
+
+    Each client library has classes of its own for that, so they are known by their names.
+    """
+    if isinstance(error, ModuleError | PlanFailed):
+        return error.in_doubt
+    names = {kind.__name__ for kind in type(error).__mro__}
+    if names & {"ConnectTimeout", "ConnectTimeoutError", "ConnectionTimeoutError", "PoolTimeout"}:
+        return False  # Nothing was sent.
+    is_cut_off = names & {"ConnectionResetError", "ReadError", "RemoteProtocolError", "ServerDisconnectedError"}
+    return bool(is_cut_off) or any("Timeout" in name for name in names)

@@ -26,7 +26,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.graph import add_messages
 from langgraph.types import Command
 
-from ..errors import ModuleError
+from ..errors import ModuleError, may_have_acted
 from ..modules.agent_tools.langchain import agent_tool, keeping_types, value_of, with_methods
 from ..modules.agent_tools.tool import refusal
 from ..options import HostOptions
@@ -182,7 +182,7 @@ class _Execution:
             self.result = ToolMessage(text, tool_call_id=self._call["id"], name=self._call["name"], status="error")
         if self._has_reached_tool and isinstance(self.result, ToolMessage) and self.result.status == "error":
             details = vars(error) if isinstance(error, ModuleError) else {}
-            self.result.response_metadata[_FAILURE] = {**details}
+            self.result.response_metadata[_FAILURE] = {**details, "in_doubt": bool(error and may_have_acted(error))}
         return is_tool_s
 
 

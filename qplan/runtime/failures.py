@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, NoReturn
 
 from ..compile.program import Location
-from ..errors import ModuleError, PlanFailed
+from ..errors import ModuleError, PlanFailed, may_have_acted
 from ..values.kinds import describe, to_integer
 from ..values.numbers import NUMBER_TYPES
 from ..values.plain import plain_copy
@@ -85,13 +85,11 @@ def of_call(error: BaseException, module: str, place: Location) -> PlanFailed:
         is_terse = isinstance(error, KeyError | SystemExit) or not str(error)
         failure = PlanFailed(f"{type(error).__name__}: {error}".rstrip(": ") if is_terse else str(error))
         failure.__cause__ = error
+        failure.in_doubt = may_have_acted(error)
         if isinstance(error, ModuleError):
             failure.code = error.code
             failure.retry = error.retry
-            failure.in_doubt = error.in_doubt
             failure.retry_after = None if error.retry_after is None else float(error.retry_after)
-        elif isinstance(error, PlanFailed):  # The module ran a plan of its own.
-            failure.in_doubt = error.in_doubt
     failure.line, failure.step, failure.module = place.line, place.step, failure.module or module
     return failure
 

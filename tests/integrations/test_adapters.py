@@ -135,6 +135,17 @@ def test_a_tool_s_error_is_an_error_of_the_plan(hold, shop):
     assert (held.answers[0]["result"], held.answers[1]["status"]) == ("stock", "failed")
 
 
+def test_a_change_that_had_no_answer_is_not_retried(framework):
+    made = []
+
+    def send() -> None:
+        made.append(1)
+        raise TimeoutError
+
+    held = framework(['step id="s" onError="retry=2" backoff=1 { send }'], [send]).hold()
+    assert (made, held.answers[0]["changes"][0]["outcome"]) == ([1], "in doubt")
+
+
 def test_a_wrong_plan_makes_no_call_and_has_no_new_reach(hold, shop):
     held = hold('mail to="x"; stock itm="a"', 'file read path="x"')
     assert [each["status"] for each in held.answers] == ["invalid", "invalid"]

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from unittest.mock import Mock
 
+import httpx
 import pytest
 from support.shop import Shop
 
@@ -180,6 +181,29 @@ async def test_a_doubt_ends_the_retries(run, body, ending, header, options):
     ctx = await run(shop, body, header, **options)
     assert shop.paid == ["a"]
     assert "on line 2 is in doubt" in ctx.get("s.error.message")
+
+
+@pytest.mark.parametrize(
+    ("error", "tries"),
+    [
+        (TimeoutError(), 1),
+        (httpx.ReadTimeout("late"), 1),
+        (ConnectionResetError(), 1),
+        (httpx.ConnectTimeout("late"), 3),
+        (ConnectionRefusedError(), 3),
+    ],
+)
+@pytest.mark.parametrize("read_only", [False, True])
+async def test_a_change_whose_own_client_had_no_answer_is_in_doubt(error, tries, read_only):
+    made = []
+
+    @action(read_only=read_only)
+    async def send():
+        made.append(1)
+        raise error
+
+    await run_qplan('step id="s" onError="retry=2,continue" backoff=1 { send }', registry=ModuleRegistry([send]))
+    assert len(made) == (3 if read_only else tries)
 
 
 async def test_a_layer_that_fails_after_the_call_leaves_it_in_doubt(run):

@@ -30,7 +30,7 @@ from agents.tool import resolve_function_tool_failure_error_function, set_functi
 from openai.types.responses import ResponseFunctionToolCall
 
 from ...awaiting import settled
-from ...errors import ModuleError, PlanFailed
+from ...errors import ModuleError, PlanFailed, may_have_acted
 from ...values.json_numbers import dumps_stored, loads_stored
 from ...values.plain import plain_copy
 from ..description import Schema
@@ -106,7 +106,9 @@ def marking_outcomes(tool: FunctionTool) -> FunctionTool:
         describe = resolve_function_tool_failure_error_function(tool)
         if describe is None:
             raise error
-        return _Failure(await settled(describe(context, error)))
+        failure = _Failure(await settled(describe(context, error)))
+        failure.in_doubt = may_have_acted(error)
+        return failure
 
     def timed_out(context: Any, error: Exception) -> str:
         failure = _Failure(error)
