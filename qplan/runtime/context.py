@@ -192,6 +192,21 @@ class ExecutionContext(CallContext):
         return f"<ExecutionContext {self.run_id} {self.status}>"
 
 
+class UnlayeredContext(ExecutionContext):
+    """The context of a call that no layer sees. Few modules ask for its id, so that is made only on request."""
+
+    __slots__ = ("_key", "_number")
+
+    def __init__(self, scope: Scope, key: str) -> None:
+        self._scope = scope
+        self._key = key
+        self._number = scope.next_number(key)
+
+    @property
+    def call_id(self) -> str:  # type: ignore[override]
+        return self._scope.run.idempotency_key(self._scope.id_of(self._key, self._number))
+
+
 class ExactContext(ExecutionContext):
     """For qplan's own output and records: it gives numbers as the plan holds them, with all their digits."""
 

@@ -14,13 +14,14 @@ from ..modules.description import Operation
 from ..values.kinds import Future
 from ..values.paths import MISSING
 from .call import Call, Layer, Proceed, failure_of, guard
-from .context import ExecutionContext
+from .context import ExecutionContext, UnlayeredContext
 from .failures import of_call
 from .futures import futures_in, spawn
 from .invoke import admit, invoke, invoke_inline, leave
-from .outcomes import Delivery
-from .retries import claim, make, make_later
+from .outcomes import Delivery, Outcome, outcome_of
+from .retries import claim, claim_new, make, make_later
 from .state import Scope
+from .tries import TriedChange, TryLog
 
 
 async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
@@ -41,10 +42,15 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
         if operation.is_inline and not run.layers:
             result = invoke_inline(scope, site, operation, arguments)
             return await result if type(result) is CoroutineType else result
-        if not (run.layers or scope.tries or operation.throttle) and scope.gate.free > 0 and run.all_calls.free > 0:
-            ctx = _context(scope, scope.next_id(site.key)) if operation.takes_context else None
-            result = invoke(scope, site, operation, arguments, ctx)
-            return await result if type(result) is CoroutineType else result
+        if not (run.layers or operation.throttle) and scope.gate.free > 0 and run.all_calls.free > 0:
+            tries = scope.tries
+            if tries is None or not tries.has_earlier_changes():
+                # Nothing stands between the plan and the module, so no `Call` is needed.
+                ctx = UnlayeredContext(scope, site.key) if operation.takes_context else None
+                if tries and (change := claim_new(tries, scope, site, operation, arguments, ctx)):
+                    return await _make_new(tries, change, scope, site, arguments, ctx)
+                result = invoke(scope, site, operation, arguments, ctx)
+                return await result if type(result) is CoroutineType else result
         call = _new_call(scope, site, operation, arguments)
         if scope.tries and (change := claim(scope.tries, scope, call)):
             return await make(scope.tries, change, call, through_layers)
@@ -56,6 +62,26 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
     if scope.tries and run.has_futures and failure.module != site.module.id:
         await scope.tries.note_failed_join(futures_in(arguments))
     raise failure
+
+
+async def _make_new(
+    tries: TryLog,
+    change: TriedChange,
+    scope: Scope,
+    site: Site,
+    arguments: dict[str, Any],
+    ctx: ExecutionContext | None,
+) -> Any:
+    """Make a change that no earlier try has asked for, and that goes straight to its module."""
+    try:
+        result = invoke(scope, site, change.operation, arguments, ctx)
+        value = await result if type(result) is CoroutineType else result
+    except BaseException as error:
+        is_failure = isinstance(error, Exception | SystemExit) and not isinstance(error, PlanWaiting | MemoryError)
+        change.outcome = outcome_of(of_call(error, site.module.id, site.place) if is_failure else error)
+        raise
+    tries.note_value(change, value, Outcome.NOT_DONE)
+    return value
 
 
 def start(scope: Scope, site: Site, arguments: dict[str, Any]) -> Future:
@@ -99,13 +125,10 @@ def _too_many_calls(scope: Scope) -> LimitExceeded:
     return LimitExceeded("calls", f"the plan made more than {scope.run.limits.calls:,} calls")
 
 
-def _context(scope: Scope, call_id: str) -> ExecutionContext:
-    return ExecutionContext(scope, f"{scope.run.id}:{call_id}")
-
-
 def _new_call(scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any]) -> Call:
     call_id = scope.next_id(site.key)
-    return Call(call_id, operation, arguments, _context(scope, call_id), site, scope, Delivery())
+    ctx = ExecutionContext(scope, scope.run.idempotency_key(call_id))
+    return Call(call_id, operation, arguments, ctx, site, scope, Delivery())
 
 
 async def through_layers(call: Call) -> Any:

@@ -13,13 +13,18 @@ from itertools import count
 from operator import length_hint
 from typing import Any
 
+from ..compile.program import Site
 from ..errors import PlanFailed
+from ..modules.description import Operation
 from ..values.kinds import Future
 from ..values.plain import measure, shown
 from .call import Call, Proceed
+from .context import ExecutionContext
 from .outcomes import Outcome, may_repeat, signature
 from .state import Scope
 from .tries import TriedChange, TryLog
+
+_LONGEST_IN_KEY = 200
 
 
 class Tries:
@@ -33,7 +38,7 @@ class Tries:
     def __enter__(self) -> None:
         self._scope.tries = self._log
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, _error: object, _traceback: object) -> None:
         self._scope.tries = self._outer
         self._log.end()
         if self._outer is None:
@@ -41,8 +46,21 @@ class Tries:
 
 
 def signature_of(call: Call) -> str:
-    # The arguments of a module that borrows may hold a future.
-    return signature(call.operation, shown(call.arguments) if call.operation.traits.borrows else call.arguments)
+    return signature(call.operation, _comparable(call.operation, call.arguments))
+
+
+def _comparable(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of a module that borrows may hold a future."""
+    return shown(arguments) if operation.traits.borrows else arguments
+
+
+def _key_of(scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any]) -> Hashable:
+    """What a change is known by. Integers and short texts stand for themselves, as a signature is slow to make."""
+    arguments = _comparable(operation, arguments)
+    for value in arguments.values():
+        if not (type(value) is int or (type(value) is str and len(value) <= _LONGEST_IN_KEY)):
+            return scope.place, site.key, signature(operation, arguments)
+    return scope.place, site.key, operation.name, *arguments.items()
 
 
 def claim(tries: TryLog, scope: Scope, call: Call) -> TriedChange | None:
@@ -50,7 +68,7 @@ def claim(tries: TryLog, scope: Scope, call: Call) -> TriedChange | None:
     operation = call.operation
     change = None
     if operation.is_change:
-        key = (scope.place, call.site.key, signature_of(call))
+        key = _key_of(scope, call.site, operation, call.arguments)
         change = tries.take_earlier(key)
         if change is None:
             change = TriedChange(key, operation, call.line, call.ctx.call_id)
@@ -62,9 +80,31 @@ def claim(tries: TryLog, scope: Scope, call: Call) -> TriedChange | None:
         if scope.undo:
             change.call_ids += (call.id,)
             scope.undo.entries.append(change)
+    _note_call(scope, operation, change)
+    return change
+
+
+def claim_new(
+    tries: TryLog,
+    scope: Scope,
+    site: Site,
+    operation: Operation,
+    arguments: dict[str, Any],
+    ctx: ExecutionContext | None,
+) -> TriedChange | None:
+    """`claim`, where no earlier try has made a change and the run has no layers, and so no `undo`."""
+    change = None
+    if operation.is_change:
+        call_id = ctx.call_id if ctx and operation.traits.idempotent else None
+        change = TriedChange(_key_of(scope, site, operation, arguments), operation, site.place.line, call_id)
+        tries.note_asked(change)
+    _note_call(scope, operation, change)
+    return change
+
+
+def _note_call(scope: Scope, operation: Operation, change: TriedChange | None) -> None:
     if not (operation.traits.pure or operation.traits.harmless):
         note_last_call(scope, change)
-    return change
 
 
 async def make(tries: TryLog, change: TriedChange, call: Call, proceed: Proceed) -> Any:
@@ -85,17 +125,13 @@ async def make(tries: TryLog, change: TriedChange, call: Call, proceed: Proceed)
     change.is_wanted_again = False
     change.future = None
     try:
-        change.value = await proceed(call)
+        value = await proceed(call)
     except BaseException as error:
         outcome = call.delivery.outcome(error)
         change.outcome = before if outcome is Outcome.NOT_DONE else outcome
         raise
-    if type(change.value) is Future:
-        change.outcome = before
-        tries.note_future(change, change.value)
-    else:
-        change.outcome = Outcome.DONE
-    return change.value
+    tries.note_value(change, value, before)
+    return value
 
 
 def make_later(change: TriedChange, call: Call, proceed: Proceed) -> Awaitable[Any]:
@@ -135,8 +171,10 @@ def _is_done_for_good(change: TriedChange) -> bool:
 
 def note_last_call(scope: Scope, change: TriedChange | None) -> None:
     """A read (None) or a change is now what a `fail` in this branch would reject."""
-    for each in scope.lineage():
-        each.last_change = None
+    outer = scope.parent
+    while outer:
+        outer.last_change = None
+        outer = outer.parent
     scope.last_change = change
 
 

@@ -128,6 +128,10 @@ class RunState:
     def _is_foreign(self, item: object) -> bool:
         return type(item) is Scope and item.run is not self
 
+    def idempotency_key(self, call_id: str) -> str:
+        """What a module gets as `ctx.call_id`."""
+        return f"{self.id}:{call_id}"
+
     def forget_ended(self) -> None:
         self.entered = [each for each in self.entered if each.cr_frame]  # type: ignore[attr-defined]
         self.most_entered = 2 * len(self.entered) + 64
@@ -233,8 +237,15 @@ class Scope:
 
     def next_id(self, key: str) -> str:
         """An id for what the statement with this key does now. It never depends on timing."""
-        count = self.counts[key] = self.counts.get(key, 0) + 1
-        return f"{self.path}{key}#{count}"
+        return self.id_of(key, self.next_number(key))
+
+    def next_number(self, key: str) -> int:
+        """How often the statement with this key has been reached, now included."""
+        number = self.counts[key] = self.counts.get(key, 0) + 1
+        return number
+
+    def id_of(self, key: str, number: int) -> str:
+        return f"{self.path}{key}#{number}"
 
     def next_try_id(self, step: Policy) -> str:
         """An id for a try that has a timeout."""

@@ -19,6 +19,7 @@ class TriedChange:
         self.key = key
         self.operation = operation
         self.line = line
+        #: The id that an idempotent change keeps through its tries.
         self.call_id = call_id
         self.outcome = Outcome.NOT_DONE
         self.value: Any = None
@@ -40,8 +41,8 @@ class TryLog:
     def __init__(self, outer: TryLog | None, has_retry: bool, repeat: bool) -> None:
         self._has_retry = has_retry
         self._repeat = repeat
-        #: This and those of the steps around it, from the inside out.
-        self._lineage: list[TryLog] = [self, *outer._lineage] if outer else [self]
+        #: Those of the steps around it, from the inside out.
+        self._outers: tuple[TryLog, ...] = (outer, *outer._outers) if outer else ()
         #: The changes that the present try has asked for, in order.
         self._asked: dict[TriedChange, None] = {}
         #: The changes of earlier tries that the present one has not come to yet, by key.
@@ -56,7 +57,7 @@ class TryLog:
 
     def before_next_try(self, callback: Callable[[], None]) -> None:
         """Call back if this step, or one around it, is tried again."""
-        for tries in self._lineage:
+        for tries in (self, *self._outers):
             tries._callbacks.append(callback)
 
     def end(self) -> None:
@@ -69,6 +70,15 @@ class TryLog:
         """A change of the present try that may have had its effect, and so rules out another try."""
         found = [each for each in self._asked if each.outcome is Outcome.IN_DOUBT and not may_repeat(each.operation)]
         return min(found, key=lambda change: change.line, default=None)
+
+    def note_value(self, change: TriedChange, value: Any, before: Outcome) -> None:
+        """The call has given its value. If that is a future, the outcome stays as it was `before`."""
+        change.value = value
+        if type(value) is Future:
+            change.outcome = before
+            self.note_future(change, value)
+        else:
+            change.outcome = Outcome.DONE
 
     def note_future(self, change: TriedChange, future: Future) -> None:
         change.future = future
@@ -99,17 +109,25 @@ class TryLog:
         while self._callbacks:
             self._callbacks.pop()()
 
+    def has_earlier_changes(self) -> bool:
+        """Whether an earlier try made a change, of this step or of one around it."""
+        for tries in self._outers:
+            if tries._earlier:
+                return True
+        return bool(self._earlier)
+
     def take_earlier(self, key: Hashable) -> TriedChange | None:
         """The next change with this key that an earlier try made, of this step or of one around it."""
-        for tries in self._lineage:
+        for tries in (self, *self._outers):
             if changes := tries._earlier.get(key):
                 return changes.popleft()
         return None
 
     def note_asked(self, change: TriedChange) -> None:
-        for tries in self._lineage:
+        self._asked[change] = None
+        for tries in self._outers:
             tries._asked[change] = None
 
     def note_skipped(self, change: TriedChange) -> None:
-        for tries in self._lineage:
+        for tries in (self, *self._outers):
             tries.skipped.append(change)

@@ -182,7 +182,7 @@ class _Copier:
             try:
                 items[start:end] = self._batch(items[start:end], depth)
             except NotPlain as error:
-                error.path[-1] += start
+                error.path[-1] = start + int(error.path[-1])
                 raise
         return items
 
