@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import assert_never
 
 from ..spelling import closest, counted, suggest
@@ -9,6 +10,8 @@ from ..syntax import nodes as n
 from ..syntax.written import constant_key, is_over_entries, spelled, spelled_path
 from ..values import shape_rules as rules, shapes as s
 from ..values.budget import checkpoint
+from ..values.functions import TYPE_NAMES
+from ..values.kinds import describe
 from ..values.numbers import parse_number
 from ..values.shapes import ANY, NOTHING, NULL, Shape
 from ..values.text import to_text
@@ -71,15 +74,15 @@ class ExpressionChecker:
         self.shapes[expr] = shape
         return shape
 
-    def needs(self, expr: n.Expr, kinds: int, label: str, hint: Hint = None) -> Shape:
-        """The shape of a value that `label` needs to be of one of these kinds.
+    def needs(self, expr: n.Expr, kinds: int, label: str, hint: Hint = None, wanted: str = "") -> Shape:
+        """The shape of a value that `label` needs to be of one of these kinds. `wanted` names them for an error.
 
         One that can only be null is let pass, since it may stand behind a test for that.
         """
         shape = self.shape(expr)
         found = shape.kinds & ~NULL
         if found and not found & kinds:
-            wanted = s.name_kinds(s.NUMBER if kinds == s.NUMERIC else kinds)
+            wanted = wanted or s.name_kinds(s.NUMBER if kinds == s.NUMERIC else kinds)
             message = f"{label} needs {wanted}, but {spelled(expr)} is {s.name_kinds(found)}"
             self.report.error(expr, "type", message, self.modules.join_hint if found == s.FUTURE else hint)
         return shape
@@ -237,7 +240,8 @@ class ExpressionChecker:
             return ANY
         first, *others = node.arguments
         hint = None if builtin.parameters == "x" else f"write {builtin.form}"
-        first_shape = self.needs(first, builtin.takes, f"{builtin.name}()", hint)
+        wanted = "text" if builtin.parameters.startswith("text") else ""
+        first_shape = self.needs(first, builtin.takes, f"{builtin.name}()", hint, wanted)
         return builtin.result([first_shape, *map(self.value, others)])
 
     def own_function(self, call: n.Node, use: FunctionUse) -> Shape:
@@ -278,14 +282,25 @@ class ExpressionChecker:
         if node.operator in ("==", "!="):
             self.value(node.left)
             self.value(node.right)
+            self._check_type_names(node.left, [node.right])
+            self._check_type_names(node.right, [node.left])
         elif node.operator in ("in", "not in"):
             self.value(node.left)
             self.needs(node.right, s.LIST | s.TEXT | s.OBJECT, "'in'")
             self._tested.add((spelled(node.right), constant_key(node.left)))
+            self._check_type_names(node.left, node.right.items if type(node.right) is n.ListOf else [])
         else:
             for side in (node.left, node.right):
                 self.needs(side, s.NUMERIC, f"'{node.operator}'", "it orders numbers or texts; len(x) is a size")
         return s.A_BOOL
+
+    def _check_type_names(self, value: n.Expr, others: Sequence[n.Expr]) -> None:
+        """`type(x) == "string"` would be false for every value."""
+        if type(value) is n.FunctionCall and value.function == "type":
+            for other in others:
+                if type(other) is n.Const and other.value not in TYPE_NAMES:
+                    hint = "it gives one of " + ", ".join(f'"{name}"' for name in TYPE_NAMES)
+                    self.report.error(other, "type", f"type() never gives {describe(other.value)}", hint)
 
     def _arithmetic(self, node: n.Arithmetic) -> Shape:
         first, *others = node.operands

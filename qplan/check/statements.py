@@ -69,7 +69,7 @@ def _statement(walk: Walk, node: n.Statement) -> None:
         case n.Fail():
             walk.expressions.value(node.message)
             if node.code:
-                walk.expressions.needs(node.code, s.NUMERIC, "code", "write a word or a whole number")
+                walk.expressions.needs(node.code, s.NUMERIC, "code", wanted="text or a whole number")
             walk.flow.leave()
         case n.Block():
             walk.block(node.body)

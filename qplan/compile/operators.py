@@ -9,9 +9,9 @@ from typing import NamedTuple
 from ..values import shape_rules as rules, shapes as s
 from ..values.arithmetic import ROUNDER
 from ..values.indexes import contains_indexed
-from ..values.numbers import parse_number, ratio
-from ..values.operators import spells_boolean
-from ..values.ordering import quick_test_against
+from ..values.numbers import ratio
+from ..values.operators import is_word
+from ..values.ordering import DATE_WORDS, is_words, quick_test_against
 from ..values.shapes import Shape
 from .origins import IsOwn
 from .writer import Writer
@@ -73,7 +73,7 @@ class Typed(NamedTuple):
     def is_word(self) -> bool:
         """Whether it is constant text that spells no number or boolean, and so equals as Python's text does."""
         text = self.constant
-        return type(text) is str and parse_number(text) is None and not spells_boolean(text)
+        return type(text) is str and is_word(text)
 
 
 class Term(NamedTuple):
@@ -290,7 +290,11 @@ def order(w: Writer, operator: str, a: Typed, b: Typed) -> ast.expr:
     if w.hot and type(bound) is str and (quick_test := quick_test_against(bound)):
         tests, (a, b) = held(w, a, b)
         other = b if bound is a.constant else a
-        tests += [*is_a(w, other, s.TEXT), w.expr("TEST(X)", TEST=w.constant(quick_test), X=other.code)]
+        test = w.expr("TEST(X)", TEST=w.constant(quick_test), X=other.code)
+        if quick_test is is_words:
+            starts_with_a_word = "(T := X[:3]).isalpha() and T not in DATES or TEST"
+            test = w.expr(starts_with_a_word, T=w.temporary(), X=other.code, DATES=w.constant(DATE_WORDS), TEST=test)
+        tests += [*is_a(w, other, s.TEXT), test]
         return w.either(tests, w.expr(native, A=a.code, B=b.code), w.expr(by_helper, A=a.code, B=b.code))
     if not (w.hot and a.may_be(s.NUMBER) and b.may_be(s.NUMBER)):
         return w.expr(by_helper, A=a.code, B=b.code)

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..values import shape_rules as rules, shapes as s
-from ..values.paths import GUARDED, LENIENT
+from ..values.budget import current
+from ..values.paths import GUARDED, LENIENT, unlike
 from .operators import Typed, held, is_a
 from .writer import Writer
 
@@ -76,6 +77,12 @@ def _field(w: Writer, step: Access, key: Typed, name: str, slow: ast.expr | None
     """A field that may be missing. A path of one key needs no `slow` way to say whether that is a mistake."""
     holes = {"H": step.holder, "K": step.key}
     otherwise = slow or w.expr("absent(H, K, NAME, IS_COMPUTED)", **holes, NAME=name, IS_COMPUTED=key.constant is None)
+    is_harmless = [w.expr("not BUDGET().tables", BUDGET=w.constant(current.get))]  # Then it is no row.
+    if type(key.constant) is str:
+        is_harmless.append(
+            w.expr("ARE_UNLIKE(H)", ARE_UNLIKE=w.constant(unlike(key.constant).issuperset), H=step.holder)
+        )
+    otherwise = w.either(is_harmless, w.literal(None), otherwise)
     return w.expr("H[K] if K in H else OTHERWISE", **holes, OTHERWISE=otherwise)
 
 

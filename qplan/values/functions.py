@@ -21,7 +21,9 @@ from .text import text_of, to_text
 
 #: Long text is worked on in sections of about this length, since no other thread can run during one `str` method.
 _SECTION = 200_000
-_TYPE_NAMES = {type(None): "null", bool: "bool", str: "text", list: "list", dict: "object"}
+_NAMES_BY_TYPE = {type(None): "null", bool: "bool", int: "number", str: "text", list: "list", dict: "object"}
+#: What `type()` can give.
+TYPE_NAMES = tuple(_NAMES_BY_TYPE.values())
 
 
 def list_of(value: Any, label: str) -> list[Any]:
@@ -87,7 +89,7 @@ def first_item(items: Any) -> Any:
 def type_name(value: Any) -> str:
     if type(value) is Future:
         value.refuse()
-    return "number" if type(value) in NUMBER_TYPES else _TYPE_NAMES[type(value)]
+    return _NAMES_BY_TYPE[int if type(value) in NUMBER_TYPES else type(value)]
 
 
 def as_number(value: Any, decimal: Any = None) -> Number:

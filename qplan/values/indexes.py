@@ -18,7 +18,8 @@ from ..errors import LimitExceeded, PlanFailed
 from . import shapes as s
 from .budget import Budget, paced, reserve
 from .builtins import FUNCTIONS
-from .numbers import parse_number
+from .numbers import NUMBER_TYPES, parse_number
+from .numerals import is_marked_number
 from .operators import contains, fingerprint, spells_boolean
 from .paths import LENIENT, read
 
@@ -70,6 +71,8 @@ class _Index:
         self.buckets: defaultdict[Hashable, list[Any]] = defaultdict(list)
         #: The kinds of all the values of the key.
         self.kinds = 0
+        #: Whether any of them is text such as "$5".
+        self._has_marked_numbers = False
         #: False once an item has been found whose key is an error.
         self.is_usable = True
 
@@ -83,6 +86,7 @@ class _Index:
         try:
             values = list(map(self._key.of, paced(added, 5)))
             buckets = list(map(_bucket, paced(values, 8)))
+            has_marked_numbers = any(is_marked_number(each) for each in paced(buckets, 5) if type(each) is str)
         except LimitExceeded:
             raise
         except PlanFailed:
@@ -94,7 +98,16 @@ class _Index:
                     self.buckets[bucket].append(item)
                 for kind in set(map(type, values)):
                     self.kinds |= s.KIND_OF[kind]
+                self._has_marked_numbers |= has_marked_numbers
                 self._length += len(added)
+
+    def narrowed(self, items: list[Any], wanted: Any) -> list[Any]:
+        """The candidates. "1,200" may mean either of two numbers, and so has no one bucket among numbers."""
+        if type(wanted) is str:
+            may_be_in_doubt = bool(self.kinds & s.NUMBER) and is_marked_number(wanted)
+        else:
+            may_be_in_doubt = self._has_marked_numbers and type(wanted) in NUMBER_TYPES
+        return items if may_be_in_doubt else self.buckets.get(_bucket(wanted), [])
 
     def cannot_fail(self, wanted: Any) -> bool:
         """Whether no item's comparison with this value is an error, because all are of one simple kind."""
@@ -140,7 +153,7 @@ def contains_indexed(budget: Budget, item: Any, items: list[Any]) -> bool:
     """`item in items`, for a long list in a loop."""
     is_simple = s.KIND_OF[type(item)] & (s.SCALAR | s.NULL)
     index = _index(budget, items, _WHOLE_ITEM, _SEARCHES) if is_simple else None
-    return contains(item, items if index is None else index.buckets.get(_bucket(item), []))
+    return contains(item, items if index is None else index.narrowed(items, item))
 
 
 def candidates(budget: Budget, items: list[Any], keys: Sequence[Key], wanted: Sequence[Any]) -> list[Any]:
@@ -150,7 +163,7 @@ def candidates(budget: Budget, items: list[Any], keys: Sequence[Key], wanted: Se
         index = None if s.KIND_OF[type(value)] == s.FUTURE else _index(budget, items, key, _FILTERS)
         if index is None:
             break
-        fewest = min(fewest, index.buckets.get(_bucket(value), []), key=len)
+        fewest = min(fewest, index.narrowed(items, value), key=len)
         if not index.cannot_fail(value):  # A later key might leave out an item whose error comes first.
             break
     return fewest

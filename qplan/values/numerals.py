@@ -18,6 +18,7 @@ _CURRENCY = "(?:[A-Z]{0,2}[$]|[¢-¥֏؋৳฿៛\u20a0-\u20c0﷼＄￠￡￥￦
 _GROUPING = "' \u00a0\u2009\u202f’"
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})"
 _IP_ADDRESS = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
+_starts_as_numeral = re.compile(r"\W*+(?:[A-Z]{1,2}[$]\W*+)?[0-9]").match
 _ZERO_PADDED = re.compile(r"\s*+[-+]?0[0-9]")
 _NO_MARKS = dict.fromkeys(map(ord, ".," + _GROUPING))
 
@@ -65,7 +66,7 @@ def numeral(text: str) -> Numeral | None:
     >>> numeral("1,200")
     Numeral(with_dot='1200', with_comma='1.200', unit='')
     """
-    if len(text) > LONGEST_NUMERAL:
+    if len(text) > LONGEST_NUMERAL or not _starts_as_numeral(text):
         return None
     text = text.strip()
     found = _written_pattern().fullmatch(text)
@@ -96,7 +97,22 @@ def is_number_like(text: str) -> bool:
     >>> [is_number_like(text) for text in ("12", "-5%", "1.200,50 €", "1.2.3", "12 kg")]
     [True, True, True, False, False]
     """
-    return (not text[:2].isalpha() or "$" in text[:3]) and numeral(text) is not None
+    return numeral(text) is not None
+
+
+def is_marked_number(text: str) -> bool:
+    """Whether text is number-like but not plain, so that only `number()` reads it."""
+    return is_number_like(text) and parse_number(text) is None
+
+
+def may_mean(text: str, number: Number) -> bool:
+    """Whether `number()` reads the text as this number, with either decimal mark.
+
+    >>> may_mean("$5.00", 5), may_mean("1,200", 1200), may_mean("1,200", 1.2), may_mean("$5", 6)
+    (True, True, True, False)
+    """
+    found = numeral(text)
+    return found is not None and any(parse_number(found.plain(mark) or "") == number for mark in ".,")
 
 
 def is_zero_padded(text: str) -> bool:

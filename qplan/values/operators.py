@@ -11,7 +11,7 @@ from .arithmetic import minus, plus, quotient, remainder, times
 from .budget import paced, reserve, spend
 from .kinds import Future, describe, to_number
 from .numbers import EXACT, NUMBER_TYPES, Exact, Number, parse_number, ratio, shortest_text
-from .numerals import is_number_like, is_zero_padded
+from .numerals import LONGEST_NUMERAL, is_number_like, is_zero_padded, may_mean
 from .plain import measure
 from .text import text_of, to_text
 
@@ -123,12 +123,15 @@ def _equal(a: Any, b: Any, on_doubt: _OnDoubt) -> bool:
 
 
 def _text_equals(text: str, other: Any, on_doubt: _OnDoubt) -> bool:
-    if type(other) in NUMBER_TYPES and parse_number(text) == other:
-        if not is_zero_padded(text):
-            return True
-    elif not (type(other) is bool and spells_boolean(text)):
-        return False
-    if on_doubt:
+    if type(other) not in NUMBER_TYPES:
+        is_doubtful = type(other) is bool and spells_boolean(text)
+    elif (number := parse_number(text)) is None:
+        is_doubtful = may_mean(text, other)
+    elif number == other and not is_zero_padded(text):
+        return True
+    else:
+        is_doubtful = number == other
+    if is_doubtful and on_doubt:
         on_doubt(text, other)
     return False
 
@@ -137,19 +140,32 @@ def spells_boolean(text: str) -> bool:
     return len(text) < 6 and text.lower() in ("true", "false")
 
 
+def is_word(text: str) -> bool:
+    """Whether text spells no number or boolean, and so compares with any value as Python's text does."""
+    if len(text) > LONGEST_NUMERAL:
+        return parse_number(text) is None
+    return not (is_number_like(text) or spells_boolean(text))
+
+
 def _refuse_doubt(text: str, other: Any) -> None:
-    _refuse_if_boolean(text, other)
+    _refuse_unless_code(text, other)
     raise PlanFailed(
         f"{describe(text)} has a zero before its digits, so it may be a code and not {describe(other)}: "
         "put number() around it to compare numbers, or compare it with text"
     )
 
 
-def _refuse_if_boolean(text: str, other: Any) -> None:
+def _refuse_unless_code(text: str, other: Any) -> None:
+    """Of the doubtful pairs, only a code such as "007" and its number simply differ in a list."""
     if type(other) is bool:
         raise PlanFailed(
             f"{describe(text)} is compared with the boolean {describe(other)}, and text never equals a boolean: "
             f'write {text.lower()} without quotes for a boolean, or lower(x) == "{text.lower()}" for text'
+        )
+    if parse_number(text) is None:
+        raise PlanFailed(
+            f"{describe(text)} is compared with {describe(other)}, which it may mean: "
+            "put number() around it to compare numbers, or compare it with text"
         )
 
 
@@ -181,7 +197,7 @@ def contains(item: Any, where: Any) -> bool:
     if kind is not list:
         raise PlanFailed(f"'in' needs a list, text or an object on its right, but got {describe(where)}")
     spend(len(where))
-    if item is None or (type(item) is str and parse_number(item) is None and not spells_boolean(item)):
+    if item is None or (type(item) is str and is_word(item)):
         return item in where
     if type(item) is str:
         return item in where or (not _only(where, {str}) and _is_among(item, where))
@@ -192,7 +208,7 @@ def contains(item: Any, where: Any) -> bool:
 
 
 def _is_among(item: Any, items: list[Any]) -> bool:
-    return any(_equal(item, other, _refuse_if_boolean) for other in paced(items, 8))
+    return any(_equal(item, other, _refuse_unless_code) for other in paced(items, 8))
 
 
 def _only(items: list[Any], kinds: Set[type]) -> bool:

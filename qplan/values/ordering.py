@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import islice
+from itertools import filterfalse, islice, product
 from math import ceil
+from operator import itemgetter
 from typing import Any
 
 from ..errors import PlanFailed
@@ -26,18 +27,24 @@ _ISO_DATE = "ISO date"
 _OTHER_DATE = "other date"
 _TIME_OF_DAY = "time of day"
 
+_DAYS_AND_MONTHS = "mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+#: Those in any letter case. Text whose first three characters are other letters is words, which is quick to test.
+DATE_WORDS = frozenset(
+    "".join(letters) for name in _DAYS_AND_MONTHS.split("|") for letters in product(*zip(name, name.upper()))
+)
 #: All but words start so: with a digit, or with no more than a sign, a unit, a day or a month before one.
 _MORE_THAN_WORDS = (
-    r"\s*+(?:[A-Z]{0,2}\$|(?i:mon|tue|wed|thu|fri|sat|sun|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[^0-9]{0,20})?"
+    rf"\s*+(?:[A-Z]{{0,2}}\$|(?ai:{_DAYS_AND_MONTHS})[^0-9]{{0,20}})?"
     r"\W{0,5}(?:[A-Z]{0,2}\$ ?)?[0-9]"
 )
 _may_be_more_than_words = re.compile(_MORE_THAN_WORDS).match
-_is_words = re.compile(f"(?!{_MORE_THAN_WORDS})").match
+is_words = re.compile(f"(?!{_MORE_THAN_WORDS})").match
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 #: Those of one length, and with the same groups, order as their code points do.
 _plain_iso = re.compile(
     rf"{_DAY}(?:([T ])[0-9]{{2}}:[0-9]{{2}}(?::[0-9]{{2}}(?:\.[0-9]+)?)?(Z|[-+][0-9:]{{5}})?)?"
 ).fullmatch
+_LONGEST_TIME = len("2026-03-01T10:00:00.123456789+02:00")
 #: Against a day with no time, these do.
 _starts_with_a_day = re.compile(rf"{_DAY}(?![0-9])").match
 #: The start of an ISO date, such as `2026` or `2026-03-`, is a sound bound for one.
@@ -63,14 +70,16 @@ def compare(a: Any, b: Any) -> int:
 
 def _order_by_code_point(a: str, b: str) -> bool:
     """A quick test for the usual texts."""
+    if (x := a[:3]).isalpha() and (y := b[:3]).isalpha() and x not in DATE_WORDS and y not in DATE_WORDS:
+        return True
     if len(a) == len("2026-03-01") or len(b) == len("2026-03-01"):
         if _starts_with_a_day(a) and _starts_with_a_day(b):
             return True
     elif len(a) == len(b):
         if len(a) == 1:
             return True  # A single character is no amount: `c >= "0" and c <= "9"` tests for a digit.
-        if (x := _plain_iso(a)) and (y := _plain_iso(b)):
-            return x.groups() == y.groups()
+        if (first := _plain_iso(a)) and (second := _plain_iso(b)):
+            return first.groups() == second.groups()
     return not (_may_be_more_than_words(a) or _may_be_more_than_words(b))
 
 
@@ -78,7 +87,17 @@ def quick_test_against(text: str) -> Callable[[str], object] | None:
     """A test, if there is one, that another text orders against this one by code point."""
     if len(text) == len("2026-03-01") and _starts_with_a_day(text):
         return _starts_with_a_day
-    return _is_words if _is_words(text) else None
+    return is_words if is_words(text) else _test_for_form_of(text)
+
+
+def _test_for_form_of(text: str) -> Callable[[str], object] | None:
+    """For an ISO day or time, a test that another text differs from it only in the digits before the offset."""
+    found = _plain_iso(text) if len(text) <= _LONGEST_TIME else None
+    if found is None:
+        return None
+    offset = found[2] or ""
+    form = re.sub("[0-9]", "[0-9]", re.escape(text.removesuffix(offset)))
+    return re.compile(form + re.escape(offset)).fullmatch
 
 
 def _comparable(a: str, b: str) -> tuple[Any, Any]:
@@ -151,13 +170,15 @@ def sort_key(items: list[Any], label: str) -> Key | None:
 
 
 def _text_key(texts: list[str], label: str) -> Key | None:
-    if len(set(map(len, texts))) == 1 and _plain_iso(texts[0]):
-        forms = {found and found.groups() for found in map(_plain_iso, paced(texts, 5))}
-        if len(forms) == 1:
-            return None
+    has_same_form = _test_for_form_of(texts[0])
+    if has_same_form and all(map(has_same_form, paced(texts, 3))):
+        return None
     half = (len(texts) - texts.count("")) / 2
-    words = filter(_is_words, filter(None, paced(texts, 3)))
-    if len(list(islice(words, ceil(half)))) >= half:
+    if texts[0][:3].isalpha():
+        starts = filter(str.isalpha, map(itemgetter(slice(3)), paced(texts, 2)))
+        if _has_at_least(half, filterfalse(DATE_WORDS.__contains__, starts)):
+            return None
+    if _has_at_least(half, filter(is_words, filter(None, paced(texts, 3)))):
         return None
     spellings = list(map(_spelling, paced(texts, 60)))
     if spellings.count(_NUMBER) > half:
@@ -172,6 +193,10 @@ def _text_key(texts: list[str], label: str) -> Key | None:
 
         return time_of_day
     return None
+
+
+def _has_at_least(count: float, items: Iterable[str]) -> bool:
+    return len(list(islice(items, ceil(count)))) >= count
 
 
 def _not_all_numbers(texts: list[str], problem: str) -> PlanFailed:

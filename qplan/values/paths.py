@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -30,6 +31,9 @@ NOT_NULL = 2
 
 #: How many of an object's fields are searched for a near miss. An object with more is a map, and not a record.
 _MOST_FIELDS = 300
+#: How many fields, and how long a one, `unlike` remembers for a name.
+_MOST_UNLIKE = 1000
+_LONGEST_UNLIKE = 60
 
 _PART = re.compile(r"""\[\s*+(?:"([^"]*+)"|'([^']*+)'|((?:\s*+[^\]\s]++)*+))\s*+\]|([^.\[]++)""")
 
@@ -92,7 +96,22 @@ def _is_mistake(holder: Any, key: Any, is_computed: int) -> bool:
 
 
 def _near_field(name: str, fields: dict[str, Any]) -> str | None:
-    return near_miss(name, tuple(fields if len(fields) <= _MOST_FIELDS else islice(fields, _MOST_FIELDS)))
+    harmless = unlike(name) if len(name) <= _LONGEST_UNLIKE else set()
+    if harmless.issuperset(fields):
+        return None
+    searched = tuple(islice(fields, _MOST_FIELDS))
+    found = near_miss(name, searched)
+    if found is None and len(fields) <= _MOST_FIELDS:
+        if len(harmless) > _MOST_UNLIKE:
+            harmless.clear()
+        harmless.update(field for field in searched if len(field) <= _LONGEST_UNLIKE)
+    return found
+
+
+@lru_cache(maxsize=256)
+def unlike(name: str) -> set[str]:
+    """The fields that have so far been found to be no near miss of this name. An object of only those may lack it."""
+    return set()
 
 
 def missing(holder: Any, keys: Sequence[Any], root: str) -> PlanFailed:

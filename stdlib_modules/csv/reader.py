@@ -153,6 +153,9 @@ def _check_last_line(row: list[str], first_line: list[str], line: int, reading: 
 
 def _fitted(row: list[str], width: int, line: int, layout: Layout, reading: Reading) -> list[str]:
     if "".join(row[width:]).strip():
+        if reading.header is False and reading.columns:
+            message = f"the row has {len(row)} cells, but 'columns' names only {width}; give a name for each cell"
+            raise table_error(reading.source, message, line)
         message = (
             f"the row has {len(row)} cells, but the table that starts on line {layout.line} has {width}; "
             f"quote any cell that holds {layout.delimiter!r}, or pass delimiter= or header=LINE"

@@ -146,3 +146,20 @@
     set unpaid = not rows.paid
   params: {rows: [{paid: true, error: null}]}
   expect: {status: failed, lines: [3], values: {r: [null, null, 1, true]}, mentions: ["rows[0].paid"]}
+
+- name: functions/text-function-asks-for-text
+  plan: print upper([1])
+  expect: {status: invalid, mentions: [upper() needs text]}
+
+- name: functions/type-name-of-another-language
+  plan: |
+    print type(x) == "string"
+    print type(x) in ["list", "dict"]
+    print null != type(x)
+    print type(x) == "text"
+  params: {x: a}
+  expect: {status: invalid, lines: [1, 2, 3], mentions: [never gives, '"object"']}
+
+- name: tables/too-few-names-with-no-header
+  plan: csv parse text="a,b" header=false columns=["x"] -> rows
+  expect: {status: failed, mentions: ["2 cells, but 'columns' names only 1"]}

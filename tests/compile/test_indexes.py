@@ -14,6 +14,7 @@ POOLS = [
     [0, 1, 2, "1", "2.0", "a", 2.5, "2.5", True, False, None],
     [1, 7, "07", "a", [1], ["1"], {"a": 1}, None],
     [True, False, None, "a", "TRUE"],
+    [5, 6, 7, 1200, 1.2, "a", "$5", "1,200"],
 ]
 SEARCHES = [
     "set out = [[a.n, b.n] for a in left for b in right if a.k == b.k]",
@@ -50,9 +51,9 @@ def test_an_index_changes_no_value_and_no_error(search, monkeypatch):
             return str(error)
 
     plan = f"set out = []\n{search}\nreturn out"
-    for seed in range(15):
+    for seed in range(18):
         rng = random.Random(seed)
-        params = {"left": rows(rng, POOLS[seed % 5]), "right": rows(rng, rng.choice([POOLS[seed % 5], *POOLS]))}
+        params = {"left": rows(rng, POOLS[seed % 6]), "right": rows(rng, rng.choice([POOLS[seed % 6], *POOLS]))}
         indexed = outcome()
         with monkeypatch.context() as patch:
             patch.setattr(indexes, "_MOST_LISTS", 0)

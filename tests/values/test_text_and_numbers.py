@@ -74,10 +74,24 @@ def test_an_iso_date_is_not_ordered_against_anything_else(text):
     assert repr(text) in str(refusal.value)
 
 
-@pytest.mark.parametrize("bound", ["2026-03-01", "m", "2026-03-01 10:00", "5", ""])
+@pytest.mark.parametrize("bound", ["2026-03-01", "m", "2026-03-01 10:00", "2026-03-01T10:00+02:00", "5", ""])
 def test_a_loop_orders_against_a_literal_as_the_operator_does(bound):
     plan = Plan(f'return [[x < "{bound}", "{bound}" <= x] for x in xs][0]', params=["xs"])
-    for x in ["2026-03-01T00:00+05:00", "2026-02", "2026-03-011", "25/01/2026", "May 5", "may", "7", "$7", "", 3, None]:
+    more = ["mAR 5", "US$5", "Zoe", "2026-03-01 09:00", "2026-03-01T11:00+05:00", "2026-03-01T09:00+02:00"]
+    for x in [
+        "2026-03-01T00:00+05:00",
+        "2026-02",
+        "2026-03-011",
+        "25/01/2026",
+        "May 5",
+        "may",
+        "7",
+        "$7",
+        "",
+        3,
+        None,
+        *more,
+    ]:
         try:
             expected = [compare(x, bound) < 0, compare(bound, x) <= 0]
         except PlanFailed:
@@ -85,6 +99,24 @@ def test_a_loop_orders_against_a_literal_as_the_operator_does(bound):
                 asyncio.run(plan.run(params={"xs": [x]}))
         else:
             assert asyncio.run(plan.run(params={"xs": [x]})).result == expected, x
+
+
+@pytest.mark.parametrize("text, number", [("$5.00", 5), ("1,200", 1200), ("1,200", 1.2), ("(5)", -5), ("5%", 5)])
+@pytest.mark.parametrize("test", ["t == n", "n != t", "[t] == [n]", "t in [n]", "n in [t]", "n == '{}'", "n in ['{}']"])
+def test_text_that_may_mean_a_number_is_not_silently_unequal_to_it(text, number, test):
+    plan = Plan(f"return [{test.format(text)} for n in ns]", params=["t", "ns"])
+    assert asyncio.run(plan.run(params={"t": text, "ns": [99]})).result == ["!=" in test]
+    with pytest.raises(PlanFailed, match=r"which it may mean: put number\(\)"):
+        asyncio.run(plan.run(params={"t": text, "ns": [number]}))
+
+
+@pytest.mark.parametrize("path", ["x.amont", "{a: x}.a.amont"])
+def test_objects_that_may_lack_a_field_do_not_hide_a_later_near_miss(path):
+    plan = Plan(f"return [{path} for x in xs]", params=["xs"])
+    assert asyncio.run(plan.run(params={"xs": [{"id": 1}, {"id": 2}, {}]})).result == [None] * 3
+    for _ in range(2):
+        with pytest.raises(PlanFailed, match="did you mean 'amount'"):
+            asyncio.run(plan.run(params={"xs": [{"id": 1}, {"id": 2, "amount": 5}]}))
 
 
 def test_a_near_miss_is_one_edit_away():
@@ -120,6 +152,12 @@ def tables():
 def test_a_row_has_only_its_columns(source, read):
     with pytest.raises(PlanFailed, match="has the fields id, status"):
         run_qplan_sync(f"set key = 'stage'; {source}; return {read}", registry=tables())
+
+
+def test_a_row_is_not_taken_for_an_earlier_object_with_the_same_names():
+    source = "records -> ys; set a = [y.stage for y in ys + ys]; rows -> xs; return [x.stage for x in xs]"
+    with pytest.raises(PlanFailed, match="stage is missing"):
+        run_qplan_sync(source, registry=tables())
 
 
 def test_an_object_with_the_same_names_is_no_row():
