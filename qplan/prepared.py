@@ -7,6 +7,7 @@ import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from .check.checker import check
@@ -126,7 +127,7 @@ def prepare(
     prepared = Prepared(source, registry, names, limits, quoted, origins=origins)
     with _keeping:
         keys = [*kept]
-        length = len(source) + sum([len(each[0]) for each in keys])
+        length = len(source) + sum(map(len, map(itemgetter(0), keys)))
         while keys and (len(keys) >= _MOST_KEPT or length > _MOST_KEPT_LENGTH):
             length -= len(keys[0][0])
             del kept[keys.pop(0)]

@@ -142,7 +142,8 @@ class Origins:
         """The expressions that each variable is set to, and the variables that are also set in some other way."""
         values: dict[str, list[n.Expr]] = defaultdict(list)
         assigned = set()
-        for node in n.walk(self.checked.tree.body, not_into=(n.Assign, n.Action, n.Print)):
+        hold_no_statement = (n.Assign, n.Action, n.Print, n.Return, n.Argument, n.Logic, n.Compare)
+        for node in n.walk(self.checked.tree.body, not_into=hold_no_statement):
             if type(node) is n.Assign:
                 assigned.add(node.target)
                 if not node.keys:

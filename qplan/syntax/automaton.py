@@ -30,20 +30,27 @@ class Automaton:
         table = self._table
         states = self._states
         values = self.values
-        while (action := table[states[-1]].get(token.type)) is not None:
+        terminal = token.type
+        state = states[-1]
+        while (action := table[state].get(terminal)) is not None:
             if action >= 0:
                 states.append(action)
                 values.append(token)
                 return True
             symbol, size, make, repeats = self._rules[~action]
-            first = len(values) - size
-            parts = values[first:]
-            del values[first:], states[first + 1 :]
+            if size == 1:  # The most common by far, and quicker without slices.
+                parts = [values.pop()]
+                states.pop()
+            else:
+                first = len(values) - size
+                parts = values[first:]
+                del values[first:], states[first + 1 :]
             if repeats:
                 parts = _spliced(parts, repeats)
             values.append(make(parts))
-            states.append(table[states[-1]][symbol])
-            if states[-1] == self._last:
+            state = table[states[-1]][symbol]
+            states.append(state)
+            if state == self._last:
                 return True
         return False
 

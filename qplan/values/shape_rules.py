@@ -6,6 +6,7 @@ The compiler trusts a shape that is `sure`, so a rule must claim no more than is
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from . import shapes as s
@@ -27,6 +28,8 @@ def bits(shape: Shape) -> int:
 
 def operate(operator: str, a: Shape, b: Shape) -> Shape:
     """`a + b`, or any other arithmetic."""
+    if operator == "+" and a is ANY and b is ANY:
+        return _sum_of_unknowns()
     a = s.without(a, s.NULL)
     b = s.without(b, s.NULL)
     if operator == "+" and not (a.only(s.NUMBER) and b.only(s.NUMBER)):
@@ -66,6 +69,13 @@ def _plus(a: Shape, b: Shape) -> Shape:
     if a.sure and b.sure:
         return result
     return result._replace(sure=False) if result.kinds else ANY
+
+
+@cache
+def _sum_of_unknowns() -> Shape:
+    """It is common, and the slowest sum to work out."""
+    unknown = s.without(ANY, s.NULL)
+    return _plus(unknown, unknown)
 
 
 def _merged(a: Shape, b: Shape) -> Shape:
