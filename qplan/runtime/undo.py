@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Iterable
 from typing import Any, NoReturn, TypeVar
 
 from ..compile.program import Site, UndoBlock
-from ..errors import PlanFailed, PlanWaiting
+from ..errors import PermissionDenied, PlanFailed, PlanWaiting
 from ..values.budget import spend
 from ..values.kinds import Future
 from .call import Call, Proceed
@@ -154,6 +154,9 @@ async def _unwind(outer: Scope, pending: list[Completion | Unwinding], standing:
         try:
             failure = await _run_block(scope, completion.block)
             left = await _what_is_left(scope, failure)
+        except PermissionDenied as denial:
+            left = await _what_is_left(scope, denial)
+            raise
         finally:
             _tell(completion, calls, left)
         if left is Outcome.DONE:
