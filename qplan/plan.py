@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
@@ -12,6 +13,7 @@ from .compile.program import Program
 from .environment import Environment
 from .errors import Diagnostic, LimitExceeded, PlanAborted, PlanInvalid
 from .flows.effects import Effects, effects_of
+from .flows.records import Origins
 from .modules.description import Module
 from .options import AllOptions, CheckOptions, EnvironmentOptions, RunOptions, check_options, environment_of
 from .params import param_names, param_values, refuse_missing
@@ -211,7 +213,14 @@ class Plan:
         """What a registry makes of it."""
         from .saved_plans import saved_plan_module
 
-        return saved_plan_module(self, self._prepared.checked, self._prepared.flows, self.run, default_id)
+        return saved_plan_module(self, self._prepared.checked, self._prepared.flows, self._with_origins, default_id)
+
+    def _with_origins(self, origins: Origins) -> Plan:
+        other = copy(self)
+        vars(other).pop("effects", None)
+        other.origins = origins
+        other._prepared = other._prepare(self._params)
+        return other
 
     def _ready(
         self, params: Mapping[str, Any], limits: Limits, permissions: Permissions, traced: bool

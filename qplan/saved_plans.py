@@ -2,28 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from .changes import Change
+from .check.effects import touched_by
 from .check.facts import Checked
 from .errors import LimitExceeded, PermissionDenied, PlanFailed, PlanInvalid, PlanWaiting
+from .flows.records import Origins, Source, Sources, in_order
 from .modules.description import Module, Operation, Parameter
 from .modules.forms import require_id
 from .modules.schemas import TRUSTED
 from .modules.traits import Traits
+from .values.json_numbers import dumps_stored
 from .values.shapes import ANY
 
 if TYPE_CHECKING:  # Checking a plan loads no part of the runtime.
     from .flows.analysis import PlanFlows
+    from .plan import Plan
     from .runtime.call import Call, Proceed
+    from .runtime.callers_review import CallersReview
     from .runtime.context import ExecutionContext
 
-#: `Plan.run`
-Runner = Callable[..., Awaitable["ExecutionContext"]]
+#: The line of a source that stands for a param.
+_PARAM_LINE = 0
 
 
-def saved_plan_module(source: Any, checked: Checked, flows: PlanFlows, run: Runner, default_id: str | None) -> Module:
+def saved_plan_module(
+    source: Any, checked: Checked, flows: PlanFlows, with_origins: Callable[[Origins], Plan], default_id: str | None
+) -> Module:
     meta = checked.meta
     name = meta.id or default_id
     if name is None:
@@ -35,12 +46,38 @@ def saved_plan_module(source: Any, checked: Checked, flows: PlanFlows, run: Runn
         for param in (*meta.params, *meta.optional_params)
     }
 
+    @cache
+    def with_outside(params: frozenset[str]) -> Plan:
+        return with_origins(Origins({param: [Source(param, _PARAM_LINE)] for param in params}))
+
+    # Callers may pass outside data in these, so an `in` that makes one trusted must be strict.
+    open_params = frozenset(parameters.keys() - flows.trusted_params)
+
     async def call(arguments: dict[str, Any], ctx: ExecutionContext) -> Any:
-        return await _NestedRun(name, ctx).result(run, arguments)
+        from .runtime.callers_review import callers_review
+
+        review = callers_review.get()
+        if review is None or review.call.ctx is not ctx:
+            return await _NestedRun(name, ctx).result(with_outside(open_params), arguments, None)
+        outside = frozenset(param for param, sources in review.sources.items() if sources)
+        return await _NestedRun(name, ctx).result(with_outside(outside), arguments, _InnerReviewer(review))
 
     returned = checked.facts.returned
     output = returned._replace(sure=False) if returned.kinds and returned is not ANY else ANY
-    operation = Operation(name, None, description, parameters, None, call, True, output, traits=_traits(checked, flows))
+    touched = touched_by(checked)
+    operation = Operation(
+        name,
+        None,
+        description,
+        parameters,
+        None,
+        call,
+        True,
+        output,
+        traits=_traits(checked, flows, has_hosts=bool(touched.hosts)),
+        touches={"read": touched.reads, "write": touched.writes, "net": touched.hosts},
+        runs_plan=True,
+    )
     return Module(name, description, "", {None: operation}, None, False, source)
 
 
@@ -48,12 +85,13 @@ def _parameter(name: str, required: bool, trusted: bool) -> Parameter:
     return Parameter(name, {TRUSTED: True} if trusted else {}, ANY, required, trusted=trusted)
 
 
-def _traits(checked: Checked, flows: PlanFlows) -> Traits:
+def _traits(checked: Checked, flows: PlanFlows, has_hosts: bool) -> Traits:
     """It is never idempotent: each of its changes may be, yet be given other arguments by what it reads first."""
     operations = [each for call in checked.facts.calls.values() for each in call.possible_operations]
     return Traits(
         read_only=all(each.read_only for each in operations),
-        independent=all(each.traits.independent or each.traits.pure for each in operations),
+        # A call with a URL may need a review, which cannot be asked for ahead of its turn.
+        independent=not has_hosts and all(each.traits.independent or each.traits.pure for each in operations),
         harmless=not any(each.is_change for each in operations),
         asks_person=any(each.traits.asks_person for each in operations),
         in_turn=any(each.traits.in_turn for each in operations),
@@ -63,6 +101,46 @@ def _traits(checked: Checked, flows: PlanFlows) -> Traits:
     )
 
 
+class _InnerReviewer:
+    """Passes on to the caller's reviewer the calls with outside data that it has not seen in the plan's arguments."""
+
+    def __init__(self, review: CallersReview) -> None:
+        self._review = review
+        self._asked: Counter[str] = Counter()
+
+    async def __call__(self, changes: list[Change]) -> bool:
+        review = self._review
+        if unseen := [change for change in changes if self._is_unseen(change)]:
+            await review.clear(review.call, [*map(self._for_the_caller, unseen)], [*map(self._key, unseen)])
+        return True
+
+    def _is_unseen(self, change: Change) -> bool:
+        has_approved_params = self._review.call.operation.is_change
+        sources = (source for each in change.sources.values() for source in each)
+        return any(source.line != _PARAM_LINE or not has_approved_params for source in sources)
+
+    def _for_the_caller(self, change: Change) -> Change:
+        """The caller's plan has only the line of its call for all that happens inside."""
+        sources = {name: self._callers_sources(each) for name, each in change.sources.items()}
+        return change._replace(line=self._review.call.line, sources=sources)
+
+    def _callers_sources(self, sources: Iterable[Source]) -> Sources:
+        found: list[Source] = []
+        for source in sources:
+            if source.line == _PARAM_LINE:
+                found += self._review.sources[source.module]
+            else:
+                found.append(source._replace(line=self._review.call.line))
+        return in_order(found)
+
+    def _key(self, change: Change) -> str:
+        """Each of several equal changes has a key of its own."""
+        text = dumps_stored([change.label, change.line, change.arguments], sort_keys=True)
+        digest = hashlib.sha256(text.encode()).hexdigest()[:32]
+        self._asked[digest] += 1
+        return f"{digest}.{self._asked[digest]}"
+
+
 class _NestedRun:
     def __init__(self, name: str, ctx: ExecutionContext) -> None:
         self.name = name
@@ -70,10 +148,10 @@ class _NestedRun:
         #: Whether any change may have had its effect. The caller must then not start the plan again.
         self.has_acted = False
 
-    async def result(self, run: Runner, params: dict[str, Any]) -> Any:
+    async def result(self, plan: Plan, params: dict[str, Any], review: _InnerReviewer | None) -> Any:
         ctx = self.ctx
         try:
-            ended = await run(
+            ended = await plan.run(
                 params=params,
                 permissions=ctx.permissions,
                 limits=replace(ctx.limits, timeout=None),  # The caller's own timeout ends this run too.
@@ -83,6 +161,7 @@ class _NestedRun:
                 output=self,
                 approver=lambda approval: ctx.approve(approval.message, approval.data),
                 layers=[self._watch],
+                review=review,
             )
         except PlanInvalid as error:
             is_denied = any(each.code == "permission" for each in error.diagnostics)
@@ -93,7 +172,7 @@ class _NestedRun:
             if not self.has_acted:
                 raise
             message = f"the plan '{self.name}' needs a person after it has made a change, and cannot wait halfway"
-            failure = PlanFailed(f"{message}: move its `approve` to the top, or into the plan that calls it")
+            failure = PlanFailed(f"{message}: move its `approve` to the top, or make it a function of its caller")
             failure.in_doubt = True
             raise failure from None
         except PlanFailed as error:

@@ -46,7 +46,11 @@ def touched_by(checked: Checked) -> Touched:
     modules = {call.module.id for call in calls}
     reads = {reach.pattern for reach in reaches if reach.access == "read"}
     writes = {reach.pattern for reach in reaches if reach.access == "write"}
-    hosts = {_host(reach.pattern) for reach in reaches if reach.access == "net"}
+    hosts = {host_in(reach.pattern) for reach in reaches if reach.access == "net"}
+    for operation in (each for call in calls for each in call.possible_operations):
+        reads.update(operation.touches.get("read", ()))
+        writes.update(operation.touches.get("write", ()))
+        hosts.update(operation.touches.get("net", ()))
     changes = {call.operation.label if call.operation else f"{call.module.id} *" for call in changing}
     return Touched(*(tuple(sorted(each)) for each in (modules, reads, writes, hosts, changes)))
 
@@ -55,11 +59,11 @@ def host_of(call: CallFacts) -> str | None:
     """The one host that a call's URLs spell out, "*" if there is none such, and None if it takes no URL."""
     if not any(each.needs("net") for each in call.possible_operations):
         return None
-    hosts = {_host(reach.pattern) for reach in _reaches(call) if reach.access == "net"}
+    hosts = {host_in(reach.pattern) for reach in _reaches(call) if reach.access == "net"}
     return hosts.pop() if len(hosts) == 1 else "*"
 
 
-def _host(url: str) -> str:
+def host_in(url: str) -> str:
     found = re.match(_ORIGIN, url)
     return found["authority"].rpartition("@")[2].lower() if found else "*"
 

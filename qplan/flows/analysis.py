@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections import ChainMap, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from ..check.effects import host_of
 from ..check.facts import Checked
+from ..modules.description import Operation
 from ..syntax import nodes as n
 from ..values import shapes
 from .graph import Value
 from .propagation import Propagation
 from .records import Flow, Origins, Source, Sources, in_order
 from .statements import graph_of
-from .trust import as_passed, guards_relied_on, sinks_of, untrusted
+from .trust import Sink, allowed_values, as_passed, guards_relied_on, sinks_of, untrusted
 from .walk import CallSite
 
 
@@ -42,7 +43,7 @@ class PlanFlows:
         sites: dict[n.Action, list[CallSite]] = defaultdict(list)
         for site in self._walk.calls:
             call = self._checked.facts.calls[site.node]
-            if host_of(call) or any(each.is_change for each in call.possible_operations):
+            if host_of(call) or any(map(_has_flow, call.possible_operations)):
                 sites[site.node].append(site)
         merged = [_as_one(each) for each in sorted(sites.values(), key=lambda each: each[0].node.start)]
         found = Propagation(value for site in merged for value in (site.when, *site.arguments.values()))
@@ -94,13 +95,22 @@ class PlanFlows:
 
     @cached_property
     def trusted_params(self) -> frozenset[str]:
-        """The params that reach a `Trusted` parameter."""
+        """The params that reach a `Trusted` parameter, or that say which values are allowed there."""
         if not self._sinks:
             return frozenset()
-        marks = Origins({name: [Source(name, 0)] for name in self._walk.params})
-        marked = PlanFlows(self._checked, marks)
-        wanted = Value([sink.value for sink in marked._sinks])
+        params = frozenset(self._walk.params)
+        allowing = self._params_reaching(params, allowed_values)
+        return allowing | self._params_reaching(params - allowing, lambda sinks: [sink.value for sink in sinks])
+
+    def _params_reaching(self, params: frozenset[str], values: Callable[[list[Sink]], list[Value]]) -> frozenset[str]:
+        marked = PlanFlows(self._checked, Origins({name: [Source(name, 0)] for name in params}))
+        wanted = Value(values(marked._sinks))
         return frozenset(each.module for each in Propagation([wanted]).sources(wanted) if each.line == 0)
+
+
+def _has_flow(operation: Operation) -> bool:
+    """A saved plan may put its arguments into a URL."""
+    return operation.is_change or (operation.runs_plan and bool(operation.touches.get("net")))
 
 
 def _as_one(sites: list[CallSite]) -> CallSite:

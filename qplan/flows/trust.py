@@ -80,6 +80,19 @@ def guards_relied_on(sinks: list[Sink], found: Propagation) -> set[n.Compare]:
     return tests
 
 
+def allowed_values(sinks: list[Sink]) -> list[Value]:
+    """The right side of each `in` that a part of a trusted argument has passed."""
+    pending = [sink.value for sink in sinks]
+    seen = set(pending)
+    while pending:
+        value = pending.pop()
+        inputs = {*value.inputs, value.allowed} if type(value) is Vetted else set(value.inputs)
+        inputs -= seen
+        seen |= inputs
+        pending += inputs
+    return [value.inputs[0] for value in seen if type(value) is Allowed and value.test]
+
+
 def untrusted(checked: Checked, sinks: list[Sink], found: Propagation) -> list[Diagnostic]:
     """A warning for each trusted argument that has a source."""
     first = {(sink.call, sink.passed.name): sink for sink in reversed(sinks) if found.has_source(sink.value)}

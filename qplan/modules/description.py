@@ -66,6 +66,10 @@ class Operation:
     wraps_params: bool = False
     #: Paces its calls across all runs, if it has `max_concurrent` or `per_second`.
     throttle: Throttle | None = None
+    #: The paths ("read", "write") and hosts ("net") that it may touch though no argument names them.
+    touches: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: Whether it is a saved plan, whose own calls a review may have to see.
+    runs_plan: bool = False
     #: Whether a call may change something outside the run.
     is_change: bool = field(init=False)
     takes_trusted: bool = field(init=False)

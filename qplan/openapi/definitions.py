@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from ..modules.description import Schema
+from ..modules.schemas import TRUSTED
 from .document import Document, list_at, object_at
 
 _DEEPEST = 60
@@ -16,11 +17,12 @@ _NESTING = {
     *("items", "prefixItems", "contains", "additionalProperties", "propertyNames"),
 }
 _MAPS = {"properties", "patternProperties", "dependentSchemas"}
-#: The keywords that are copied as they are. Any other, such as `example` or an extension, is dropped.
+#: The keywords that are copied as they are. Any other, such as `example` or another extension, is dropped.
 _KEPT = {
     *("type", "enum", "const", "default", "description", "format", "nullable", "readOnly", "contentMediaType"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "pattern"),
     *("minItems", "maxItems", "uniqueItems", "required", "dependentRequired", "minProperties", "maxProperties"),
+    TRUSTED,
 }
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ..modules.description import Operation, Parameter, Schema
-from ..modules.schemas import ACCESS, Schemas, kinds_of, properties, required_names
+from ..modules.schemas import ACCESS, TRUSTED, Schemas, kinds_of, properties, required_names
 from ..modules.traits import Traits
 from ..modules.untyped import either_object
 from ..values import shapes
@@ -36,6 +36,7 @@ def operation_of(module_id: str, endpoint: Endpoint, service: Service) -> Operat
         output=replies.shape,
         output_schema=replies.schema,
         validate=arguments.validate,
+        touches={"net": (service.host(endpoint),)},
         traits=Traits(
             read_only=endpoint.method in ("GET", "HEAD"),
             idempotent=endpoint.method in ("PUT", "DELETE", "OPTIONS"),
@@ -173,4 +174,4 @@ def _takes_more(schema: Schema) -> bool:
 def _schema_of(parameter: Mapping[str, Any]) -> Mapping[str, Any]:
     holder = next(iter(object_at(parameter, "content").values()), parameter)
     schema = object_at(holder, "schema") or ({"type": "string"} if parameter["in"] == "path" else {})
-    return {**schema, "description": parameter["description"]} if parameter.get("description") else schema
+    return {**schema, **{key: parameter[key] for key in ("description", TRUSTED) if parameter.get(key)}}

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
+from ..check.effects import host_in
 from ..errors import ModuleError
 from ..policy import addresses
 from .definitions import Definitions
@@ -44,6 +45,13 @@ class Service:
         if parameter["in"] == "header":
             return parameter["name"].lower() in (*_NO_ARGUMENTS, *self._headers, *self._header_keys)
         return parameter["in"] == "query" and parameter["name"] in self._query_keys
+
+    def host(self, endpoint: Endpoint) -> str:
+        """As `plan.effects` names it."""
+        try:
+            return host_in(self._server(endpoint))
+        except ModuleError:  # Each call will say what is missing.
+            return "*"
 
     async def call(self, layout: Layout, given: dict[str, Any], ctx: ExecutionContext) -> Any:
         # These import httpx, which checking a plan does not need.

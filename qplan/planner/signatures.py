@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..modules.description import Operation, Parameter, Schema
-from ..modules.schemas import Schemas, kinds_of, listed_values, properties, required_names
+from ..modules.schemas import TRUSTED, Schemas, kinds_of, listed_values, properties, required_names
 from ..values import shapes, visible
 from ..values.shapes import ANY, Shape
 from .terms import words_of
@@ -56,7 +56,7 @@ def signature_of(operation: Operation) -> Signature:
         result = f"like {operation.traits.result_like}"
     else:
         result = _TypeWriter(output, with_examples=True).write(output, ANY, "result", objects)
-    notes = {name: _note(name, each.schema, with_example=False) for name, each in operation.parameters.items()}
+    notes = {name: _argument_note(name, each) for name, each in operation.parameters.items()}
     example = _example(output)
     text = " ".join([*words, "->", result])
     return Signature(text, prose(operation.description), notes, example and f"-> {example}", objects)
@@ -103,6 +103,14 @@ def short_type(shape: Shape) -> str:
         if len(text := shape_type(shape, depth)) <= _LONGEST_TYPE:
             return text
     return shape_type(shape, 0)
+
+
+def _argument_note(name: str, parameter: Parameter) -> str:
+    note = _note(name, parameter.schema, with_example=False)
+    if not parameter.trusted:
+        return note
+    what = "Trusted" if parameter.schema.get(TRUSTED) is True else "Has trusted parts"
+    return f"{note or spell_name(name) + ':'} ({what}: no outside data, unless it passed `x in allowed`)"
 
 
 def _note(name: str, schema: Any, with_example: bool, holder: str = "") -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..awaiting import settled
 from ..changes import Change
+from ..errors import PlanFailed
 
 Reviewer = Callable[[list[Change]], bool | Awaitable[bool]]
 
@@ -33,6 +34,8 @@ class Approvals:
         self.used: dict[str, str] = {}
         #: The results of calls that were made ahead of their turn, by their `ReadNames`.
         self.kept: dict[str, Any] = {}
+        #: The errors of those that failed.
+        self.kept_failures: dict[str, PlanFailed] = {}
 
     def take(self, call_id: str, key: str) -> bool:
         """Whether the call is approved. A resume may come to the same call again."""
@@ -50,6 +53,12 @@ class Approvals:
 
     def keep(self, name: str, value: Any) -> None:
         self.kept[name] = value
+
+    def keep_failure(self, name: str, failure: PlanFailed) -> None:
+        self.kept_failures[name] = failure
+
+    def spend_failure(self, name: str) -> None:
+        """The call has had its turn. If its error ends the run, a resume makes it afresh."""
 
     def open_question(self, key: str) -> Question | None:
         """A question that has been put already, and decides about this key."""

@@ -21,6 +21,7 @@ from ..values.kinds import Future
 from ..values.plain import shown
 from .approvals import Approvals, Question
 from .call import Call, Proceed, failure_of
+from .callers_review import CallersReview, callers_review
 from .context import ExecutionContext
 from .futures import futures_in
 from .look_ahead import MOST_CHANGES, EndOfView, LookAhead
@@ -67,8 +68,6 @@ class Review:
         self.cut_short = self._transcript.cut_short
         self.stopwatch = Stopwatch()
         self._names = ReadNames()
-        #: The errors of calls that were made ahead of their turn, by name. A resume makes such a call afresh.
-        self._kept_failures: dict[str, PlanFailed] = {}
         #: Calls that are made ahead belong to the run, and not to the call that happens to be asking.
         self._context = contextvars.copy_context()
         self._context.run(current.set, run.meter)
@@ -147,6 +146,8 @@ class Review:
             await self._looking.wait()
         key = read_key(call)
         name = self._names.next(key)
+        if name in self._approvals.kept_failures:
+            self._approvals.spend_failure(name)
         if self._is_kept(name):
             return await self._noted(call, partial(self._run.clock.take_kept, partial(self._kept, name)), key)
         in_flight = self._transcript.in_flight[call.id] = asyncio.Event()
@@ -157,10 +158,10 @@ class Review:
             in_flight.set()
 
     def _is_kept(self, name: str) -> bool:
-        return name in self._approvals.kept or name in self._kept_failures
+        return name in self._approvals.kept or name in self._approvals.kept_failures
 
     async def _kept(self, name: str, _call: Call) -> Any:
-        if failure := self._kept_failures.get(name):
+        if failure := self._approvals.kept_failures.get(name):
             raise failure.with_traceback(None)
         return self._approvals.kept[name]
 
@@ -168,6 +169,8 @@ class Review:
 
     async def clear(self, call: Call) -> bool:
         """Wait until the call may be made, as it is now. Gives whether it needed an approval."""
+        if call.operation.runs_plan:
+            callers_review.set(CallersReview(call, self.sources_of(call), self._clear_inner))
         if not self.needs_approval(call):
             return False
         key = _approval_key(call)
@@ -185,12 +188,29 @@ class Review:
             raise self._refusal
         return True
 
+    async def _clear_inner(self, call: Call, changes: list[Change], keys: list[str]) -> None:
+        """Wait until the saved plan that `call` runs may make these changes."""
+        approvals = self._approvals
+        pending = {f"{call.id} {key}": change for key, change in zip(keys, changes)}
+        async with self._one_question:
+            while self._refusal is None:
+                pending = {key: change for key, change in pending.items() if not approvals.take(key, key)}
+                if not pending:
+                    return
+                with self.stopwatch.stopped():
+                    question = approvals.open_question(next(iter(pending)))
+                    await self._ask(question or self._new_question(call, [*pending.values()], [*pending]))
+        raise self._refusal
+
     async def _ask(self, question: Question) -> None:
         try:
             is_approved = await self._approvals.ask(question)
         except (PlanWaiting, MemoryError):
             raise
         except Exception as error:
+            if isinstance(error, PlanFailed) and not error.recoverable:  # It is that of a caller's review.
+                self._refusal = error
+                return
             # If a policy could handle this, the plan would go on as if the change had merely failed.
             self._refusal = PlanFailed(f"the review failed: {type(error).__name__}: {error}")
             self._refusal.recoverable = False
@@ -226,8 +246,11 @@ class Review:
         place = asking.site.key
         self._work_done[place] = max(0, self._work_done[place] - _WORK_FOR_A_CHANGE * (len(found) - 1))
         changes = [change_of(calls[call_id], self.sources_of(calls[call_id])) for call_id in found]
+        return self._new_question(asking, changes, [*found.values()])
+
+    def _new_question(self, asking: Call, changes: list[Change], keys: list[str]) -> Question:
         self._approvals.questions += 1
-        return self._approvals.shortened(Question(asking.id, self._approvals.questions - 1, changes, [*found.values()]))
+        return self._approvals.shortened(Question(asking.id, self._approvals.questions - 1, changes, keys))
 
     def sources_of(self, call: Call) -> Sources:
         flow = self._flows.get(call.site.key)
@@ -276,7 +299,7 @@ class Review:
         if turn.is_needed or type(value) is Future:
             raise EndOfView
         if failure:
-            self._kept_failures[name] = failure
+            self._approvals.keep_failure(name, failure)
         elif call.operation.traits.pure:
             self._approvals.kept[name] = value  # No store keeps pure results.
         else:

@@ -2,11 +2,12 @@
 
 import re
 from contextlib import asynccontextmanager
+from uuid import uuid4
 
 import pytest
 from support.desk import Desk, spelled
 
-from qplan import Origins, PermissionDenied, PlanInvalid, PlanWaiting, Source, Trusted, action
+from qplan import Origins, PermissionDenied, Plan, PlanFailed, PlanInvalid, PlanWaiting, Source, Trusted, action
 from qplan.durable import StoreError
 
 PLAN = """
@@ -150,3 +151,52 @@ async def test_one_report_has_the_differing_calls_of_all_branches(bank, store):
         await store.approve("r", wait.id)
     await bank.resume(store)
     assert sorted(bank.calls) == [1, 1, 2, 2, 3, 3]
+
+
+async def test_a_read_that_failed_ahead_is_not_made_again(back_end):
+    desk = Desk()
+    plan = 'pay n=1\nstep id="s" onError="continue" { rate n=-1 -> x }\nprint s.error.message\npay n=2'
+    async with back_end(desk) as (store, options):
+        assert await question(start(desk, plan, store, options)) == ["pay 1", "pay 2"]
+        await store.approve("r")
+        await store.resume("r", **options)
+    assert (desk.reads, desk.output.getvalue()) == ({"rate -1": 1}, "no such rate\n")
+
+
+async def test_a_resume_after_such_a_read_has_ended_the_run_makes_it_afresh(store):
+    desk = Desk()
+    await question(start(desk, "pay n=1\nrate n=-1 -> x\npay n=x", store, {}))
+    await store.approve("r")
+    for reads in (1, 2):
+        with pytest.raises(PlanFailed, match="no such rate"):
+            await store.resume("r", registry=desk.registry)
+        assert (desk.reads, desk.made) == ({"rate -1": reads}, ["pay 1"])
+
+
+async def test_outside_data_inside_a_saved_plan_waits_for_a_review(back_end):
+    desk = Desk()
+    desk.registry.register(Plan('@id "bill"\n@params "n"\nlook n=n -> x\npay n=x\npay n=x', registry=desk.registry))
+    async with back_end(desk) as (store, options):
+        assert await question(start(desk, "bill n=5", store, options)) == ["bill 5"]
+        await store.approve("r")
+        for _ in range(2):
+            assert await question(store.resume("r", **options)) == ["pay 5", "pay 5"]
+        assert desk.made == []
+        await store.approve("r")
+        assert (await store.resume("r", **options)).status == "completed"
+    assert desk.made == ["pay 5", "pay 5"]
+
+
+def test_the_command_line_reviews_a_run_on_temporal(qplan, temporal):
+    run_id = uuid4().hex
+    place = f"--temporal {temporal} --task-queue {run_id}"
+    qplan.start(f"worker -m tools.py {place}")
+    waiting = qplan(f"run plan.qp -m tools.py --review --run-id {run_id} {place}", "pay n=1 -> a\npay n=2\nprint a")
+    assert (waiting.exit_code, qplan.calls()) == (3, [])
+    assert "2 changes" in waiting.stderr
+    approve, resume = re.findall(r"`qplan (.*?)`", waiting.stderr)[-2:]
+    assert qplan(approve).exit_code == 0
+    assert (qplan(resume).exit_code, qplan.calls()) == (0, [1, 2])
+    at_once = qplan(f"run plan.qp -m tools.py --review --yes {place}", "pay n=3 -> a\npay n=a")
+    assert (at_once.exit_code, qplan.calls()) == (0, [1, 2, 3, 30])
+    assert at_once.stderr.count("1 change") == 2

@@ -5,8 +5,10 @@ from __future__ import annotations
 import time
 
 from ...changes import Change
+from ...errors import PlanFailed
 from ...runtime.approvals import Approvals, Question, Reviewer
 from ...values.json_numbers import loads_stored
+from ..failures import decoded, encoded
 from ..records import review_id, review_wait
 from ..sqlite.database import Entry
 from .calls import Calls, attempt
@@ -33,7 +35,9 @@ class StoredApprovals(Approvals):
             elif entry.kind == USE and entry.state == "used":
                 self.used[entry.facts["call"]] = entry.facts["key"]
                 self.unused[entry.facts["key"]] -= 1
-            elif entry.kind == _KEPT:
+            elif entry.kind == _KEPT and entry.state == "failed":
+                self.kept_failures[entry.facts["name"]] = decoded(entry.facts["error"])
+            elif entry.kind == _KEPT and entry.state == "done":
                 self.kept[entry.facts["name"]] = loads_stored(entry.value or "null")
 
     def _load_question(self, entry: Entry) -> None:
@@ -79,6 +83,18 @@ class StoredApprovals(Approvals):
         entry.state = "done"
         entry.facts = {"name": name}
         self._journal.set_value(entry, value)
+        self._journal.put(entry)
+
+    def keep_failure(self, name: str, failure: PlanFailed) -> None:
+        super().keep_failure(name, failure)
+        entry = self._entry(f"{_KEPT}:{name}", _KEPT)
+        entry.state = "failed"
+        entry.facts = {"name": name, "error": encoded(failure)}
+        self._journal.put(entry)
+
+    def spend_failure(self, name: str) -> None:
+        entry = self._entry(f"{_KEPT}:{name}", _KEPT)
+        entry.state = "spent"
         self._journal.put(entry)
 
     def _entry(self, name: str, kind: str) -> Entry:

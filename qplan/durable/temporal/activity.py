@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 
 from temporalio import activity
 
+from ...changes import Change
 from ...compile.program import Location, Site
 from ...errors import PlanFailed, PlanWaiting
-from ...flows.records import Source
+from ...flows.records import Source, Sources
 from ...modules.registry import ModuleRegistry
 from ...policy.gates import Gate
 from ...policy.limits import Limits
 from ...policy.permissions import Permissions
 from ...runtime.approvals import Question
 from ...runtime.call import Call, Layer, Proceed
+from ...runtime.callers_review import CallersReview, callers_review
 from ...runtime.context import Approval
 from ...runtime.execution import call_module
 from ...runtime.outcomes import Delivery, Outcome, may_repeat
@@ -140,6 +142,8 @@ class CallActivity:
         else:
             if "sources" in self._request:
                 self._review_again(call)
+            if "plan_sources" in self._request:
+                callers_review.set(CallersReview(call, self._sources("plan_sources"), self._clear_inner))
             had_acted = self._delivery.may_have_acted
             value = await proceed(call)
             is_future = type(value) is Future
@@ -163,11 +167,18 @@ class CallActivity:
         """The workflow had the call approved. If a layer here has changed it since, the person is asked anew."""
         if exact_signature(call) == exact_signature(replace(call, arguments=self._request["arguments"])):
             return
-        known = {name: tuple(Source(*each) for each in found) for name, found in self._request["sources"].items()}
-        change = change_of(call, known)
-        wait_id = review_id(Question(call.id, 0, [change], [exact_signature(call)]))
-        if not self._answer_to(review_wait(wait_id, [change])):
-            raise refusal(1)
+        self._review(call, [change_of(call, self._sources("sources"))], [exact_signature(call)])
+
+    async def _clear_inner(self, call: Call, changes: list[Change], keys: list[str]) -> None:
+        self._review(call, changes, keys)
+
+    def _review(self, call: Call, changes: list[Change], keys: list[str]) -> None:
+        wait_id = review_id(Question(call.id, 0, changes, keys))
+        if not self._answer_to(review_wait(wait_id, changes)):
+            raise refusal(len(changes))
+
+    def _sources(self, key: str) -> dict[str, Sources]:
+        return {name: tuple(Source(*each) for each in found) for name, found in self._request[key].items()}
 
     def _approve(self, approval: Approval) -> bool:
         message = str(approval.message)

@@ -240,6 +240,8 @@ class PlanWorkflow(Clock):
         review = call.scope.run.review
         if review and await review.clear(call):
             request["sources"] = review.sources_of(call)  # For the activity, in case its layers change the call.
+        if review and operation.runs_plan:
+            request["plan_sources"] = review.sources_of(call)
         while True:
             reply = await self._send(call, request)
             if reply is None:
