@@ -14,6 +14,7 @@ _NOT_GIVEN: Any = object()
     inside_run=True,
     trusted=True,
     idempotent=True,
+    borrows=True,
     usage="future delay=10 value=7 -> f\njoin futures=[f] -> values",
     exclude_in_prompt=True,
 )

@@ -12,6 +12,7 @@ from ._waiting import wait
     inside_run=True,
     trusted=True,
     idempotent=True,
+    borrows=True,
     result_like="value",
     usage='timeout ms=10 value="late" -> x',
     exclude_in_prompt=True,

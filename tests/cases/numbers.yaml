@@ -78,3 +78,15 @@
   expect:
     status: failed
     mentions: [beyond the range]
+
+- name: numbers/a-value-that-waits-keeps-its-digits
+  plan: |
+    json parse data="[1.50, 12345678901234567.89]" -> read
+    future delay=0.5 value=read + [1 / 3] -> f
+    timeout ms=0.5 value=read -> late
+    set read[0] = 0
+    join futures=[f] -> joined
+    set r = [str(joined[0][:2]), joined[0][2] * 3 == 1, str(late)]
+  expect:
+    status: completed
+    values: {r: ["[1.50,12345678901234567.89]", true, "[1.50,12345678901234567.89]"]}
