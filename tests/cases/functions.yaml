@@ -121,7 +121,7 @@
     def b(n) { return a(n) + a(n) + a(n) + a(n) + a(n) + a(n) + a(n) + a(n) + a(n) + a(n) }
     def c(n) { return b(n) + b(n) + b(n) + b(n) + b(n) + b(n) + b(n) + b(n) + b(n) + b(n) }
     set x = c(1)
-  options: {limits: {iterations: 100}}
+  options: {limits: {iterations: 50}}
   expect: {status: failed, mentions: [iterations]}
 
 - name: def/no-read-starts-ahead-of-it

@@ -35,6 +35,7 @@ class LastingWorld(World):
     """Its ledger is kept in a file, and so outlives the process."""
 
     def __init__(self, file):
+        super().__init__()
         self.ledger = pickle.loads(file.read_bytes()) if file.exists() else []
         self._file = file
         self._saving = threading.Lock()

@@ -307,7 +307,7 @@ async def test_the_file_is_private_and_holds_no_env(bank, store):
 
 async def test_show_lists_each_call(bank, store):
     bank.broken, started = {2}, time.time()
-    source = '@title "Two"\npay n=n\nstep id="s" onError="continue" { look n=2 }\nmath add a=1 b=2'
+    source = '@title "Two"\npay n=n\nstep id="s" onError="continue" { look n=2 }\nmath add a=1 b=2 -> sum'
     await bank.run(source, store, params={"n": 1})
     run = await store.show("r")
     assert (run.title, run.status, run.source, run.params) == ("Two", "completed", source, {"n": 1})
