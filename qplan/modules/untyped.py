@@ -31,13 +31,17 @@ def schema_operations(
     function = getattr(source, "execute", source)
     if not callable(function):
         raise TypeError(f"{source!r} is no module: use @action, or give it an id and execute(inputs, ctx)")
-    run, is_async = _runner(function, is_tool=declared("id") is None)
+    is_tool = declared("id") is None
+    takes_context = not is_tool and _takes_two_arguments(function)
+    run, is_async = _runner(function, is_tool, takes_context)
     if yields(function):
         is_async = inspect.isasyncgenfunction(function)
         run = listing(run, is_async)
     output = _declared_schema(name, "output", declared)
     outputs = Schemas(output or {})
-    shared = Operation(name, None, "", {}, None, run, is_async, outputs.shape(output), output)
+    shared = Operation(
+        name, None, "", {}, None, run, is_async, outputs.shape(output), output, takes_context=takes_context
+    )
 
     inputs = Schemas(_declared_schema(name, "input", declared) or _schema_of_names(name, declared("inputs")))
     variants = inputs.variants(inputs.root)
@@ -160,11 +164,11 @@ def _into_params(run: Runner, key: str, is_untyped: bool) -> Runner:
     return call
 
 
-def _runner(function: Any, is_tool: bool) -> tuple[Runner, bool]:
+def _runner(function: Any, is_tool: bool, takes_context: bool) -> tuple[Runner, bool]:
     """The function as an operation's `run`, and whether that is async."""
     is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
     if not is_tool:
-        run = function if _takes_two_arguments(function) else lambda arguments, ctx: function(arguments)
+        run = function if takes_context else lambda arguments, ctx: function(arguments)
         return run, is_async
 
     def run_tool(arguments: dict[str, Any], ctx: Any) -> Any:

@@ -6,7 +6,7 @@ import gc
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from math import hypot, isfinite
-from operator import countOf, itemgetter
+from operator import itemgetter
 from typing import Any
 
 from ..errors import PlanFailed
@@ -289,8 +289,8 @@ def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
 
 def _kinds_of(values: list[Any]) -> set[type]:
     """Most lists hold one kind, and counting it is quicker than making a set."""
-    kind = type(values[0])
-    return {kind} if countOf(map(type, values), kind) == len(values) else set(map(type, values))
+    types = list(map(type, values))
+    return {types[0]} if types.count(types[0]) == len(types) else set(types)
 
 
 def _are_in_range(numbers: Iterable[Any], has_floats: bool) -> bool:
