@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Unpack, cast
@@ -114,24 +114,27 @@ class PlanTool:
         """Every module in full, with the shapes that have been learnt."""
         return self._entries([*self._catalogue.modules])
 
-    async def check(self, plan: str, **options: Unpack[RunOptions]) -> Answer:
+    async def check(self, plan: str, *, from_model: Collection[str] = (), **options: Unpack[RunOptions]) -> Answer:
         """Check a plan and run nothing. The status is "valid", with `effects`, or "invalid"."""
         try:
-            checked, _ = await self._check(plan, self._merged(options))
+            checked, _ = await self._check(plan, self._merged(options), from_model)
         except QPlanError as error:
             return self._refusal(plan, error)
         answer = Answer("valid", effects=checked.plan.effects)
         return self._with_diagnostics(answer, plan, checked.warnings)
 
-    async def run(self, plan: str, *, read_only: bool = False, **options: Unpack[RunOptions]) -> Answer:
+    async def run(
+        self, plan: str, *, read_only: bool = False, from_model: Collection[str] = (), **options: Unpack[RunOptions]
+    ) -> Answer:
         """Check a plan and run it. A bad or failed plan is an answer, and never an exception.
 
         `options` take the place of the tool's own for this plan, except that `layers` go inside the tool's, and
         `params`, `env` and `metadata` are added to. With `read_only`, a plan that could make a change is refused.
+        `from_model` names the params that the model wrote, which are trusted no more than its literals.
         """
         merged = self._merged(options)
         try:
-            checked, variables = await self._check(plan, merged)
+            checked, variables = await self._check(plan, merged, from_model)
             if read_only and checked.plan.effects.changes:
                 message = f"this plan must be read-only, but calls {', '.join(checked.plan.effects.changes)}"
                 raise PlanInvalid([Diagnostic("error", "permission", message, 1, 1, "send it to run_plan")])
@@ -196,7 +199,9 @@ class PlanTool:
             merged[name] = value
         return merged
 
-    async def _check(self, source: str, options: Mapping[str, Any]) -> tuple[_Checked, dict[str, Variable]]:
+    async def _check(
+        self, source: str, options: Mapping[str, Any], from_model: Collection[str]
+    ) -> tuple[_Checked, dict[str, Variable]]:
         """The checked plan and the kept variables that it names. Raises `PlanInvalid`."""
         if not isinstance(source, str):
             message = f"a plan is given as its text, not as {type(source).__name__}"
@@ -207,7 +212,7 @@ class PlanTool:
         variables = self._variables.among(words - set(map(identifier, params)) if params else words)
         given = {name: options.get(name) for name in _CHECK_OPTIONS}
         origins = self._waiting.get(options.get("run_id") or "")
-        given["origins"] = self._variables.origins(variables) if origins is None else origins or None
+        given["origins"] = self._origins(variables, from_model) if origins is None else origins or None
         shapes = {name: variable.shape for name, variable in variables.items()}
         context = (self.registry.revision, given, [*params], shapes)
         if known and known.premises == (*context, self._hints.about(known.operations)):
@@ -225,6 +230,13 @@ class PlanTool:
             del self._checked[next(iter(self._checked))]
         checked = self._checked[source] = _Checked(plan, words, operations, found, (*context, hints))
         return checked, variables
+
+    def _origins(self, variables: Collection[str], from_model: Collection[str]) -> Origins | None:
+        origins = self._variables.origins(variables)
+        if origins is None or not from_model:
+            return origins
+        written = dict.fromkeys(map(identifier, from_model), origins.literals)
+        return Origins(origins.variables | written, origins.literals)
 
     def _refusal(self, source: str, error: QPlanError) -> Answer:
         if isinstance(error, PlanInvalid):

@@ -176,7 +176,7 @@ async def _call(
         raise _BadRequest("pass `plan` as text and, if needed, `params` as an object")
     finish = partial(_answer, conversation=name, is_durable=bool(host_options.get("store")))
     if call.name == "check_plan":
-        return finish(await tool.check(source, params=params))
+        return finish(await tool.check(source, params=params, from_model=params))
 
     running = RunningPlan(conversations.paused, host_options.get("on_event"))
     options: RunOptions = {"params": params}
@@ -186,7 +186,8 @@ async def _call(
         options["approver"] = running.approve
     if can_ask(request) and host_options.get("review") in (True, _nobody_to_ask):
         options["review"] = running.review
-    running.start(tool.run(source, read_only=call.name == "run_read_only_plan", **options), finish)
+    read_only = call.name == "run_read_only_plan"
+    running.start(tool.run(source, read_only=read_only, from_model=params, **options), finish)
     return await running.follow(request)
 
 

@@ -13,7 +13,7 @@ import pytest
 from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 
-from qplan import ExecutionContext, Limits, ModuleRegistry, QPlanError, RunStore, action
+from qplan import ExecutionContext, Limits, ModuleRegistry, QPlanError, RunStore, Trusted, action
 from qplan.mcp.http import Address
 from qplan.mcp.server import plan_server
 
@@ -283,3 +283,25 @@ async def test_a_review_waits_in_the_store_where_the_client_cannot_ask():
     await store.approve(answer["run_id"])
     await store.resume(answer["run_id"])
     assert Path("a.txt").exists()
+
+
+async def test_params_are_outside_data_once_the_model_has_seen_some():
+    paid = []
+
+    @action(read_only=True)
+    def bill() -> str:
+        return "ZZ99"
+
+    @action
+    def transfer(iban: Trusted[str]) -> None:
+        paid.append(iban)
+
+    async with Client(plan_server(ModuleRegistry([bill, transfer]))) as client:
+
+        async def status(tool, plan, **params):
+            return (await client.call_tool(tool, {"plan": plan, "params": params})).structured_content["status"]
+
+        assert await status("run_plan", "transfer iban=to", to="AA11") == "completed"
+        assert await status("run_plan", "bill -> text; return text") == "completed"
+        assert await status("run_plan", "transfer iban=to", to="ZZ99") == "invalid"
+    assert paid == ["AA11"]
