@@ -5,6 +5,7 @@ In this SDK only an agent that is used as a tool can pause. So `run_plan` is one
 
 from __future__ import annotations
 
+import asyncio
 import json
 import re
 import weakref
@@ -40,7 +41,7 @@ from ..modules.agent_tools.openai_agents import (
 )
 from ..options import HostOptions
 from .notes import ID_PREFIX, ToolCall, calls_of, new_id
-from .plans import FIND_DESCRIPTION, FIND_MODULES, RUN_PLAN, Escape, HandOver, Plans, Selection
+from .plans import FIND_DESCRIPTION, FIND_MODULES, ONE_AT_A_TIME, RUN_PLAN, Escape, HandOver, Plans, Selection
 
 #: The context of the `run_plan` call that is going on.
 _caller: ContextVar[ToolContext[Any]] = ContextVar("caller")
@@ -141,6 +142,8 @@ class _PlanModel(Scripted):
         self.hooks = _Hooks(self.originals, hooks)
         #: The last note of each run, by the identity of its usage, which is all that the run's tool calls share.
         self._notes: dict[int, Mapping[str, Any]] = {}
+        #: The SDK makes the calls of one turn at once, but each plan must start from the note of the one before it.
+        self._one_at_a_time: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
 
     def last_note(self, context: ToolContext[Any]) -> Mapping[str, Any] | None:
         if note := self._notes.get(id(context.usage)):
@@ -151,6 +154,10 @@ class _PlanModel(Scripted):
 
     async def respond(self, items: list[Any]) -> Sequence[Any]:
         context = _caller.get()
+        async with self._one_at_a_time.setdefault(id(context.usage), asyncio.Lock()):
+            return await self._make_pass(context, items)
+
+    async def _make_pass(self, context: ToolContext[Any], items: list[Any]) -> Sequence[Any]:
         said = [item for item in items if item.get("role") == "assistant"]
         if said:
             note = json.loads(said[-1]["content"][0]["text"])
@@ -158,14 +165,16 @@ class _PlanModel(Scripted):
             calls = [call for call in calls_of(note) if call.id in outputs]
             results = {call.id: partial(value_of, call.name, outputs[call.id]) for call in calls}
             turn = await self.plans.resume(note, results, self._dispatch)
+        elif (earlier := self.last_note(context)) and calls_of(earlier):
+            return [_message(json.dumps(ONE_AT_A_TIME))]
         else:
-            turn = await self.plans.run(self.offer, self.last_note(context), items[0]["content"], self._dispatch)
-        if turn.answer is None:
-            made = [function_call(self.tools[call.name], call.id, call.arguments) for call in calls_of(turn.note)]
-            return [_message(json.dumps(turn.note)), *made]
+            turn = await self.plans.run(self.offer, earlier, items[0]["content"], self._dispatch)
         if id(context.usage) not in self._notes:
             weakref.finalize(context.usage, self._notes.pop, id(context.usage), None)
         self._notes[id(context.usage)] = turn.note
+        if turn.answer is None:
+            made = [function_call(self.tools[call.name], call.id, call.arguments) for call in calls_of(turn.note)]
+            return [_message(json.dumps(turn.note)), *made]
         return [_message(f'{{"id":"{turn.note["id"]}",{turn.answer.to_json()[1:]}')]
 
     async def _dispatch(self, call: ToolCall) -> Any:

@@ -33,6 +33,8 @@ logger = logging.getLogger("qplan.integrations")
 RUN_PLAN = "run_plan"
 FIND_MODULES = "find_modules"
 FIND_DESCRIPTION = "Find the modules for a job, with their arguments and results. `query` is a few words."
+#: The answer to a plan that comes in the same turn as one that has paused.
+ONE_AT_A_TIME = {"status": "invalid", "error": {"message": "the plan before this one is waiting: send this one again"}}
 
 #: Some of an agent's tools: their names, or a function that is given a name.
 Selection = Collection[str] | Callable[[str], bool]

@@ -28,13 +28,12 @@ from ..modules.agent_tools.pydantic_ai import call_tool, of_definition
 from ..modules.agent_tools.tool import refusal
 from ..options import HostOptions
 from .notes import ID_PREFIX, ToolCall, calls_of, new_id
-from .plans import FIND_DESCRIPTION, FIND_MODULES, RUN_PLAN, Escape, HandOver, Offer, Plans, Selection
+from .plans import FIND_DESCRIPTION, FIND_MODULES, ONE_AT_A_TIME, RUN_PLAN, Escape, HandOver, Offer, Plans, Selection
 
 #: The key of the note in the metadata of a plan's answer, and that of the id of the model's own call.
 _NOTE = "qplan"
 _ASKED_BY = "qplan_call"
 _PAUSED = {"status": "waiting"}
-_ONE_AT_A_TIME = {"status": "invalid", "error": {"message": "the plan before this one is waiting: send this one again"}}
 
 
 class PlanMode(AbstractCapability[Any]):
@@ -123,7 +122,7 @@ class PlanMode(AbstractCapability[Any]):
             results = {part.tool_call_id: partial(_value_of, part) for part in returns}
             turn = await self._plans.resume(earlier, results, dispatch)
         else:
-            return _ONE_AT_A_TIME
+            return ONE_AT_A_TIME
         self._note = turn.note
         content = turn.answer.to_dict() if turn.answer else _PAUSED
         return ToolReturn(content, content=dispatch.content or None, metadata={_NOTE: turn.note, _ASKED_BY: asked_by})

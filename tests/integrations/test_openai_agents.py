@@ -1,16 +1,21 @@
 """What the OpenAI Agents SDK does around a tool call also holds for the calls of a plan."""
 
+import json
+
 import pytest
 from agents import (
     AgentHooks,
+    ModelResponse,
     RunConfig,
     RunContextWrapper,
     Runner,
     ToolGuardrailFunctionOutput,
     ToolInputGuardrailTripwireTriggered,
+    Usage,
     function_tool,
     tool_input_guardrail,
 )
+from openai.types.responses import ResponseFunctionToolCall
 from support.frameworks import OpenAIAgents
 
 
@@ -75,3 +80,40 @@ def test_answers_may_come_one_at_a_time_and_in_one_process():
         state.approve(result.interruptions[0])
         result = held.run(agent, state)
     assert (waiting, held.answers[0]["result"]) == ([2, 1], [2, 4])
+
+
+@pytest.mark.parametrize("pausing", [(), ("first",), ("second",)])
+async def test_the_next_plan_goes_on_from_both_plans_of_one_turn(pausing):
+    made = []
+
+    def first() -> int:
+        made.append("first")
+        return 1
+
+    def second() -> int:
+        made.append("second")
+        return 2
+
+    plans = ['first -> a; fail "no"', 'second -> b; fail "no"']
+    asking = [each for each in (first, second) if each.__name__ in pausing]
+    talk = OpenAIAgents([*plans, "first; second -> b; return a + b"], [first, second], asking=asking)
+    agent = talk.agent()
+    one_by_one = agent.model.get_response
+
+    async def two_at_first(*arguments, **named):
+        response = await one_by_one(*arguments, **named)
+        if talk.results:
+            return response
+        given = json.dumps({"plan": plans[1]})
+        other = ResponseFunctionToolCall(type="function_call", call_id="call1", name="run_plan", arguments=given)
+        return ModelResponse(output=[*response.output, other], usage=Usage(), response_id=None)
+
+    agent.model.get_response = two_at_first
+    result = await Runner.run(agent, "Go")
+    while result.interruptions:
+        state = result.to_state()
+        for each in result.interruptions:
+            state.approve(each)
+        result = await Runner.run(agent, state)
+    assert (talk.answers[-1]["result"], made) == (3, ["first", "second"])
+    assert [each["status"] for each in talk.answers].count("invalid") == ("first" in pausing)
