@@ -181,7 +181,10 @@ class _NestedRun:
 
     def _as_its_own(self, error: PlanFailed) -> PlanFailed:
         """The error as the module's, so that it gets the line of the call."""
+        undone = error.undone
+        error.undone = ()  # These are told after the message, and so must not be in it too.
         error.message = str(error) if error.line is None else f"in the plan '{self.name}', {error}"
+        error.undone = undone
         error.in_doubt = error.in_doubt or self.has_acted
         error.ctx = None
         error.module = None

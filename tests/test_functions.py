@@ -177,6 +177,24 @@ def test_a_plan_is_a_module(bank):
     assert validate("saved n=1 -> r; print r.totl", registry=bank).diagnostics[0].code == "unknown-field"
 
 
+@pytest.mark.parametrize(
+    ("body", "source"),
+    [
+        ('csv parse text="a\\n1" -> rows; return rows', "saved -> rows; print rows[0].stage"),
+        ('@params "rows"\nprint rows[0].stage', 'csv parse text="a\\n1" -> rows; saved rows=rows'),
+    ],
+)
+def test_rows_keep_their_columns_through_a_plan(bank, body, source):
+    with pytest.raises(PlanFailed, match=r"stage is missing: rows\[0\] has the fields a"):
+        run_qplan_sync(source, registry=with_plan(bank, body))
+
+
+def test_what_a_plan_has_undone_is_told_once(bank):
+    with pytest.raises(PlanFailed) as caught:
+        run_qplan_sync("saved", registry=with_plan(bank, 'step id="s" { pay amount=1 } undo { }\nfail "no"'))
+    assert str(caught.value).count("(undone: s)") == 1
+
+
 def test_a_plan_needs_an_id_and_is_read_only_if_its_calls_are(bank):
     with pytest.raises(ValueError, match="@id"):
         bank.register(Plan('@params "n"'))

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..errors import LimitExceeded
 from ..policy.limits import Limits
+from ..values.budget import current
 from .memory import BYTES_EACH, MemoryWatch, Reading, out_of_memory
 from .offload import OffloadingBudget
 
@@ -49,6 +50,8 @@ class Meter(OffloadingBudget):
         self.room = self.full_room = max(1, min(limits.value_size, limits.memory // BYTES_EACH // 4, _ROOM))
         self._items = 0
         self._memory = memory
+        if isinstance(caller := current.get(), Meter):  # Rows stay rows on their way into a saved plan, and out.
+            self.tables = caller.tables
 
     def deduct(self, seconds: float) -> None:
         """Count time that was spent on the run before it began."""

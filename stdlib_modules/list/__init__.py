@@ -160,6 +160,12 @@ def _group_keys(items: list[Any], path: str) -> list[str]:
     spend(len(items))
     if kinds == {int}:
         return list(map(str, paced(column, 2)))
+    if str in kinds:
+        for value in (None, True, False):
+            name = to_text(value)
+            if type(value) in kinds and name in column and any(each is value for each in paced(column, 2)):
+                message = f'{name} and the text "{name}" would be one group: make them alike, or rename one, first'
+                raise ModuleError(message, retry=False)
     return [to_text(None) if value is None else to_key(value) for value in paced(column, 8)]
 
 

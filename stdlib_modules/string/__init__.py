@@ -65,7 +65,7 @@ class String:
 
     @action
     def substring(self, text: str, start: int = 0, end: int | None = None) -> str:
-        """From `start` up to, but without, `end`."""
+        """From `start` up to, but without, `end`. A negative `start` is 0; text[-2:] gives the last two."""
         part = text[max(start, 0) : end]
         reserve(len(part), 0)
         return part
