@@ -198,22 +198,24 @@ class _Copier:
             return values
         if kinds == {float} and not any(map(float.is_integer, values)) and isfinite(sum(values)):
             return values
-        rows = self._table(values, depth + 1) if kinds == {dict} and depth < _DEEPEST_IN_BULK else None
+        may_be_table = kinds in ({dict}, {list}) and depth < _DEEPEST_IN_BULK
+        rows = self._table(values, depth + 1) if may_be_table else None
         return rows or self.copy(values, depth, is_batch=True)
 
-    def _table(self, originals: list[dict[Any, Any]], depth: int) -> list[dict[str, Any]] | None:
-        """Copies objects a column at a time. Gives None unless they all have the same few keys, and those are text."""
+    def _table(self, originals: list[Any], depth: int) -> list[Any] | None:
+        """Copies rows a column at a time. Gives None unless all have the same few indexes, or the same text keys."""
         width = len(originals[0])
         cells = width * len(originals)
         if width > _MOST_COLUMNS or sum(map(len, originals)) != cells:
             return None
-        rows = list(map(dict.copy, originals))
+        kind = type(originals[0])
+        rows = list(map(kind.copy, originals))
         # CPython lists a dict's keys beside its values, unless they are all text.
         if len(rows[0]) != width or len(gc.get_referents(*rows)) != cells:
             return None
         try:
-            columns = {key: list(map(itemgetter(key), rows)) for key in rows[0]}
-        except KeyError:
+            columns = {key: list(map(itemgetter(key), rows)) for key in (rows[0] if kind is dict else range(width))}
+        except LookupError:
             return None
         self.items += cells
         if self.items > self._next_checkpoint:

@@ -3,6 +3,7 @@
 import random
 from datetime import date
 from decimal import Decimal
+from functools import reduce
 
 import pytest
 
@@ -56,6 +57,15 @@ def test_an_error_in_a_table_names_its_cell(bad, usual):
         plain_copy(rows, "rows")
 
 
+def test_an_error_in_a_list_of_lists_names_its_cell():
+    with pytest.raises(PlanFailed, match=r"pairs\[600\]\[1\] is NaN"):
+        plain_copy([[n, float("nan") if n == 600 else 0.5] for n in range(1000)], "pairs")
+
+
+def test_lists_of_several_lengths_are_copied_whole():
+    assert repr(plain_copy([[1, 2], [3], [4, 5, 6.0]] * 20)) == repr([[1, 2], [3], [4, 5, 6]] * 20)
+
+
 @pytest.mark.parametrize("take", [plain_copy, adopt])
 def test_numbers_out_of_range_do_not_cancel_out(take):
     with pytest.raises(PlanFailed, match=r"xs\[0\] is a number beyond the range"):
@@ -70,6 +80,8 @@ def test_a_table_keeps_to_the_limits():
         doubled = {"a": doubled, "b": doubled}
     with pytest.raises(LimitExceeded):
         plain_copy([doubled] * 100)
+    with pytest.raises(LimitExceeded):
+        plain_copy(reduce(lambda inner, _: [inner] * 40, range(20), 1))
     endless = {}
     endless["next"] = endless
     with pytest.raises(TooDeep):
