@@ -213,7 +213,13 @@ class Plan:
         """What a registry makes of it."""
         from .saved_plans import saved_plan_module
 
-        return saved_plan_module(self, self._prepared.checked, self._prepared.flows, self._with_origins, default_id)
+        return saved_plan_module(
+            self,
+            self._prepared.checked,
+            self._prepared.flows,
+            lambda origins: self._with_origins(origins).run,
+            default_id,
+        )
 
     def _with_origins(self, origins: Origins) -> Plan:
         other = copy(self)

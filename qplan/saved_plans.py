@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -23,17 +23,18 @@ from .values.shapes import ANY
 
 if TYPE_CHECKING:  # Checking a plan loads no part of the runtime.
     from .flows.analysis import PlanFlows
-    from .plan import Plan
     from .runtime.call import Call, Proceed
     from .runtime.callers_review import CallersReview
     from .runtime.context import ExecutionContext
 
+#: `Plan.run`
+Runner = Callable[..., Awaitable["ExecutionContext"]]
 #: The line of a source that stands for a param.
 _PARAM_LINE = 0
 
 
 def saved_plan_module(
-    source: Any, checked: Checked, flows: PlanFlows, with_origins: Callable[[Origins], Plan], default_id: str | None
+    source: Any, checked: Checked, flows: PlanFlows, runner_with: Callable[[Origins], Runner], default_id: str | None
 ) -> Module:
     meta = checked.meta
     name = meta.id or default_id
@@ -47,8 +48,8 @@ def saved_plan_module(
     }
 
     @cache
-    def with_outside(params: frozenset[str]) -> Plan:
-        return with_origins(Origins({param: [Source(param, _PARAM_LINE)] for param in params}))
+    def with_outside(params: frozenset[str]) -> Runner:
+        return runner_with(Origins({param: [Source(param, _PARAM_LINE)] for param in params}))
 
     # Callers may pass outside data in these, so an `in` that makes one trusted must be strict.
     open_params = frozenset(parameters.keys() - flows.trusted_params)
@@ -148,10 +149,10 @@ class _NestedRun:
         #: Whether any change may have had its effect. The caller must then not start the plan again.
         self.has_acted = False
 
-    async def result(self, plan: Plan, params: dict[str, Any], review: _InnerReviewer | None) -> Any:
+    async def result(self, run: Runner, params: dict[str, Any], review: _InnerReviewer | None) -> Any:
         ctx = self.ctx
         try:
-            ended = await plan.run(
+            ended = await run(
                 params=params,
                 permissions=ctx.permissions,
                 limits=replace(ctx.limits, timeout=None),  # The caller's own timeout ends this run too.
