@@ -54,11 +54,15 @@ def saved_plan_module(
     # Callers may pass outside data in these, so an `in` that makes one trusted must be strict.
     open_params = frozenset(parameters.keys() - flows.trusted_params)
 
+    has_flows = any(any(flow.arguments.values()) for flow in flows.by_site.values())
+    calls_plans = any(each.runs_plan for call in checked.facts.calls.values() for each in call.possible_operations)
+
     async def call(arguments: dict[str, Any], ctx: ExecutionContext) -> Any:
         from .runtime.callers_review import callers_review
 
         review = callers_review.get()
-        if review is None or review.call.ctx is not ctx:
+        was_seen_whole = operation.is_change and not (has_flows or calls_plans or flows.untrusted)
+        if review is None or review.call.ctx is not ctx or was_seen_whole:
             return await _NestedRun(name, ctx).result(with_outside(open_params), arguments, None)
         outside = frozenset(param for param, sources in review.sources.items() if sources)
         return await _NestedRun(name, ctx).result(with_outside(outside), arguments, _InnerReviewer(review))
