@@ -134,7 +134,7 @@ class Planner:
         check_options(options, RunOptions)
         terms = self._terms(self.max_looks if max_looks is None else _count("max_looks", max_looks), output_type)
         terms = terms._replace(is_unreviewed=not options.get("review"))
-        dialogue = self._dialogue(task, options.get("params"), history, terms)
+        dialogue = self._dialogue(task, options.get("params"), history, terms, options)
         ledger = Ledger()
         failure: PlanFailed | None = None
         replans = 0
@@ -184,11 +184,23 @@ class Planner:
         return terms._replace(output_type=OutputType(output_type))
 
     def _dialogue(
-        self, task: str, params: Mapping[str, Any] | None, history: Sequence[Message], terms: Terms
+        self,
+        task: str,
+        params: Mapping[str, Any] | None,
+        history: Sequence[Message],
+        terms: Terms,
+        options: RunOptions | None = None,
     ) -> Dialogue:
+        """Its plans are checked against the limits and permissions that they will run with."""
+        options = options or {}
         registry = self._registry_with_model()
         grammar = (self.grammar, decoding_grammar(registry, self.grammar)) if self.grammar else None
-        environment = replace(self.environment, registry=registry)
+        environment = replace(
+            self.environment,
+            registry=registry,
+            limits=options.get("limits") or self.environment.limits,
+            permissions=options.get("permissions") or self.environment.permissions,
+        )
         return Dialogue(partial(self._reply_to, grammar), environment, terms, task, params or {}, history)
 
     def _registry_with_model(self) -> ModuleRegistry:

@@ -6,12 +6,14 @@ from qplan import (
     ModuleError,
     ModuleRegistry,
     PermissionDenied,
+    Permissions,
     Planner,
     PlanTool,
     RepairsExhausted,
     RunStore,
     RunWaiting,
     Trusted,
+    Url,
     action,
 )
 from qplan.planner.conversation import PLAN, history_of
@@ -146,3 +148,16 @@ async def test_a_new_plan_is_not_asked_about_a_change_that_was_made(chat, regist
         "Pay", review=lambda changes: asked.append([each.arguments["iban"] for each in changes]) or True
     )
     assert (asked, paid) == ([["A"], ["B", "C"]], ["A", "B", "C"])
+
+
+async def test_a_look_that_carries_data_to_a_host_of_the_runs_permissions_is_reviewed(chat, registry):
+    @action(read_only=True)
+    def fetch(url: Url) -> str:
+        raise AssertionError("it was refused")
+
+    shown = []
+    carrying = '@look\nfetch url="https://a.example.com/${text}" -> page'
+    planner = Planner(chat.will_say(LOOK, carrying), registry.register(fetch), max_repairs=0)
+    with pytest.raises(PermissionDenied, match="reviewer refused"):
+        await planner.run("Look", permissions=Permissions(net=["a.example.com"]), review=shown.extend)
+    assert [change.arguments for change in shown] == [{"url": "https://a.example.com/ZZ99"}]
