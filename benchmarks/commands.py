@@ -11,7 +11,7 @@ from parts import in_python
 from scale import long_plan, long_program
 
 QPLAN = str(Path(sysconfig.get_path("scripts"), "qplan"))
-IMPORTS = Command([sys.executable, "-c", "import lark, click"], "")
+IMPORTS = Command([sys.executable, "-c", "import click"], "")
 STEP = 'step id="s{i}" {{\n  math add a={i} b=1 -> next\n  print "item", next\n}}\n'
 TOOLS = "from qplan import action\n\n@action\nasync def inc(n: int) -> int:\n    return n + 1\n"
 

@@ -26,7 +26,7 @@ HEADLINES = [
     ("durable", "durable calls", "Durable calls", "synced SQLite commits"),
     ("mcp_calls", "calls in turn", "Calls to an MCP server", "the SDK's client"),
     ("commands", "`qplan run`, the CSV job", "`qplan run` on a CSV file", "a Python script"),
-    ("commands", "`qplan validate`, a small plan", "`qplan validate`", "importing lark and click"),
+    ("commands", "`qplan validate`, a small plan", "`qplan validate`", "importing click"),
 ]
 
 

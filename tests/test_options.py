@@ -1,6 +1,7 @@
 """A wrong option is a `TypeError` that names it, before any work, and a type checker sees it too."""
 
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -118,7 +119,5 @@ def test_a_type_checker_sees_wrong_options(tmp_path):
     command = [sys.executable, "-m", "mypy", "--config-file=", "--no-site-packages", "--follow-imports=silent"]
     command += ["--cache-dir", tmp_path / "cache", tmp_path / "snippet.py"]
     report = subprocess.run(command, cwd=Path(qplan.__file__).parents[1], capture_output=True, text=True).stdout
-    found = {
-        int(line.partition("snippet.py:")[2].partition(":")[0]) for line in report.splitlines() if ": error:" in line
-    }
+    found = {int(line) for line in re.findall(r"snippet\.py:(\d+): error:", report)}
     assert found == {number for number, line in enumerate(SNIPPET.splitlines(), 1) if "# wrong" in line}, report

@@ -11,7 +11,8 @@ FORMAT_1 = """{"format":1,"variables":{"receipt":{"id":7},"rate":0.1},"calls":[
  "outcome":"done","result":{"id":7},"is_future":false},
 {"module":"pay","operation":null,"arguments":{"amount":6},"line":2,"is_change":true,"files":[],"call_id":"r:2",
  "outcome":"in doubt","result":null,"is_future":false}],
-"shapes":{"pay":{"type":["object"],"properties":{"id":{"type":["integer"]}},"additionalProperties":false}}}"""
+"shapes":{"pay":{"type":["object"],"properties":{"id":{"type":["integer"]}},"additionalProperties":false}},
+"origins":{"variables":{},"literals":[]},"waiting":{}}"""
 
 
 def payments():
