@@ -70,10 +70,15 @@ def check_store(trial, stored):
     calls = stored.calls if stored else []
     # Once a run has gone back, the earlier calls have their round before their ids, and the later keys have it after.
     known = {f"{trial.run_id}:{call.id.rpartition('~')[2]}" for call in calls if call.state != "open"}
+    # A call in doubt then takes the place of its statement's first try, whichever try it was.
+    has_gone_back = any("~" in call.id for call in calls)
+    unsure = [call for call in calls if "~" not in call.id and call.state not in ("open", "done")]
+    in_doubt = {f"{trial.run_id}:{call.id.rpartition('#')[0]}" for call in unsure}
     receipts = {(record.request.at, record.value) for record in trial.world.ledger if record.has_effect}
     for record in trial.world.ledger:
         if record.request.tool in UNREPEATABLE and record.has_effect:
-            is_known = record.key.partition("~")[0] in known
+            key = record.key.partition("~")[0]
+            is_known = key in known or (has_gone_back and key.rpartition("#")[0] in in_doubt)
             require(is_known, "not stored", f"the store does not know that {record.request} was sent")
     done = {call.id for call in calls if call.state == "done"}
     for event in (event for process in trial.processes for event in process.reported):
