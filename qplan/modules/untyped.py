@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import inspect
 import sys
 from collections.abc import Callable, Mapping
@@ -18,6 +19,8 @@ from .schemas import OddSchema, Schemas, kinds_of, properties, required_names
 #: The arguments that an operation word may fill.
 OP_KEYS = ("op", "operation", "action")
 _ANY_KIND = shapes.DATA & ~shapes.NULL
+#: The names by which a function can get at a variable without naming it.
+_SEE_ALL_LOCALS = frozenset({"locals", "vars", "eval", "exec", "f_locals"})
 _RESULT_FIELDS = ("success", "output", "error")
 
 
@@ -32,8 +35,9 @@ def schema_operations(
     if not callable(function):
         raise TypeError(f"{source!r} is no module: use @action, or give it an id and execute(inputs, ctx)")
     is_tool = declared("id") is None
-    takes_context = not is_tool and _takes_two_arguments(function)
-    run, is_async = _runner(function, is_tool, takes_context)
+    accepts_context = not is_tool and _takes_two_arguments(function)
+    run, is_async = _runner(function, is_tool, accepts_context)
+    takes_context = accepts_context and _may_read_context(function)
     if yields(function):
         is_async = inspect.isasyncgenfunction(function)
         run = listing(run, is_async)
@@ -164,11 +168,11 @@ def _into_params(run: Runner, key: str, is_untyped: bool) -> Runner:
     return call
 
 
-def _runner(function: Any, is_tool: bool, takes_context: bool) -> tuple[Runner, bool]:
+def _runner(function: Any, is_tool: bool, accepts_context: bool) -> tuple[Runner, bool]:
     """The function as an operation's `run`, and whether that is async."""
     is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
     if not is_tool:
-        run = function if takes_context else lambda arguments, ctx: function(arguments)
+        run = function if accepts_context else lambda arguments, ctx: function(arguments)
         return run, is_async
 
     def run_tool(arguments: dict[str, Any], ctx: Any) -> Any:
@@ -178,6 +182,21 @@ def _runner(function: Any, is_tool: bool, takes_context: bool) -> tuple[Runner, 
         return tool_output(await function(arguments))
 
     return (await_tool if is_async else run_tool), is_async
+
+
+def _may_read_context(function: Any) -> bool:
+    """Most `execute(inputs, ctx)` never name `ctx`, and making one is a third of the time of a quick call."""
+    position = 2 if inspect.ismethod(function) else 1
+    function = getattr(function, "__func__", function)
+    if not inspect.isfunction(function) or function.__code__.co_argcount <= position:
+        return True
+    code = function.__code__
+    named = set(code.co_cellvars)
+    for instruction in dis.get_instructions(code):
+        if instruction.opcode in dis.haslocal:
+            # Since Python 3.13, one instruction may name two variables.
+            named.update(instruction.argval if type(instruction.argval) is tuple else [instruction.argval])
+    return code.co_varnames[position] in named or not _SEE_ALL_LOCALS.isdisjoint(code.co_names)
 
 
 def _takes_two_arguments(function: Any) -> bool:
