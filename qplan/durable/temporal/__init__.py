@@ -140,6 +140,11 @@ class TemporalStore:
 
     async def delete(self, run_id: str) -> None:
         """Remove a run that has ended or waits, and free its id. The server does so within a few seconds."""
+        if not await self._remove(run_id):
+            raise _no_such_run(run_id)
+
+    async def _remove(self, run_id: str) -> bool:
+        """False if the server has nothing of this run."""
         async with self._connected() as client:
             run = self._remote(client, run_id)
             info = await _unless_missing(run.info())
@@ -149,8 +154,7 @@ class TemporalStore:
                 )
             # The claim goes last, so that the id is not free while the run is there.
             deleted = [await _delete(client, each) for each in (run.handle.id, claim_id(run.handle.id))]
-            if not any(deleted):
-                raise _no_such_run(run_id)
+            return any(deleted)
 
     async def prune(self, older_than: float) -> list[str]:
         """Remove old runs that completed or stopped, and free the ids of old runs that the server has forgotten."""
@@ -164,7 +168,7 @@ class TemporalStore:
                 if is_old and await _unless_missing(run.info()) is None:  # A listing lags behind.
                     ids.append(run.id)
         for run_id in ids:
-            await self.delete(run_id)
+            await self._remove(run_id)  # The server may have forgotten it since it was listed.
         return ids
 
     async def _workflows(self, kind: str) -> list[temporal.WorkflowExecution]:
