@@ -31,7 +31,7 @@ from ..modules.agent_tools.langchain import agent_tool, keeping_types, value_of,
 from ..modules.agent_tools.tool import refusal
 from ..options import HostOptions
 from ..runtime.blocking import run_blocking
-from .notes import ID_PREFIX, ToolCall, calls_of, new_id
+from .notes import ToolCall, calls_of, is_from_plan, new_id
 from .plans import FIND_DESCRIPTION, FIND_MODULES, RUN_PLAN, Offer, Plans, Selection, Turn
 
 #: The keys of a message's artifact: what the model has asked for, and then the note of the plan that has ended.
@@ -69,7 +69,7 @@ def _find_modules(query: str) -> tuple[str, dict[str, Any]]:
 
 
 class PlanMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Offers the model `run_plan` in place of the agent's tools. `docs/agents.md` describes it.
+    """Offers the model `run_plan` in place of the agent's tools. See `docs/frameworks.md`.
 
     `tools` chooses those that go into plans, and `read_only` those that change nothing. `options` are run options.
     """
@@ -136,7 +136,7 @@ class PlanMiddleware(AgentMiddleware[Any, Any, Any]):
         return [*shown, self._find_modules] if offer.blank.needs_find else shown
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        if not _is_a_plan_s(request.tool_call["id"]):
+        if not is_from_plan(request.tool_call["id"]):
             return handler(request)
         with _Execution(request) as call:
             call.result = handler(call.request)
@@ -145,7 +145,7 @@ class PlanMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        if not _is_a_plan_s(request.tool_call["id"]):
+        if not is_from_plan(request.tool_call["id"]):
             return await handler(request)
         with _Execution(request) as call:
             call.result = await handler(call.request)
@@ -197,10 +197,10 @@ class _History:
         """Remove the messages of the calls that were handed over, and give their results."""
         results: dict[str, Callable[[], Any]] = {}
         for message in [*self._messages.values()]:
-            is_result = isinstance(message, ToolMessage) and _is_a_plan_s(message.tool_call_id)
+            is_result = isinstance(message, ToolMessage) and is_from_plan(message.tool_call_id)
             if isinstance(message, ToolMessage) and is_result:
                 results[message.tool_call_id] = partial(_value_of, message)
-            if is_result or _is_a_plan_s(message.id):
+            if is_result or is_from_plan(message.id):
                 del self._messages[message.id]
                 self.changes.append(RemoveMessage(str(message.id)))
         return results
@@ -259,7 +259,3 @@ def _value_of(message: ToolMessage) -> Any:
     if _FAILURE not in message.response_metadata:
         raise refusal(str(message.name), str(message.text))
     raise ModuleError(str(message.text), **message.response_metadata[_FAILURE])
-
-
-def _is_a_plan_s(identifier: str | None) -> bool:
-    return (identifier or "").startswith(ID_PREFIX)

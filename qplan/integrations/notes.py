@@ -22,6 +22,11 @@ def new_id() -> str:
     return ID_PREFIX + uuid4().hex
 
 
+def is_from_plan(identifier: str | None) -> bool:
+    """Whether `new_id` made this id of a call or a message."""
+    return (identifier or "").startswith(ID_PREFIX)
+
+
 class ToolCall(NamedTuple):
     """A call of one of the agent's tools, by the framework's name for it."""
 

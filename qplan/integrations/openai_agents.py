@@ -64,7 +64,7 @@ def plan_tools(
     hooks: RunHooks[Any] | None = None,
     **options: Unpack[HostOptions],
 ) -> list[Tool]:
-    """The agent's tools, with `run_plan` in place of those that go into plans. `docs/agents.md` describes it.
+    """The agent's tools, with `run_plan` in place of those that go into plans. See `docs/frameworks.md`.
 
     `tools` chooses those, and `read_only` names those that change nothing. `hooks` hears of a plan's calls, as the
     agent's own hooks do. `options` are run options.

@@ -27,17 +27,16 @@ from ..errors import ModuleError
 from ..modules.agent_tools.pydantic_ai import call_tool, of_definition
 from ..modules.agent_tools.tool import refusal
 from ..options import HostOptions
-from .notes import ID_PREFIX, ToolCall, calls_of, new_id
+from .notes import ToolCall, calls_of, is_from_plan, new_id
 from .plans import FIND_DESCRIPTION, FIND_MODULES, ONE_AT_A_TIME, RUN_PLAN, Escape, HandOver, Offer, Plans, Selection
 
-#: The key of the note in the metadata of a plan's answer, and that of the id of the model's own call.
+#: The key of the note in the metadata of a plan's answer.
 _NOTE = "qplan"
-_ASKED_BY = "qplan_call"
 _PAUSED = {"status": "waiting"}
 
 
 class PlanMode(AbstractCapability[Any]):
-    """Offers the model `run_plan` in place of the agent's tools. `docs/agents.md` describes it.
+    """Offers the model `run_plan` in place of the agent's tools. See `docs/frameworks.md`.
 
     `tools` chooses those that go into plans, and `read_only` those that change nothing. `options` are run options.
     """
@@ -111,13 +110,10 @@ class PlanMode(AbstractCapability[Any]):
     async def _run_plan(self, ctx: RunContext[Any], plan: str) -> Any:
         earlier = self._last_note(ctx)
         dispatch = _Dispatch(ctx, self._deferrals)
-        asked_by = ctx.tool_call_id
         if not (earlier and calls_of(earlier)):
             turn = await self._plans.run(self._offer(ctx), earlier, plan, dispatch)
-        elif (asked_by or "").startswith(ID_PREFIX):
-            answer, later = _last_answer(ctx.messages)
-            assert answer
-            asked_by = answer.metadata[_ASKED_BY]
+        elif is_from_plan(ctx.tool_call_id):
+            _, later = _last_answer(ctx.messages)
             returns = [part for part in later if isinstance(part, ToolReturnPart)]
             results = {part.tool_call_id: partial(_value_of, part) for part in returns}
             turn = await self._plans.resume(earlier, results, dispatch)
@@ -125,7 +121,7 @@ class PlanMode(AbstractCapability[Any]):
             return ONE_AT_A_TIME
         self._note = turn.note
         content = turn.answer.to_dict() if turn.answer else _PAUSED
-        return ToolReturn(content, content=dispatch.content or None, metadata={_NOTE: turn.note, _ASKED_BY: asked_by})
+        return ToolReturn(content, content=dispatch.content or None, metadata={_NOTE: turn.note})
 
 
 class _Dispatch:
@@ -239,4 +235,4 @@ def _as_the_model_saw_them(messages: list[ModelMessage]) -> list[ModelMessage]:
 
 
 def _is_a_plan_s(part: Any) -> bool:
-    return (getattr(part, "tool_call_id", None) or "").startswith(ID_PREFIX)
+    return is_from_plan(getattr(part, "tool_call_id", None))
