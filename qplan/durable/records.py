@@ -89,7 +89,7 @@ class CallInfo(NamedTuple):
     call: str
     #: The start of the arguments as JSON text.
     arguments: str
-    #: "done", "failed", "started", "cancelled", "answered", "open" or "undone".
+    #: "done", "failed", "started", "cancelled", "answered", "open", "undone" or "half undone".
     state: str
     started: float
     ended: float | None

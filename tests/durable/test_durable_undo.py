@@ -94,6 +94,14 @@ async def test_a_resume_waits_on_what_is_in_doubt(store, script, doubted, before
     assert agency.story == after
 
 
+async def test_a_call_that_was_half_undone_keeps_its_first_result_on_record(store):
+    plan = FLIGHT.replace("cancel ref=", 'mail text="sorry"; cancel ref=') + PAY
+    agency = await failed_run(store, plan, {"pay": "busy", "cancel flight1": "busy"})
+    await store.resume("r", registry=agency.registry, retry=True)
+    bookings = [(call.state, call.result) for call in (await store.show("r")).calls if call.call == "book"]
+    assert bookings == [("half undone", "flight1"), ("done", "flight2")]
+
+
 async def test_what_is_made_again_is_reviewed_again(store):
     agency = await failed_run(store, FLIGHT + PAY, {"pay": "busy"}, review=lambda changes: True)
     with pytest.raises(PlanWaiting) as waiting:

@@ -73,7 +73,7 @@ class Rewinding:
         for entry in self._left(Outcome.IN_DOUBT):
             if entry.state == "done" and _is_change(entry):
                 entry.state = "started"
-                entry.ended = None
+                entry.facts["half_undone"] = True
                 self._journal.stage(entry)
 
     def go_back(self) -> None:
@@ -185,9 +185,16 @@ class KeptCalls:
             facts.update(signature=mark, key=None)  # If a person asks for it again, it is another request.
         if "error" in facts:
             facts["error"] = facts["error"] | {"causes": [call.id]}
-        earlier.kind = _EARLIER
+        copy = Entry(call.id, "call", earlier.state, earlier.started, facts, earlier.ended, earlier.value)
+        if facts.pop("half_undone", False) and earlier.state == "started":
+            # If the call is made again, this is the only record of its first result.
+            earlier.state = "half undone"
+            copy.ended = None
+            copy.value = None
+        else:
+            earlier.kind = _EARLIER
         self._journal.put(earlier)
-        self._calls.add(Entry(call.id, "call", earlier.state, earlier.started, facts, earlier.ended, earlier.value))
+        self._calls.add(copy)
 
 
 def _statement_of(call_id: str) -> str:
