@@ -38,7 +38,7 @@ class Approvals:
         self.kept_failures: dict[str, PlanFailed] = {}
 
     def take(self, call_id: str, key: str) -> bool:
-        """Whether the call is approved. A resume may come to the same call again."""
+        """Whether the call is approved. A resume, or the retry of an idempotent change, may come to it again."""
         if self.used.get(call_id) != key:
             if self.unused[key] <= 0:
                 return False
@@ -47,7 +47,7 @@ class Approvals:
         return True
 
     def give_back(self, call_id: str) -> None:
-        """The call is about to be tried again, under another id."""
+        """The call has changed nothing, and is about to be tried again under another id."""
         if key := self.used.pop(call_id, None):
             self.unused[key] += 1
 

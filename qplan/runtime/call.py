@@ -28,6 +28,8 @@ class Call:
     site: Site
     scope: Scope
     delivery: Delivery
+    #: If a retry is making an idempotent change again: the id of the call that made it first.
+    first_id: str | None = None
 
     @property
     def line(self) -> int:

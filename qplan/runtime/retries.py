@@ -71,11 +71,11 @@ def claim(tries: TryLog, scope: Scope, call: Call) -> TriedChange | None:
         key = _key_of(scope, call.site, operation, call.arguments)
         change = tries.take_earlier(key)
         if change is None:
-            change = TriedChange(key, operation, call.line, call.ctx.call_id)
+            change = TriedChange(key, operation, call.line, call.id)
         elif scope.run.clock.repeats_as_stored(scope, call.id):
             change.outcome = Outcome.NOT_DONE
             change.future = None
-            change.call_id = call.ctx.call_id
+            change.call_id = call.id
         tries.note_asked(change)
         if scope.undo:
             change.call_ids += (call.id,)
@@ -95,7 +95,7 @@ def claim_new(
     """`claim`, where no earlier try has made a change and the run has no layers, and so no `undo`."""
     change = None
     if operation.is_change:
-        call_id = ctx.call_id if ctx and operation.traits.idempotent else None
+        call_id = scope.id_of(site.key, scope.counts[site.key]) if ctx and operation.traits.idempotent else None
         change = TriedChange(_key_of(scope, site, operation, arguments), operation, site.place.line, call_id)
         tries.note_asked(change)
     _note_call(scope, operation, change)
@@ -119,7 +119,7 @@ async def make(tries: TryLog, change: TriedChange, call: Call, proceed: Proceed)
         return change.value
     if not (change.is_wanted_again or may_repeat(change.operation, change.outcome)):
         raise PlanFailed(f"{change} was not made again, as it may have had its effect")
-    call.ctx.call_id = change.call_id if change.operation.traits.idempotent else call.ctx.call_id
+    _keep_idempotency_key(change, call)
     # An idempotent change that fails now may still have had its effect before, and so keeps its id.
     before = change.outcome if change.operation.traits.idempotent else Outcome.NOT_DONE
     change.is_wanted_again = False
@@ -145,13 +145,19 @@ def make_later(change: TriedChange, call: Call, proceed: Proceed) -> Awaitable[A
             return await future.value()
         return await proceed(call)
 
+    _keep_idempotency_key(change, call)
     if change.operation.traits.idempotent:
-        call.ctx.call_id = change.call_id
         if earlier is not None:
             change.outcome = Outcome.IN_DOUBT  # It keeps its id, even if it fails this time.
     elif earlier is not None:
         return after(earlier)
     return proceed(call)
+
+
+def _keep_idempotency_key(change: TriedChange, call: Call) -> None:
+    if change.operation.traits.idempotent and change.call_id not in (None, call.id):
+        call.first_id = change.call_id
+        call.ctx.call_id = call.scope.run.idempotency_key(change.call_id)
 
 
 async def _outcome_of_future(future: Future) -> Outcome:

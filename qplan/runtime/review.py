@@ -25,7 +25,7 @@ from .callers_review import CallersReview, callers_review
 from .context import ExecutionContext
 from .futures import futures_in
 from .look_ahead import MOST_CHANGES, EndOfView, LookAhead
-from .outcomes import Delivery, Outcome, may_repeat
+from .outcomes import Delivery, Outcome
 from .retries import signature_of
 from .state import RunState
 from .stopwatch import Stopwatch
@@ -80,9 +80,11 @@ class Review:
         #: The work of the look-aheads from each place that their finds have not paid for.
         self._work_done: Counter[str] = Counter()
         self._refusal: PlanFailed | None = None
-        #: An approval passes to the next try once its call is in both: it may be repeated, and its try has failed.
-        self._repeatable: set[str] = set()
+        #: An approval passes to the next try once its call is in both: it changed nothing, and its try has failed.
+        self._without_effect: set[str] = set()
         self._retried: set[str] = set()
+        #: The idempotent calls that a later try has made again. Their approvals stay with their idempotency keys.
+        self._continued: set[str] = set()
 
     def needs_approval(self, call: Call) -> bool:
         if call.operation.is_change:
@@ -123,9 +125,9 @@ class Review:
         tries = next((scope.tries for scope in call.scope.lineage() if scope.tries), None)
         if tries is None:
             return await self._noted(call, proceed, None)
+        if call.first_id:
+            self._continued.add(call.first_id)
         tries.before_next_try(partial(self._note_for_next_try, self._retried, call.id))
-        if call.scope.undo:  # What was undone is made anew, even if it is idempotent, and so needs a new approval.
-            call.scope.undo.watch(call.id, lambda _: self._repeatable.discard(call.id))
         outcome = Outcome.DONE
         try:
             return await self._noted(call, proceed, None)
@@ -133,12 +135,12 @@ class Review:
             outcome = call.delivery.outcome(error)
             raise
         finally:
-            if may_repeat(call.operation, outcome):
-                self._note_for_next_try(self._repeatable, call.id)
+            if outcome is Outcome.NOT_DONE or not call.operation.is_change:
+                self._note_for_next_try(self._without_effect, call.id)
 
     def _note_for_next_try(self, calls: set[str], call_id: str) -> None:
         calls.add(call_id)
-        if call_id in self._repeatable and call_id in self._retried:
+        if call_id in self._without_effect and call_id in self._retried and call_id not in self._continued:
             self._approvals.give_back(call_id)
 
     async def _read_in_turn(self, call: Call, proceed: Proceed) -> Any:
@@ -174,12 +176,13 @@ class Review:
         if not self.needs_approval(call):
             return False
         key = _approval_key(call)
-        if self._refusal is None and self._approvals.take(call.id, key):
+        holder = call.first_id or call.id
+        if self._refusal is None and self._approvals.take(holder, key):
             return True
         self._waiting[call.id] = call
         try:
             async with self._one_question:
-                while self._refusal is None and not self._approvals.take(call.id, key):
+                while self._refusal is None and not self._approvals.take(holder, key):
                     with self.stopwatch.stopped():
                         await self._ask(self._approvals.open_question(key) or await self._question(call))
         finally:
@@ -236,6 +239,8 @@ class Review:
             if not is_waiting and (call.id in self._approvals.used or call.id in self._transcript.ended):
                 continue
             key = _approval_key(call)
+            if call.first_id and self._approvals.used.get(call.first_id) == key:
+                continue
             if not is_waiting and answered and answered[signature_of(call)] > 0:
                 answered[signature_of(call)] -= 1
             elif covered[key] < self._approvals.unused[key]:

@@ -19,7 +19,7 @@ class TriedChange:
         self.key = key
         self.operation = operation
         self.line = line
-        #: The id that an idempotent change keeps through its tries.
+        #: The id of the call that made it first. An idempotent change keeps its key through its tries.
         self.call_id = call_id
         self.outcome = Outcome.NOT_DONE
         self.value: Any = None

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from support.desk import Desk
 
-from qplan import Change, Limits, PermissionDenied, PlanFailed, Source
+from qplan import Change, Limits, PermissionDenied, PlanFailed, RunStore, Source
 from qplan.runtime import review
 
 #: A plan, and its questions. The calls of a question are joined by commas.
@@ -111,6 +111,22 @@ async def test_an_approval_covers_one_call_with_its_retries(plan, questions, mad
     desk = Desk(busy=[2])
     await desk.run(plan)
     assert ([",".join(question) for question in desk.questions], ",".join(desk.made)) == (questions, made)
+
+
+@pytest.mark.parametrize("is_durable", [False, True])
+async def test_the_approval_of_an_idempotent_change_stays_with_its_turn_of_the_loop(is_durable, tmp_path):
+    """The second try comes to the other item first. Its `put` looks the same, but has an effect of its own."""
+    desk = Desk(busy=[1])
+    plan = """
+        set tries = 0
+        step id="s" onError="retry=1" {
+            set tries += 1
+            each n in (tries == 1 ? [1, 2] : [2, 1]) { look n=n; put n=0; pay n=n }
+        }
+    """
+    await desk.run(plan, **{"store": RunStore(tmp_path / "runs.db")} if is_durable else {})
+    assert desk.made == ["put 0", "pay 1", "put 0", "pay 2", "put 0", "pay 1"]
+    assert desk.questions == [["put 0", "pay 1"], ["put 0", "pay 2"]]
 
 
 @pytest.mark.parametrize("answer", [False, None, 1, "yes"])
