@@ -26,19 +26,29 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.graph import add_messages
 from langgraph.types import Command
 
-from ..errors import ModuleError, may_have_acted
+from ..errors import ModuleError
 from ..modules.agent_tools.langchain import agent_tool, keeping_types, value_of, with_methods
 from ..modules.agent_tools.tool import refusal
 from ..options import HostOptions
 from ..runtime.blocking import run_blocking
+from .failures import FAILURE, described, failure_from
 from .notes import ToolCall, calls_of, is_from_plan, new_id
-from .plans import FIND_DESCRIPTION, FIND_MODULES, RUN_PLAN, Offer, Plans, Selection, Turn
+from .plans import (
+    FIND_DESCRIPTION,
+    FIND_MODULES,
+    RUN_PLAN,
+    Offer,
+    Plans,
+    Results,
+    Selection,
+    Turn,
+    note_paused_changes,
+    paused_changes,
+)
 
 #: The keys of a message's artifact: what the model has asked for, and then the note of the plan that has ended.
 _ASKED = "qplan_asked"
 _NOTE = "qplan"
-#: In the metadata of an error that came from the tool itself: what `ModuleError` is to say besides the message.
-_FAILURE = "qplan_failure"
 _WAITING = '{"status":"waiting"}'
 
 
@@ -104,9 +114,9 @@ class PlanMiddleware(AgentMiddleware[Any, Any, Any]):
         tools = [each for each in request.tools if isinstance(each, BaseTool) and not each.return_direct]
         offer = self._plans.offer([each for each in tools if self._plans.takes(each.name)])
         history = _History(request.state["messages"])
-        was_paused = request.state.get("qplan_paused")
+        was_paused = _paused_plan(request.state)
         paused = None
-        if isinstance(was_paused, dict):
+        if was_paused:
             dispatch = _refuse if history.has_moved_on(was_paused["message"]) else None
             turn = await self._plans.resume(was_paused["note"], history.take_results(), dispatch)
             paused = history.enter(turn, was_paused["message"])
@@ -176,14 +186,29 @@ class _Execution:
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
-        is_tool_s = self._has_reached_tool and isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
-        if is_tool_s:
-            text = str(error) or type(error).__name__
-            self.result = ToolMessage(text, tool_call_id=self._call["id"], name=self._call["name"], status="error")
-        if self._has_reached_tool and isinstance(self.result, ToolMessage) and self.result.status == "error":
-            details = vars(error) if isinstance(error, ModuleError) else {}
-            self.result.response_metadata[_FAILURE] = {**details, "in_doubt": bool(error and may_have_acted(error))}
-        return is_tool_s
+        name = self._call["name"]
+        if isinstance(error, GraphBubbleUp):
+            return False
+        if self._has_reached_tool and isinstance(error, Exception):
+            text, details = described(error, name)
+            self.result = ToolMessage(text, tool_call_id=self._call["id"], name=name, status="error")
+            self.result.response_metadata[FAILURE] = details
+            return True
+        if error and (paused := _paused_plan(self.request.state)):
+            note_paused_changes(error, paused["note"], {})
+        elif self._has_reached_tool and isinstance(self.result, ToolMessage) and self.result.status == "error":
+            _, self.result.response_metadata[FAILURE] = described(ModuleError(self.result.text), name)
+        return False
+
+
+def changes_so_far(state: Mapping[str, Any]) -> list[str]:
+    """The changes of the plan that a thread is in the middle of. `state` is `agent.get_state(config).values`."""
+    paused = _paused_plan(state)
+    return paused_changes(paused["note"], _History(state["messages"]).take_results()) if paused else []
+
+
+def _paused_plan(state: Mapping[str, Any]) -> dict[str, Any] | None:
+    return state.get("qplan_paused")
 
 
 class _History:
@@ -193,7 +218,7 @@ class _History:
         self._messages = {message.id: message for message in messages}
         self.changes: list[Any] = []
 
-    def take_results(self) -> dict[str, Callable[[], Any]]:
+    def take_results(self) -> Results:
         """Remove the messages of the calls that were handed over, and give their results."""
         results: dict[str, Callable[[], Any]] = {}
         for message in [*self._messages.values()]:
@@ -256,6 +281,6 @@ async def _refuse(call: ToolCall) -> Any:
 def _value_of(message: ToolMessage) -> Any:
     if message.status != "error":
         return value_of(message)
-    if _FAILURE not in message.response_metadata:
+    if FAILURE not in message.response_metadata:
         raise refusal(str(message.name), str(message.text))
-    raise ModuleError(str(message.text), **message.response_metadata[_FAILURE])
+    raise failure_from(str(message.text), message.response_metadata[FAILURE])

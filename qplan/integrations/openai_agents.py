@@ -19,11 +19,14 @@ from typing import Any, Unpack
 from agents import (
     Agent,
     AgentHooks,
+    AgentsException,
     FunctionTool,
     RunConfig,
     RunHooks,
+    RunItem,
     Runner,
     Tool,
+    ToolApprovalItem,
     function_tool,
 )
 from agents.tool_context import ToolContext
@@ -41,7 +44,17 @@ from ..modules.agent_tools.openai_agents import (
 )
 from ..options import HostOptions
 from .notes import ID_PREFIX, ToolCall, calls_of, new_id
-from .plans import FIND_DESCRIPTION, FIND_MODULES, ONE_AT_A_TIME, RUN_PLAN, Escape, HandOver, Plans, Selection
+from .plans import (
+    FIND_DESCRIPTION,
+    FIND_MODULES,
+    RUN_PLAN,
+    Escape,
+    HandOver,
+    Plans,
+    Results,
+    Selection,
+    note_paused_changes,
+)
 
 #: The context of the `run_plan` call that is going on.
 _caller: ContextVar[ToolContext[Any]] = ContextVar("caller")
@@ -49,6 +62,8 @@ _caller: ContextVar[ToolContext[Any]] = ContextVar("caller")
 _ANSWER = re.compile(rf'\{{"id":"({ID_PREFIX}\w+)",')
 #: A plan's own limit on calls ends it first.
 _MOST_TURNS = 10**9
+#: The SDK's time to approve the calls of a nested agent grows with the cube of their number: 40 take a minute.
+_MOST_ASKED_AT_ONCE = 5
 
 
 class _Arguments(BaseModel):
@@ -106,9 +121,29 @@ def _run_plan(model: _PlanModel) -> FunctionTool:
 
 def _only_for_bad_arguments(context: Any, error: Exception) -> str:
     """Any other error, such as a guardrail's tripwire, ends the agent's run, as it would with no plan."""
-    if "Invalid JSON input for tool " + RUN_PLAN not in str(error):
-        raise error
-    return f'{RUN_PLAN} takes one argument: {{"plan": "the text of a plan"}}'
+    if "Invalid JSON input for tool " + RUN_PLAN in str(error):
+        return f'{RUN_PLAN} takes one argument: {{"plan": "the text of a plan"}}'
+    if isinstance(error, AgentsException) and error.run_data and error.run_data.last_agent.name == RUN_PLAN:
+        note, results = _paused_in([item.to_input_item() for item in error.run_data.new_items if _is_input(item)])
+        if note and calls_of(note):
+            note_paused_changes(error, note, results)
+    raise error
+
+
+def _is_input(item: RunItem) -> bool:
+    return not isinstance(item, ToolApprovalItem)
+
+
+def _paused_in(items: list[Any]) -> tuple[dict[str, Any] | None, Results]:
+    """The last note among the items of the plan's own agent, and the results of its calls so far."""
+    said = [item for item in items if item.get("role") == "assistant"]
+    if not said:
+        return None, {}
+    note = json.loads(said[-1]["content"][0]["text"])
+    outputs = {item["call_id"]: item["output"] for item in items if item.get("type") == "function_call_output"}
+    return note, {
+        each.id: partial(value_of, each.name, outputs[each.id]) for each in calls_of(note) if each.id in outputs
+    }
 
 
 def _for_tools_alone(config: RunConfig | None) -> RunConfig:
@@ -158,24 +193,26 @@ class _PlanModel(Scripted):
             return await self._make_pass(context, items)
 
     async def _make_pass(self, context: ToolContext[Any], items: list[Any]) -> Sequence[Any]:
-        said = [item for item in items if item.get("role") == "assistant"]
-        if said:
-            note = json.loads(said[-1]["content"][0]["text"])
-            outputs = {item["call_id"]: item["output"] for item in items if item.get("type") == "function_call_output"}
-            calls = [call for call in calls_of(note) if call.id in outputs]
-            results = {call.id: partial(value_of, call.name, outputs[call.id]) for call in calls}
-            turn = await self.plans.resume(note, results, self._dispatch)
-        elif (earlier := self.last_note(context)) and calls_of(earlier):
-            return [_message(json.dumps(ONE_AT_A_TIME))]
+        note, results = _paused_in(items)
+        if note is None:
+            turn = await self.plans.run(self.offer, self.last_note(context), items[0]["content"], self._dispatch)
+        elif calls := self._next_calls(note, results):
+            return calls
         else:
-            turn = await self.plans.run(self.offer, earlier, items[0]["content"], self._dispatch)
+            turn = await self.plans.resume(note, results, self._dispatch)
+        if turn.note is None:
+            assert turn.answer
+            return [_message(turn.answer.to_json())]
         if id(context.usage) not in self._notes:
             weakref.finalize(context.usage, self._notes.pop, id(context.usage), None)
         self._notes[id(context.usage)] = turn.note
         if turn.answer is None:
-            made = [function_call(self.tools[call.name], call.id, call.arguments) for call in calls_of(turn.note)]
-            return [_message(json.dumps(turn.note)), *made]
+            return [_message(json.dumps(turn.note)), *self._next_calls(turn.note, {})]
         return [_message(f'{{"id":"{turn.note["id"]}",{turn.answer.to_json()[1:]}')]
+
+    def _next_calls(self, note: Mapping[str, Any], results: Results) -> list[Any]:
+        calls = [call for call in calls_of(note) if call.id not in results][:_MOST_ASKED_AT_ONCE]
+        return [function_call(self.tools[call.name], call.id, call.arguments) for call in calls]
 
     async def _dispatch(self, call: ToolCall) -> Any:
         tool = self.tools[call.name]
@@ -188,7 +225,7 @@ class _PlanModel(Scripted):
             result = await Runner.run(agent, "", context=context.context, run_config=context.run_config)
         except Exception as error:
             # The tool's own errors are its output, unless it was set to end the run with them.
-            raise Escape from error
+            raise Escape(in_doubt=True) from error
         if result.interruptions:
             raise HandOver
         return value_of(call.name, result.final_output)

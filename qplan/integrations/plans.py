@@ -16,16 +16,15 @@ from typing import Any, Generic, NamedTuple, TypeVar, Unpack
 
 from ..agent.answer import Answer
 from ..agent.tool import PlanTool, ToolLayer
-from ..compile.program import Location
 from ..durable.failures import final
-from ..durable.memory import MemoryRun
+from ..errors import QPlanError
 from ..launch import Launch
 from ..modules.agent_tools.tool import AgentTool
 from ..modules.registry import ModuleRegistry
 from ..options import HostOptions, check_options
 from ..runtime.context import ExecutionContext
-from ..runtime.failures import in_doubt, of_call
-from ..values.plain import plain_copy
+from .failures import changes_of, note_changes, outcome_of
+from .journals import PausingRun
 from .notes import Note, Notes, ToolCall, calls_of, new_id
 
 logger = logging.getLogger("qplan.integrations")
@@ -33,13 +32,13 @@ logger = logging.getLogger("qplan.integrations")
 RUN_PLAN = "run_plan"
 FIND_MODULES = "find_modules"
 FIND_DESCRIPTION = "Find the modules for a job, with their arguments and results. `query` is a few words."
-#: The answer to a plan that comes in the same turn as one that has paused.
-ONE_AT_A_TIME = {"status": "invalid", "error": {"message": "the plan before this one is waiting: send this one again"}}
 
 #: Some of an agent's tools: their names, or a function that is given a name.
 Selection = Collection[str] | Callable[[str], bool]
 #: Makes a call through the framework. It may raise `HandOver` or `Escape`.
 Dispatch = Callable[[ToolCall], Awaitable[Any]]
+#: For the id of each call that was handed over, a function that gives its value or raises.
+Results = Mapping[str, Callable[[], Any]]
 T = TypeVar("T")
 
 #: How many different sets of tools keep their registry.
@@ -53,6 +52,10 @@ class HandOver(Exception):
 class Escape(Exception):
     """The framework is ending its run, with the error that is the `__cause__`. No policy of the plan may see that."""
 
+    def __init__(self, *, in_doubt: bool) -> None:
+        #: Whether the call may have been made all the same.
+        self.in_doubt = in_doubt
+
 
 class Offer(NamedTuple):
     """The tools that go into plans, by name, and a `PlanTool` over them that is only ever copied."""
@@ -64,7 +67,8 @@ class Offer(NamedTuple):
 class Turn(NamedTuple):
     """How far a plan has come. It has ended with an `answer`, or is paused and has none."""
 
-    note: Note
+    #: None if the plan was sent back, and the conversation is as it was.
+    note: Note | None
     answer: Answer | None
 
 
@@ -72,7 +76,7 @@ class Turn(NamedTuple):
 class _Pass:
     """One pass through a plan, from its start to its end or its next pause."""
 
-    run: MemoryRun
+    run: PausingRun
     dispatch: Dispatch | None
     handed_over: dict[str, ToolCall] = field(default_factory=dict)
     escaped: BaseException | None = None
@@ -106,7 +110,9 @@ async def _execute(name: str, arguments: dict[str, Any], ctx: ExecutionContext) 
             pass
         except Escape as escape:
             current.escaped = current.escaped or escape.__cause__
-            raise final("the agent's run is ending", "aborted") from None
+            failure = final("the agent's run is ending", "aborted")
+            failure.in_doubt = escape.in_doubt
+            raise failure from None
     current.handed_over[call.id] = call
     current.run.hand_over(call.id)
 
@@ -171,19 +177,17 @@ class Plans(Generic[T]):
 
     async def run(self, offer: Offer, earlier: Mapping[str, Any] | None, plan: str, dispatch: Dispatch | None) -> Turn:
         """Run a new plan after the one that left the note `earlier`. With no `dispatch`, every call is handed over."""
-        return await self._make_pass(offer, earlier, plan, _Pass(MemoryRun(), dispatch))
+        if earlier and calls_of(earlier):
+            error = QPlanError("the plan before this one is waiting: send this one again")
+            return Turn(None, Answer("invalid", error=error))
+        return await self._make_pass(offer, earlier, plan, _Pass(PausingRun(), dispatch))
 
-    async def resume(
-        self, note: Mapping[str, Any], results: Mapping[str, Callable[[], Any]], dispatch: Dispatch | None
-    ) -> Turn:
-        """Go on with a paused plan. `results` has a function for each call's id, which gives its value or raises."""
+    async def resume(self, note: Mapping[str, Any], results: Results, dispatch: Dispatch | None) -> Turn:
+        """Go on with a paused plan."""
         paused = note["paused"]
         # The agent's tools may have changed meanwhile, and the plan must still get past the calls that it has made.
-        tools = (AgentTool(**saved) for saved in paused["tools"])
-        offer = self._offer(paused["tools"], tools)
-        run = MemoryRun(paused["journal"])
-        run.give({call.id: _outcome(call, results.get(call.id)) for call in calls_of(note)})
-        return await self._make_pass(offer, note, paused["plan"], _Pass(run, dispatch))
+        offer = self._offer(paused["tools"], _tools_of(note))
+        return await self._make_pass(offer, note, paused["plan"], _Pass(_run_at(note, results), dispatch))
 
     async def _make_pass(self, offer: Offer, earlier: Mapping[str, Any] | None, plan: str, current: _Pass) -> Turn:
         before = self._notes.tool_at(earlier, offer.blank)
@@ -191,17 +195,20 @@ class Plans(Generic[T]):
         token = _current.set(current)
         try:
             answer = await tool.run(plan)
+            if current.escaped:
+                raise current.escaped
+        except BaseException as error:
+            note_changes(error, current.run, _changing(offer.tools.values()))
+            raise
         finally:
             _current.reset(token)
-        if current.escaped:
-            raise current.escaped
         if answer.status != "waiting":
             return Turn(self._notes.of_ended(tool, earlier), answer)
         named = answer.effects.modules if answer.effects else ()
         paused = {
             "plan": plan,
             "tools": [_saved(each) for each in offer.tools.values() if each.id in named],
-            "journal": current.run.save(),
+            "journal": current.run.save_parts(),
             "calls": [[*current.handed_over[call_id]] for call_id in current.run.handed_over],
         }
         return Turn(self._notes.of_paused(before, earlier, paused), None)
@@ -211,16 +218,29 @@ def _saved(tool: AgentTool) -> dict[str, Any]:
     return {each.name: getattr(tool, each.name) for each in fields(tool) if each.name != "execute"}
 
 
-def _outcome(call: ToolCall, result: Callable[[], Any] | None) -> Any:
-    """The value of a call that was handed over, or its error."""
-    if result is None:
-        return in_doubt(final(f"the conversation went on without a result of {call.name}", "unknown-outcome"))
-    place = Location(0, ())
-    try:
-        value = result()
-    except Exception as error:
-        return of_call(error, call.name, place)
-    try:
-        return plain_copy(value, "the result")
-    except Exception as error:
-        return in_doubt(of_call(error, call.name, place))
+def _tools_of(note: Mapping[str, Any]) -> Iterable[AgentTool]:
+    return (AgentTool(**saved) for saved in note["paused"]["tools"])
+
+
+def _changing(tools: Iterable[AgentTool]) -> set[str]:
+    return {tool.id for tool in tools if not tool.read_only}
+
+
+def _outcomes(note: Mapping[str, Any], results: Results) -> dict[str, Any]:
+    return {call.id: outcome_of(call, results.get(call.id)) for call in calls_of(note)}
+
+
+def _run_at(note: Mapping[str, Any], results: Results) -> PausingRun:
+    run = PausingRun(note["paused"]["journal"])
+    run.give(_outcomes(note, results))
+    return run
+
+
+def paused_changes(note: Mapping[str, Any], results: Results) -> list[str]:
+    """The changes that a paused plan has made. One that was handed over and has no result is in doubt."""
+    return changes_of(_run_at(note, results), _changing(_tools_of(note)))
+
+
+def note_paused_changes(error: BaseException, note: Mapping[str, Any], results: Results) -> None:
+    """Add `paused_changes` to an error that ends the agent's run."""
+    note_changes(error, _run_at(note, results), _changing(_tools_of(note)))

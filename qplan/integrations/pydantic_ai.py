@@ -11,8 +11,20 @@ from functools import partial
 from typing import Any, Self, Unpack
 
 from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
-from pydantic_ai.capabilities import AbstractCapability, WrapModelRequestHandler
-from pydantic_ai.exceptions import AgentRunError, ApprovalRequired, CallDeferred, UserError
+from pydantic_ai.capabilities import AbstractCapability, WrapModelRequestHandler, WrapRunHandler, WrapToolExecuteHandler
+from pydantic_ai.exceptions import (
+    AgentRunError,
+    ApprovalRequired,
+    CallDeferred,
+    ModelRetry,
+    RunCancelled,
+    SkipToolExecution,
+    ToolFailedError,
+    ToolRetryError,
+    UnexpectedModelBehavior,
+    UsageLimitExceeded,
+    UserError,
+)
 from pydantic_ai.messages import (
     ModelMessage,
     ModelResponse,
@@ -24,15 +36,29 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import ModelRequestContext
 
 from ..errors import ModuleError
-from ..modules.agent_tools.pydantic_ai import call_tool, of_definition
+from ..modules.agent_tools.pydantic_ai import call_tool, of_definition, tool_error
 from ..modules.agent_tools.tool import refusal
 from ..options import HostOptions
+from .failures import FAILURE, described, failure_from
 from .notes import ToolCall, calls_of, is_from_plan, new_id
-from .plans import FIND_DESCRIPTION, FIND_MODULES, ONE_AT_A_TIME, RUN_PLAN, Escape, HandOver, Offer, Plans, Selection
+from .plans import (
+    FIND_DESCRIPTION,
+    FIND_MODULES,
+    RUN_PLAN,
+    Escape,
+    HandOver,
+    Offer,
+    Plans,
+    Results,
+    Selection,
+    note_paused_changes,
+)
 
 #: The key of the note in the metadata of a plan's answer.
 _NOTE = "qplan"
 _PAUSED = {"status": "waiting"}
+#: The errors that end the agent's run, whichever call they come from.
+_ENDINGS = (AgentRunError, UserError)
 
 
 class PlanMode(AbstractCapability[Any]):
@@ -52,6 +78,10 @@ class PlanMode(AbstractCapability[Any]):
         self._note: Mapping[str, Any] | None = None
         #: What the tools that are handed over have raised, so that none has to be called again to raise it.
         self._deferrals: dict[str, Exception] = {}
+        #: The ids of the calls that a plan is making itself.
+        self._in_flight: set[str] = set()
+        #: Whether a plan is running. If it is cut short, it tells of its changes itself.
+        self._is_in_plan = False
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         own = copy(self)
@@ -100,6 +130,43 @@ class PlanMode(AbstractCapability[Any]):
             raise deferral
         return args
 
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        """The error of a call that was handed over becomes its result, so that it reaches the plan."""
+        if not is_from_plan(call.tool_call_id) or call.tool_name == RUN_PLAN or call.tool_call_id in self._in_flight:
+            return await handler(args)
+        try:
+            return await handler(args)
+        except (ApprovalRequired, CallDeferred, SkipToolExecution):
+            raise
+        except Exception as error:
+            own = _as_the_tool_raised_it(error)
+            if isinstance(own, _ENDINGS):
+                raise
+            assert ctx.tool_manager
+            ctx.tool_manager.failed_tools.discard(call.tool_name)  # It costs none of the agent's retries.
+            text, details = described(own, call.tool_name)
+            part = ToolReturnPart(
+                call.tool_name, text, call.tool_call_id, outcome="failed", metadata={FAILURE: details}
+            )
+            raise ToolFailedError(part) from error
+
+    async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> Any:
+        try:
+            return await handler()
+        except BaseException as error:
+            note = self._last_note(ctx)
+            if note and calls_of(note) and not self._is_in_plan:
+                note_paused_changes(error, note, _results(ctx.messages))
+            raise
+
     async def _find_modules(self, ctx: RunContext[Any], query: str) -> str:
         return self._plans.find(self._offer(ctx), self._last_note(ctx), query)
 
@@ -109,30 +176,29 @@ class PlanMode(AbstractCapability[Any]):
 
     async def _run_plan(self, ctx: RunContext[Any], plan: str) -> Any:
         earlier = self._last_note(ctx)
-        dispatch = _Dispatch(ctx, self._deferrals)
-        if not (earlier and calls_of(earlier)):
-            turn = await self._plans.run(self._offer(ctx), earlier, plan, dispatch)
-        elif is_from_plan(ctx.tool_call_id):
-            _, later = _last_answer(ctx.messages)
-            returns = [part for part in later if isinstance(part, ToolReturnPart)]
-            results = {part.tool_call_id: partial(_value_of, part) for part in returns}
-            turn = await self._plans.resume(earlier, results, dispatch)
+        dispatch = _Dispatch(ctx, self._deferrals, self._in_flight)
+        self._is_in_plan = True
+        if earlier and is_from_plan(ctx.tool_call_id):
+            turn = await self._plans.resume(earlier, _results(ctx.messages), dispatch)
         else:
-            return ONE_AT_A_TIME
-        self._note = turn.note
+            turn = await self._plans.run(self._offer(ctx), earlier, plan, dispatch)
+        self._is_in_plan = False
         content = turn.answer.to_dict() if turn.answer else _PAUSED
+        if turn.note is None:
+            return content
+        self._note = turn.note
         return ToolReturn(content, content=dispatch.content or None, metadata={_NOTE: turn.note})
 
 
 class _Dispatch:
     """Makes a plan's calls with the agent's own `ToolManager`."""
 
-    def __init__(self, ctx: RunContext[Any], deferrals: dict[str, Exception]) -> None:
+    def __init__(self, ctx: RunContext[Any], deferrals: dict[str, Exception], in_flight: set[str]) -> None:
         assert ctx.tool_manager
         self._ctx = ctx
         self._manager = replace(ctx.tool_manager, ctx=ctx)
         self._deferrals = deferrals
-        self._in_flight = 0
+        self._in_flight = in_flight
         self._all_in_turn = self._manager.get_parallel_execution_mode() == "sequential"
         self._turn = asyncio.Lock()
         #: What the tools want the model to see besides their results, such as images.
@@ -140,7 +206,7 @@ class _Dispatch:
 
     async def __call__(self, call: ToolCall) -> Any:
         part = ToolCallPart(call.name, call.arguments, call.id)
-        self._in_flight += 1
+        self._in_flight.add(call.id)
         try:
             async with self._turn if self._all_in_turn or self._manager.is_sequential(part) else nullcontext():
                 self._check_limit()
@@ -148,10 +214,10 @@ class _Dispatch:
         except (ApprovalRequired, CallDeferred) as deferral:
             self._deferrals[call.id] = deferral
             raise HandOver from None
-        except (AgentRunError, UserError) as error:
-            raise Escape from error
+        except _ENDINGS as error:
+            raise Escape(in_doubt=True) from error
         finally:
-            self._in_flight -= 1
+            self._in_flight.discard(call.id)
         if not isinstance(result, ToolReturn):
             return result
         self.content += [result.content] if isinstance(result.content, str) else result.content or ()
@@ -160,8 +226,12 @@ class _Dispatch:
     def _check_limit(self) -> None:
         """The agent counts a call when it has ended, and `run_plan` is one too."""
         limits, usage = self._ctx.usage_limits, self._ctx.usage
-        if limits and limits.tool_calls_limit is not None:
-            limits.check_before_tool_call(replace(usage, tool_calls=usage.tool_calls + self._in_flight + 1))
+        if limits is None or limits.tool_calls_limit is None:
+            return
+        try:
+            limits.check_before_tool_call(replace(usage, tool_calls=usage.tool_calls + len(self._in_flight) + 1))
+        except UsageLimitExceeded as error:
+            raise Escape(in_doubt=False) from error
 
 
 async def _run_plan(ctx: RunContext[Any], plan: str) -> Any:
@@ -188,14 +258,29 @@ def _fits(tool: ToolDefinition, ctx: RunContext[Any]) -> bool:
     return tool.kind != "output" and not is_for_model and ctx.is_tool_available(tool)
 
 
+def _as_the_tool_raised_it(error: BaseException) -> BaseException:
+    """The agent wraps the errors that are meant for its model, and the last of a tool's retries."""
+    is_last_retry = isinstance(error, UnexpectedModelBehavior) and isinstance(error.__cause__, ModelRetry)
+    if is_last_retry or isinstance(error, ToolRetryError | ToolFailedError):
+        error = error.__cause__ or error
+    return tool_error(error) if isinstance(error, ModelRetry | RunCancelled) else error
+
+
+def _results(messages: list[ModelMessage]) -> Results:
+    """The results that have come since the last plan paused."""
+    _, later = _last_answer(messages)
+    return {part.tool_call_id: partial(_value_of, part) for part in later if isinstance(part, ToolReturnPart)}
+
+
 def _value_of(part: ToolReturnPart) -> Any:
     if part.outcome == "success":
         return part.content
     message = part.model_response_str(wrap_if_error=False)
     if part.outcome in ("denied", "skipped"):
         raise refusal(part.tool_name, message)
-    # A timeout is known only by its text here.
-    raise ModuleError(message, in_doubt=part.outcome == "interrupted" or "Timed out after" in message)
+    if isinstance(part.metadata, dict) and FAILURE in part.metadata:
+        raise failure_from(message, part.metadata[FAILURE])
+    raise ModuleError(message, in_doubt=part.outcome == "interrupted")
 
 
 def _is_answer(part: Any) -> bool:

@@ -1,5 +1,7 @@
 """What holds in every framework."""
 
+import asyncio
+import re
 import subprocess
 import sys
 from decimal import Decimal
@@ -144,6 +146,19 @@ def test_a_change_that_had_no_answer_is_not_retried(framework):
 
     held = framework(['step id="s" onError="retry=2" backoff=1 { send }'], [send]).hold()
     assert (made, held.answers[0]["changes"][0]["outcome"]) == ([1], "in doubt")
+
+
+def test_a_cancelled_run_logs_the_changes(framework, caplog):
+    async def pay(n: int) -> None:
+        """Pay."""
+        if n:
+            for task in asyncio.all_tasks():
+                task.cancel()
+            await asyncio.sleep(5)
+
+    with pytest.raises(asyncio.CancelledError):
+        framework(["pay n=0; pay n=1"], [pay]).hold()
+    assert re.findall(r'pay {"n": (.)} \((.*)\)', caplog.text) == [("0", "done"), ("1", "in doubt")]
 
 
 def test_a_wrong_plan_makes_no_call_and_has_no_new_reach(hold, shop):

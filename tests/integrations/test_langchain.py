@@ -9,8 +9,11 @@ from langchain.agents.middleware import (
     wrap_tool_call,
 )
 from langchain.tools import ToolRuntime
+from langgraph.errors import GraphRecursionError
 from langgraph.types import Command, interrupt
 from support.frameworks import LangChain
+
+from qplan.integrations.langchain import changes_so_far
 
 
 def double(n: int) -> int:
@@ -111,3 +114,31 @@ def test_a_history_without_its_state_does_not_start_the_plan_again(pay, paid):
     messages = held.run({"messages": ["Go"]}).values["messages"]
     LangChain(held.script, [pay, double]).run({"messages": messages[:-1]})
     assert paid == [1]
+
+
+def test_an_error_of_other_middleware_around_a_call_lists_the_changes(pay):
+    @wrap_tool_call
+    def guard(request, handler):
+        if request.tool_call["args"] == {"n": 2}:
+            raise PermissionError
+        return handler(request)
+
+    held = LangChain(["each n in range(4) { pay n=n }"], [pay], mode="sync")
+    held.after = [guard]
+    with pytest.raises(PermissionError) as caught:
+        held.hold()
+    assert caught.value.__notes__[0].splitlines()[1:] == [
+        '  line 1: pay {"n": 0} (done)',
+        '  line 1: pay {"n": 1} (done)',
+        '  line 1: pay {"n": 2} (in doubt)',
+    ]
+
+
+def test_the_state_tells_the_changes_after_the_graph_has_ended_the_run(pay, paid):
+    held = LangChain(["each n in range(99) { pay n=n }"], [pay])
+    agent = held.agent()
+    with pytest.raises(GraphRecursionError):
+        agent.invoke({"messages": ["Go"]}, held.config | {"recursion_limit": 106})
+    counted, *listed = changes_so_far(agent.get_state(held.config).values)
+    assert counted == f"line 1: pay (done, {len(paid) - 50} in all)"
+    assert listed == [f'line 1: pay {{"n": {n}}} (done)' for n in paid[-50:]]

@@ -1,10 +1,12 @@
 """What the OpenAI Agents SDK does around a tool call also holds for the calls of a plan."""
 
 import json
+import re
 
 import pytest
 from agents import (
     AgentHooks,
+    AgentsException,
     ModelResponse,
     RunConfig,
     RunContextWrapper,
@@ -14,6 +16,7 @@ from agents import (
     Usage,
     function_tool,
     tool_input_guardrail,
+    tool_output_guardrail,
 )
 from openai.types.responses import ResponseFunctionToolCall
 from support.frameworks import OpenAIAgents
@@ -117,3 +120,39 @@ async def test_the_next_plan_goes_on_from_both_plans_of_one_turn(pausing):
         result = await Runner.run(agent, state)
     assert (talk.answers[-1]["result"], made) == (3, ["first", "second"])
     assert [each["status"] for each in talk.answers].count("invalid") == ("first" in pausing)
+
+
+@pytest.mark.parametrize("needs_approval", [False, True])
+@pytest.mark.parametrize("ending", ["a tripwire", "the tool's error"])
+def test_an_error_that_ends_the_run_lists_the_changes(ending, needs_approval):
+    def pay(n: int) -> None:
+        if n == 2 and ending == "the tool's error":
+            raise ValueError("no")
+
+    @tool_output_guardrail
+    def guard(data):
+        is_last = json.loads(data.context.tool_arguments)["n"] == 2
+        return ToolGuardrailFunctionOutput.raise_exception() if is_last else ToolGuardrailFunctionOutput.allow()
+
+    tool = function_tool(
+        pay, tool_output_guardrails=[guard], failure_error_function=None, needs_approval=needs_approval
+    )
+    with pytest.raises(AgentsException) as caught:
+        OpenAIAgents(["each n in range(4) { pay n=n }"], [tool]).hold()
+    [note] = caught.value.__notes__
+    assert re.findall(r'pay {"n": (\d)} \((.*)\)', note) == [("0", "done"), ("1", "done"), ("2", "in doubt")]
+
+
+def test_many_branches_ask_a_few_at_a_time():
+    plan = "parallel each n in range(7) -> all { double n=n -> d; yield d }\nreturn all"
+    held = OpenAIAgents([plan], [double], [double])
+    agent = held.agent()
+    result = held.run(agent, "Go")
+    waiting = []
+    while result.interruptions:
+        waiting.append(len(result.interruptions))
+        state = result.to_state()
+        for each in result.interruptions:
+            state.approve(each)
+        result = held.run(agent, state)
+    assert (waiting, held.answers[0]["result"]) == ([5, 2], [*range(0, 14, 2)])

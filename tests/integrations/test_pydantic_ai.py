@@ -1,6 +1,7 @@
 """What pydantic-ai does around a tool call also holds for the calls of a plan."""
 
 import asyncio
+import re
 
 import pytest
 from pydantic_ai import (
@@ -15,6 +16,9 @@ from pydantic_ai import (
     UsageLimits,
 )
 from pydantic_ai.capabilities import HandleDeferredToolCalls, Hooks, PrepareTools
+from pydantic_ai.exceptions import RunCancelled, ToolFailed
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
 from support.frameworks import PydanticAI
 
 
@@ -54,9 +58,11 @@ async def test_the_usage_limit_passes_through_every_policy(loop):
         made.append(n)
 
     plan = f'{loop} n in range(9) {{ step id="s" onError="retry=2,continue" {{ pay n=n }} }}'
-    with pytest.raises(UsageLimitExceeded):
+    with pytest.raises(UsageLimitExceeded) as caught:
         await PydanticAI([plan], [pay]).agent().run("Go", usage_limits=UsageLimits(tool_calls_limit=4))
     assert made == [0, 1, 2][: len(made)]
+    if loop == "each":
+        assert caught.value.__notes__[0].splitlines()[1:] == [f'  line 1: pay {{"n": {n}}} (done)' for n in range(3)]
 
 
 async def test_a_request_to_retry_is_the_plan_s_and_costs_the_agent_nothing():
@@ -145,3 +151,69 @@ def test_a_paused_plan_goes_on_though_a_tool_has_gone():
 
     held = PydanticAI(["double n=1 -> a; pay -> b; return a + b"], [double, pay], [pay], decide=decide)
     assert held.hold().answers[0]["result"] == 5
+
+
+@pytest.mark.parametrize("asks", [False, True])
+@pytest.mark.parametrize("error", [ValueError("no"), KeyError("no"), ModelRetry("Timed out after 3"), ToolFailed("no")])
+def test_any_error_of_a_tool_reaches_the_policy_also_after_a_pause(error, asks):
+    tries = []
+
+    def pay() -> int:
+        tries.append(1)
+        if len(tries) < 4:
+            raise error
+        return len(tries)
+
+    held = PydanticAI(['step id="s" onError="retry=5" backoff=1 { pay -> n }\nreturn n'], [pay], [pay] * asks).hold()
+    assert (held.answers[0]["result"], len(held.asked)) == (4, 4 * asks)
+
+
+@pytest.mark.parametrize("asks", [False, True])
+@pytest.mark.parametrize("cause", ["the framework's timeout", "a lost answer", "a cancelled agent"])
+def test_a_change_with_no_answer_is_in_doubt_also_after_a_pause(cause, asks):
+    tries = []
+
+    async def pay() -> None:
+        tries.append(1)
+        if cause == "a cancelled agent":
+            raise RunCancelled("stopped")
+        if cause == "a lost answer":
+            try:
+                raise ConnectionResetError
+            except OSError as error:
+                raise ModelRetry("try later") from error
+        await asyncio.sleep(5)
+
+    tool = Tool(pay, timeout=0.01, requires_approval=asks)
+    held = PydanticAI(['step id="s" onError="retry=2" backoff=1 { pay }'], [tool]).hold()
+    assert (tries, held.answers[0]["changes"][0]["outcome"]) == ([1], "in doubt")
+
+
+@pytest.mark.parametrize("asks", [False, True])
+def test_an_error_that_ends_the_run_lists_the_changes(asks):
+    def pay(n: int, password: str) -> None:
+        if n == 2:
+            raise UsageLimitExceeded("too much")
+
+    plan = 'double n=1\neach n in range(4) { pay n=n password="hunter22" }'
+    with pytest.raises(UsageLimitExceeded) as caught:
+        PydanticAI([plan], [pay, double], [pay] * asks, read_only=["double"]).hold()
+    [note] = caught.value.__notes__
+    assert re.findall(r'line 2: pay {"n": (\d).*\((.*)\)', note) == [("0", "done"), ("1", "done"), ("2", "in doubt")]
+    assert "hunter22" not in note and "double" not in note
+
+
+async def test_a_plan_that_comes_while_one_is_paused_is_sent_back():
+    plans = ["double n=1 -> a; return a", "return 5"]
+
+    def respond(messages, info):
+        shown[:] = [part.content for each in messages for part in each.parts if part.part_kind == "tool-return"]
+        return ModelResponse([TextPart("done")] if shown else [ToolCallPart("run_plan", {"plan": x}) for x in plans])
+
+    shown = []
+    agent = PydanticAI([], [double], [double]).agent()
+    paused = await agent.run("Go", model=FunctionModel(respond))
+    answers = paused.output.build_results(approve_all=True)
+    await agent.run(message_history=paused.all_messages(), deferred_tool_results=answers, model=FunctionModel(respond))
+    assert [(each["status"], each["result"]) for each in shown] == [("completed", 2), ("invalid", None)]
+    assert "send this one again" in shown[1]["error"]["message"]

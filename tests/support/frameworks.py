@@ -5,6 +5,7 @@ another process would.
 """
 
 import asyncio
+import inspect
 import json
 
 import agents
@@ -210,7 +211,8 @@ class LangChain(Conversation):
     def tool(self, function):
         if isinstance(function, StructuredTool):
             return function
-        return StructuredTool.from_function(function, description=function.__doc__ or function.__name__)
+        given = {"coroutine" if inspect.iscoroutinefunction(function) else "func": function}
+        return StructuredTool.from_function(**given, description=function.__doc__ or function.__name__)
 
     def run(self, given):
         agent = self.agent()

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any, cast
 
 from pydantic_ai import FunctionToolset, RunContext, RunUsage, Tool, ToolDefinition, ToolDenied
-from pydantic_ai.exceptions import ApprovalRequired, ModelRetry
+from pydantic_ai.exceptions import ApprovalRequired, ModelRetry, RunCancelled
 from pydantic_ai.messages import ToolCallPart, ToolReturn
 from pydantic_ai.tool_manager import ToolManager
 
-from ...errors import ModuleError
+from ...errors import ModuleError, may_have_acted
 from .tool import AgentTool, refusal, require_approval
 
 
@@ -35,12 +35,20 @@ async def call_tool(manager: ToolManager[Any], call: ToolCallPart, approved: boo
     """What the tool returned. Its errors are raised as they are, and cost none of the agent's retries."""
     try:
         result = await manager.handle_call(call, approved=approved, wrap_validation_errors=False)
-    except ModelRetry as error:
-        # This is also how the framework reports its own timeout, after which the tool may have acted.
-        raise ModuleError(error.message, in_doubt=isinstance(error.__context__, TimeoutError)) from error
+    except (ModelRetry, RunCancelled) as error:
+        raise tool_error(error) from error
     if isinstance(result, ToolDenied):
         raise refusal(call.tool_name, result.message)
     return result
+
+
+def tool_error(error: ModelRetry | RunCancelled) -> ModuleError:
+    """The error of a tool that asks the model to try again, or whose own agent was cancelled."""
+    if isinstance(error, RunCancelled):
+        return ModuleError(str(error), in_doubt=True)
+    # The framework reports its own timeout in this way too, and leaves the `TimeoutError` as the context.
+    cause = error.__cause__ or error.__context__
+    return ModuleError(error.message, in_doubt=cause is not None and may_have_acted(cause))
 
 
 async def _execute(toolset: FunctionToolset[Any], name: str, arguments: dict[str, Any], ctx: Any) -> Any:
