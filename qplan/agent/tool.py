@@ -156,20 +156,22 @@ class PlanTool:
         other._checked = self._checked.copy() if other.registry is self.registry else {}
         return other
 
-    def save(self, *, keep: int | None = None) -> str:
+    def save(self, *, keep: int | None = None, for_plan: str = "") -> str:
         """The conversation's state as JSON text: its variables, the changes not to repeat, and the learnt shapes.
 
-        With `keep`, it holds only as many of the variables as fit in that many characters and items, newest first.
+        With `keep`, it holds only as many of the variables as fit in that many characters and items, newest first,
+        and those that `for_plan` names.
         """
-        values = self._variables.fitting(keep)
-        origins = self._variables.origins(values) or Origins()
-        return state.dumps(state.State(values, self._unfinished, self._hints.learnt, origins, self._waiting))
+        variables = self._variables.fitting(keep)
+        if for_plan:
+            variables = self._variables.among(names_in(for_plan).union(variables))
+        origins = self._variables.origins(variables) or Origins()
+        return state.dumps(state.State(variables, self._unfinished, self._hints.learnt, origins, self._waiting))
 
     def restore(self, saved: str) -> PlanTool:
         """Take up the state that `save` gave, in place of this one's own. Raises `ValueError` if it is no such text."""
         restored = state.loads(saved)
-        self._variables.by_name.clear()
-        self._variables.update(restored.variables, {})
+        self._variables.by_name = restored.variables
         self._variables.sources = dict(restored.origins.variables)
         self._variables.seen = restored.origins.literals
         self._waiting = restored.waiting

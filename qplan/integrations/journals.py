@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from ..durable.memory import MemoryRun
 from ..durable.sqlite.database import Entry
@@ -30,6 +31,16 @@ class PausingRun(MemoryRun):
         self._parts = [*self._parts, self.save()]
         self._keep_unfinished(self._journal.entries.values())
         return self._parts
+
+    def give(self, outcomes: dict[str, Any]) -> None:
+        super().give(outcomes)
+        self._handed_over.clear()
+
+    def only_call_handed_over(self, call_id: str) -> Entry | None:
+        """The entry of this call, if the run waits for it and for nothing else."""
+        waiting = [self._handed_over[name] for name in self.handed_over]
+        is_only = [each.call.id for each in waiting] == [call_id] and not self._journal.fault
+        return waiting[0].entry if is_only else None
 
     @property
     def id(self) -> str:

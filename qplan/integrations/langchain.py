@@ -30,8 +30,8 @@ from ..errors import ModuleError
 from ..modules.agent_tools.langchain import agent_tool, keeping_types, value_of, with_methods
 from ..modules.agent_tools.tool import refusal
 from ..options import HostOptions
-from ..runtime.blocking import run_blocking
 from .failures import FAILURE, described, failure_from
+from .lingering import KeptLoops
 from .notes import ToolCall, calls_of, is_from_plan, new_id
 from .plans import (
     FIND_DESCRIPTION,
@@ -55,6 +55,9 @@ _WAITING = '{"status":"waiting"}'
 class _State(AgentState[Any]):
     #: The note of the paused plan, and the id of the message that is to hold its answer.
     qplan_paused: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr]]
+    #: The plan's `calls`, and the parts of its `journal`, since that was written. A checkpointer stores a changed key
+    #: whole, and the note may hold large values.
+    qplan_progress: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr]]
 
 
 class _Step(NamedTuple):
@@ -64,6 +67,9 @@ class _Step(NamedTuple):
     #: The calls that a plan hands over, if the model is not to be asked.
     calls: AIMessage | None
     update: dict[str, Any]
+
+    def waits_for(self) -> str:
+        return str(self.calls.tool_calls[0]["id"]) if self.calls else ""
 
     def response(self, response: ModelResponse[Any]) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         return ExtendedModelResponse(response, Command(update=self.update)) if self.update else response
@@ -95,11 +101,14 @@ class PlanMiddleware(AgentMiddleware[Any, Any, Any]):
         self._run_plan = as_tool(_run_plan, name=RUN_PLAN)
         self._find_modules = as_tool(_find_modules, name=FIND_MODULES, description=FIND_DESCRIPTION)
         self.tools = [self._run_plan, self._find_modules]
+        self._loops = KeptLoops()
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
-        step = run_blocking(partial(self._step, request))
+        paused = _paused_plan(request.state)
+        waits_for = calls_of(paused["note"])[0].id if paused else ""
+        step = self._loops.run(partial(self._step, request), waits_for, _Step.waits_for)
         return step.response(ModelResponse([step.calls]) if step.calls else handler(step.request))
 
     async def awrap_model_call(
@@ -110,17 +119,15 @@ class PlanMiddleware(AgentMiddleware[Any, Any, Any]):
 
     async def _step(self, request: ModelRequest[Any]) -> _Step:
         """Go on with the paused plan, then with what the model has asked for, until a plan pauses or all is done."""
-        # A tool that returns directly would end the agent's run in the middle of a plan.
-        tools = [each for each in request.tools if isinstance(each, BaseTool) and not each.return_direct]
-        offer = self._plans.offer([each for each in tools if self._plans.takes(each.name)])
         history = _History(request.state["messages"])
         was_paused = _paused_plan(request.state)
         paused = None
         if was_paused:
             dispatch = _refuse if history.has_moved_on(was_paused["message"]) else None
-            turn = await self._plans.resume(was_paused["note"], history.take_results(), dispatch)
+            turn = await self._plans.resume(was_paused["note"], history.take_results(), dispatch, lingers=True)
             paused = history.enter(turn, was_paused["message"])
         while not paused and (asking := history.next_request()):
+            offer = self._offer(request)
             asked = asking.artifact[_ASKED]
             if asking.name == FIND_MODULES:
                 history.answer(asking.id, self._plans.find(offer, history.last_note(), asked), None)
@@ -129,17 +136,23 @@ class PlanMiddleware(AgentMiddleware[Any, Any, Any]):
 
         update: dict[str, Any] = {"messages": history.changes} if history.changes else {}
         if paused or was_paused:
-            update["qplan_paused"] = paused
+            update |= _stored(paused, request.state)
         if paused:
             calls = [{"name": call.name, "args": call.arguments, "id": call.id} for call in calls_of(paused["note"])]
             return _Step(request, AIMessage("", tool_calls=calls, id=new_id()), update)
         return _Step(
-            request.override(messages=history.applied_to(request.messages), tools=self._shown(request, offer)),
+            request.override(messages=history.applied_to(request.messages), tools=self._shown(request)),
             None,
             update,
         )
 
-    def _shown(self, request: ModelRequest[Any], offer: Offer) -> list[BaseTool | dict[str, Any]]:
+    def _offer(self, request: ModelRequest[Any]) -> Offer:
+        # A tool that returns directly would end the agent's run in the middle of a plan.
+        tools = [each for each in request.tools if isinstance(each, BaseTool) and not each.return_direct]
+        return self._plans.offer([each for each in tools if self._plans.takes(each.name)])
+
+    def _shown(self, request: ModelRequest[Any]) -> list[BaseTool | dict[str, Any]]:
+        offer = self._offer(request)
         folded = {*offer.tools, RUN_PLAN, FIND_MODULES}
         shown = [each for each in request.tools if not (isinstance(each, BaseTool) and each.name in folded)]
         shown.append(self._run_plan.model_copy(update={"description": offer.blank.description}))
@@ -208,7 +221,27 @@ def changes_so_far(state: Mapping[str, Any]) -> list[str]:
 
 
 def _paused_plan(state: Mapping[str, Any]) -> dict[str, Any] | None:
-    return state.get("qplan_paused")
+    """The paused plan, brought up to date."""
+    paused = state.get("qplan_paused")
+    progress = state.get("qplan_progress")
+    if not (paused and progress):
+        return paused
+    earlier = paused["note"]["paused"]
+    latest = {**earlier, "journal": [*earlier["journal"], *progress["journal"]], "calls": progress["calls"]}
+    return {**paused, "note": {**paused["note"], "paused": latest}}
+
+
+def _stored(paused: dict[str, Any] | None, state: Mapping[str, Any]) -> dict[str, Any]:
+    """The update that `_paused_plan` reads. The note is written anew once its progress has cost as much as that."""
+    stored = state.get("qplan_paused")
+    if paused and stored and paused["message"] == stored["message"]:
+        earlier = stored["note"]["paused"]["journal"]
+        latest = paused["note"]["paused"]
+        parts = latest["journal"][len(earlier) :]
+        written = (state.get("qplan_progress") or {}).get("written", 0) + sum(map(len, parts))
+        if written < len(stored["note"]["state"]) + sum(map(len, earlier)):
+            return {"qplan_progress": {"journal": parts, "calls": latest["calls"], "written": written}}
+    return {"qplan_paused": paused, "qplan_progress": None}
 
 
 class _History:

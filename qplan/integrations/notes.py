@@ -76,9 +76,11 @@ class Notes:
         return note
 
     def of_paused(self, tool: PlanTool, earlier: Mapping[str, Any] | None, paused: dict[str, Any]) -> Note:
-        """A paused plan is run again from its start, so no variable that it began with may be left out."""
-        is_paused_again = earlier is not None and "paused" in earlier
-        state = earlier["state"] if earlier and is_paused_again else tool.save()
+        """A paused plan is run again from its start, so no variable that it names may be left out."""
+        if earlier and "paused" in earlier:
+            state = earlier["state"]
+        else:
+            state = tool.save(keep=_SAVED_WITH_ANSWER, for_plan=paused["plan"])
         note = Note(id=earlier["id"] if earlier else new_id(), state=state, paused=paused)
         note.tool = tool
         return note

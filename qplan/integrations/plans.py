@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar, Unpack
+from weakref import WeakValueDictionary
 
 from ..agent.answer import Answer
 from ..agent.tool import PlanTool, ToolLayer
@@ -22,9 +23,11 @@ from ..launch import Launch
 from ..modules.agent_tools.tool import AgentTool
 from ..modules.registry import ModuleRegistry
 from ..options import HostOptions, check_options
+from ..runtime.call import Layer
 from ..runtime.context import ExecutionContext
 from .failures import changes_of, note_changes, outcome_of
 from .journals import PausingRun
+from .lingering import Lingering
 from .notes import Note, Notes, ToolCall, calls_of, new_id
 
 logger = logging.getLogger("qplan.integrations")
@@ -64,6 +67,10 @@ class Offer(NamedTuple):
     blank: PlanTool
 
 
+#: Offers by what each was made from, newest first.
+_Offers = deque[tuple[Sequence[Any], Offer]]
+
+
 class Turn(NamedTuple):
     """How far a plan has come. It has ended with an `answer`, or is paused and has none."""
 
@@ -78,6 +85,10 @@ class _Pass:
 
     run: PausingRun
     dispatch: Dispatch | None
+    #: The conversation before the plan, and the copy that runs it.
+    before: PlanTool
+    tool: PlanTool
+    lingering: Lingering | None = None
     handed_over: dict[str, ToolCall] = field(default_factory=dict)
     escaped: BaseException | None = None
 
@@ -90,8 +101,11 @@ class _Store:
 
     async def drive(self, launch: Launch) -> ExecutionContext:
         # The answer lists the changes of every pass, so the tool's own layers must see the replayed calls.
-        outside = [layer for layer in launch.settings.layers or () if isinstance(layer, ToolLayer)]
-        return await _current.get().run.drive(launch, outside)
+        outside: list[Layer] = [layer for layer in launch.settings.layers or () if isinstance(layer, ToolLayer)]
+        current = _current.get()
+        if current.lingering:
+            outside.append(current.lingering.layer)
+        return await current.run.drive(launch, outside)
 
     async def judges_errors(self, run_id: str | None) -> bool:
         return False
@@ -141,18 +155,22 @@ class Plans(Generic[T]):
         self._tools = tools
         self._read_only = read_only
         self._options = options
-        self._offers: deque[tuple[Sequence[Any], Offer]] = deque(maxlen=_MOST_OFFERS)
+        self._offers: _Offers = deque(maxlen=_MOST_OFFERS)
+        #: Those of paused plans, which have a few tools each, and must not push out one that took long to make.
+        self._paused_offers: _Offers = deque(maxlen=_MOST_OFFERS)
         self._notes = Notes()
+        #: The passes that linger, by the id of the call that each waits for. A pass is held by its own task.
+        self._lingering: WeakValueDictionary[str, _Pass] = WeakValueDictionary()
 
     def takes(self, name: str) -> bool:
         """Whether the user wants this tool in plans."""
         return name not in (RUN_PLAN, FIND_MODULES) and (self._tools is None or _is_selected(name, self._tools))
 
     def offer(self, tools: Sequence[T]) -> Offer:
-        return self._offer(tools, map(self._describe, tools))
+        return self._offer(self._offers, tools, map(self._describe, tools))
 
-    def _offer(self, key: Sequence[Any], tools: Iterable[AgentTool]) -> Offer:
-        for known, offer in [*self._offers]:
+    def _offer(self, offers: _Offers, key: Sequence[Any], tools: Iterable[AgentTool]) -> Offer:
+        for known, offer in [*offers]:
             if known == key:
                 return offer
         registry = ModuleRegistry(stdlib="pure")
@@ -169,7 +187,7 @@ class Plans(Generic[T]):
             else:
                 by_id[module.id] = module
         offer = Offer({tool.name: tool for tool in by_id.values()}, PlanTool(registry, store=_STORE, **self._options))
-        self._offers.appendleft((key, offer))
+        offers.appendleft((key, offer))
         return offer
 
     def find(self, offer: Offer, earlier: Mapping[str, Any] | None, query: str) -> str:
@@ -180,38 +198,68 @@ class Plans(Generic[T]):
         if earlier and calls_of(earlier):
             error = QPlanError("the plan before this one is waiting: send this one again")
             return Turn(None, Answer("invalid", error=error))
-        return await self._make_pass(offer, earlier, plan, _Pass(PausingRun(), dispatch))
+        current = self._new_pass(offer, earlier, PausingRun(), dispatch)
+        answer = await _noting_changes(_make_pass(current, plan), current, offer.tools.values())
+        named = answer.effects.modules if answer.effects and answer.status == "waiting" else ()
+        tools = [_saved(each) for each in offer.tools.values() if each.id in named]
+        return self._turn(current, answer, earlier, {"plan": plan, "tools": tools})
 
-    async def resume(self, note: Mapping[str, Any], results: Results, dispatch: Dispatch | None) -> Turn:
-        """Go on with a paused plan."""
+    async def resume(
+        self, note: Mapping[str, Any], results: Results, dispatch: Dispatch | None, *, lingers: bool = False
+    ) -> Turn:
+        """Go on with a paused plan. One that `lingers` waits a moment at its next pause: see `lingering.py`."""
         paused = note["paused"]
-        # The agent's tools may have changed meanwhile, and the plan must still get past the calls that it has made.
-        offer = self._offer(paused["tools"], _tools_of(note))
-        return await self._make_pass(offer, note, paused["plan"], _Pass(_run_at(note, results), dispatch))
+        work: Awaitable[Answer | None]
+        current = self._lingering.pop(calls_of(note)[0].id, None)
+        if current and current.lingering and current.lingering.is_waiting():
+            current.dispatch = dispatch
+            work = current.lingering.go_on(_outcomes(note, results))
+        else:
+            # The agent's tools may have changed meanwhile, and the plan must still get past the calls that it has made.
+            offer = self._offer(self._paused_offers, paused["tools"], _tools_of(note))
+            current = self._new_pass(offer, note, _run_at(note, results), dispatch)
+            work = _make_pass(current, paused["plan"])
+            if lingers:
+                current.lingering = Lingering(current.run)
+                work = current.lingering.start(work)
+        return self._turn(current, await _noting_changes(work, current, _tools_of(note)), note, paused)
 
-    async def _make_pass(self, offer: Offer, earlier: Mapping[str, Any] | None, plan: str, current: _Pass) -> Turn:
+    def _new_pass(
+        self, offer: Offer, earlier: Mapping[str, Any] | None, run: PausingRun, dispatch: Dispatch | None
+    ) -> _Pass:
         before = self._notes.tool_at(earlier, offer.blank)
-        tool = before.copy()
-        token = _current.set(current)
-        try:
-            answer = await tool.run(plan)
-            if current.escaped:
-                raise current.escaped
-        except BaseException as error:
-            note_changes(error, current.run, _changing(offer.tools.values()))
-            raise
-        finally:
-            _current.reset(token)
-        if answer.status != "waiting":
-            return Turn(self._notes.of_ended(tool, earlier), answer)
-        named = answer.effects.modules if answer.effects else ()
-        paused = {
-            "plan": plan,
-            "tools": [_saved(each) for each in offer.tools.values() if each.id in named],
-            "journal": current.run.save_parts(),
-            "calls": [[*current.handed_over[call_id]] for call_id in current.run.handed_over],
-        }
-        return Turn(self._notes.of_paused(before, earlier, paused), None)
+        return _Pass(run, dispatch, before, before.copy())
+
+    def _turn(
+        self, current: _Pass, answer: Answer | None, earlier: Mapping[str, Any] | None, paused: Mapping[str, Any]
+    ) -> Turn:
+        """A pass that lingers has no answer. `paused` has the plan and its tools."""
+        if answer and answer.status != "waiting":
+            return Turn(self._notes.of_ended(current.tool, earlier), answer)
+        calls = [current.handed_over.pop(call_id) for call_id in current.run.handed_over]
+        if answer is None:
+            self._lingering[calls[0].id] = current
+        paused = {**paused, "journal": current.run.save_parts(), "calls": [[*call] for call in calls]}
+        return Turn(self._notes.of_paused(current.before, earlier, paused), None)
+
+
+async def _make_pass(current: _Pass, plan: str) -> Answer:
+    token = _current.set(current)
+    try:
+        answer = await current.tool.run(plan)
+    finally:
+        _current.reset(token)
+    if current.escaped:
+        raise current.escaped
+    return answer
+
+
+async def _noting_changes(work: Awaitable[T], current: _Pass, tools: Iterable[AgentTool]) -> T:
+    try:
+        return await work
+    except BaseException as error:
+        note_changes(error, current.run, _changing(tools))
+        raise
 
 
 def _saved(tool: AgentTool) -> dict[str, Any]:

@@ -33,6 +33,8 @@ class Variable:
     shape: Shape
     #: None until it is measured, which takes a walk over all of it.
     size: float | None = None
+    #: The value as JSON text, once a saved state has held it. An agent saves its state after every plan.
+    stored: str | None = None
 
     def summary(self) -> dict[str, Any]:
         """Its shape, and the number of its items, fields or characters."""
@@ -43,6 +45,8 @@ class Variable:
 
     def is_clearly_over(self, size: float) -> bool:
         """Whether its own items, and those of its rows, come to more than a size. That takes no walk over all of it."""
+        if self.size is not None:
+            return self.size > size
         if not isinstance(self.value, list | dict | str):
             return False
         if len(self.value) > size or not isinstance(self.value, list):
@@ -123,13 +127,13 @@ class Variables:
             self.sources.pop(name, None)
         return forgotten
 
-    def fitting(self, keep: int | None) -> dict[str, Any]:
-        """The values of the variables that fit in `keep`, and in the usual bound."""
+    def fitting(self, keep: int | None) -> dict[str, Variable]:
+        """The variables that fit in `keep`, and in the usual bound."""
         room = self._keep if keep is None else min(keep, self._keep)
         long = {name for name, each in self.by_name.items() if each.is_clearly_over(room)}
         measure_all([each for name, each in self.by_name.items() if name not in long])
         left_out = {*long, *self._left_out(room)}
-        return {name: variable.value for name, variable in self.by_name.items() if name not in left_out}
+        return {name: variable for name, variable in self.by_name.items() if name not in left_out}
 
     def _left_out(self, room: float) -> list[str]:
         count = 0

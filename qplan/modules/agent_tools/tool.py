@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ...errors import PermissionDenied
@@ -24,7 +25,7 @@ class AgentTool:
     #: `execute(arguments, ctx)`. An adapter puts its own here.
     execute: Callable[[dict[str, Any], Any], Any] | None = None
 
-    @property
+    @cached_property
     def id(self) -> str:
         """The name as a plan writes it."""
         name = spellable(self.name)
