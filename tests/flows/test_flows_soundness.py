@@ -1,6 +1,10 @@
-"""Change one source's results: whatever then differs in a run must have named that source."""
+"""Change one source's results: whatever then differs in a run must have named that source.
+
+A value that has passed `x in xs` may differ and name none. For those, outside text carries the line that it came from.
+"""
 
 import random
+import re
 from collections import defaultdict
 
 from qplan import Limits, ModuleError, ModuleRegistry, Plan, PlanFailed, PlanInvalid, action
@@ -160,6 +164,65 @@ class Writer:
         return "\n".join(self.lines)
 
 
+class GuardWriter(Writer):
+    """Among the other statements it reads texts with `mail`, moves them, tests them with `in`, and sends them."""
+
+    def __init__(self, rng):
+        super().__init__(rng)
+        self.lines.append('set known = ["good", "fine"]; set listed = known')
+        self.add("mail AT -> u")
+        self.add("mail AT -> v")
+        self.add("set r = {k: u, j: v}; set ts = [v, u, v]")
+        #: What was tested last. Most statements are about that, so that a test has a bearing on what follows it.
+        self.tested = "u"
+
+    def text(self):
+        others = ["u", "v", "r.k", 'r["k"]', "r.j", "ts[0]", "ts[1]", "ts[a]", "ts[b]"]
+        return self.tested if self.rng.random() < 0.6 else self.rng.choice(others)
+
+    def guard(self, depth=1):
+        rng = self.rng
+        if depth and rng.random() < 0.4:
+            parts = [self.guard(depth - 1), rng.choice([self.guard(depth - 1), self.condition()])]
+            rng.shuffle(parts)
+            return f"{rng.choice(['', 'not '])}({rng.choice([' and ', ' or ']).join(parts)})"
+        among = rng.choice(["known", "known", '["good"]', "{good: 1}", "listed", f'[{self.text()}, "good"]'])
+        self.tested = self.text()
+        return f"{self.tested} {rng.choice(['in', 'in', 'not in'])} {among}"
+
+    def send(self):
+        text = self.text()
+        return f"act AT x={self.rng.choice([text] * 5 + ['r', 'ts', f'({text} if {self.guard()} else 0)'])} y=0"
+
+    def statement(self, depth, exits):
+        rng = self.rng
+        match rng.choice(["other"] * 5 + ["mail", "move", "move", "send", "send", "leave", "filter"] + ["if"] * depth):
+            case "other":
+                super().statement(depth, exits)
+            case "mail":
+                self.add(f"mail AT -> {rng.choice('uv')}")
+            case "move":
+                whole = [f"r = {{k: {self.text()}, j: v}}", f"ts = [u, {self.text()}, v]", f"listed = [{self.text()}]"]
+                self.add(f"set {rng.choice([*whole, *[f'{self.text()} = {self.text()}'] * 6])}")
+            case "send":
+                self.add(self.send())
+            case "leave":
+                self.add(f"if not ({self.guard()}) {{ {rng.choice(exits).replace('N', '0')} }}")
+                self.add(self.send())
+            case "filter" if rng.random() < 0.3:
+                self.add(f"set c = len([i for i in range(2) if {self.guard()}])")
+                self.add(self.send())
+            case "filter":
+                test = re.sub(r"\br\b", "row", self.guard().replace(self.tested, "row.k"))
+                self.add(f"each row in [row for row in [r, {{k: u, j: v}}] if {test}] {{")
+                self.add(f"act AT x={rng.choice(['row.k', 'row.k', 'row.j', 'row'])} y=0 }}")
+            case "if":
+                self.block(f"if {self.guard()}", depth, exits, self.send())
+                if rng.random() < 0.5:
+                    self.block(rng.choice(["else", f"else if {self.guard()}"]), depth, exits, self.send())
+                self.add(self.send())
+
+
 class World:
     """`look` gives each line its own results. Those of the line `changed` are others."""
 
@@ -180,11 +243,16 @@ class World:
             self.made[at].append({"x": repr(x), "y": repr(y)})
             return 0
 
-        self.registry = ModuleRegistry([look, book, act])
+        @action(read_only=True)
+        async def mail(at: int) -> str:
+            return self.mails.choice(["good", "fine", f"from line {at}", f"from line {at}"])
+
+        self.registry = ModuleRegistry([look, book, act, mail])
 
     async def run(self, plan, changed=None, seed=0):
         """The changes by their lines, or None if an error ends the run."""
         self.changed, self.seed, self.made = changed, seed, defaultdict(list)
+        self.mails = random.Random(seed)
         try:
             await plan.run(limits=Limits(iterations=2000))
         except PlanFailed:
@@ -237,3 +305,30 @@ async def test_so_it_is_where_the_analysis_gives_up_on_following_the_paths(monke
     monkeypatch.setattr("qplan.flows.statements._MOST_WALKS", 0)
     world = World()
     assert sum([await differences(world, seed) for seed in range(100, 120)])
+
+
+async def vetted_arrivals(world, seed):
+    """Gives how many outside texts have arrived with no source, all of which were among the allowed ones."""
+    source = GuardWriter(random.Random(seed)).plan()
+    if seed % 3 == 0:
+        source = in_functions(source)
+    try:
+        plan = Plan(source, registry=world.registry)
+    except PlanInvalid:
+        return 0
+    vetted = 0
+    for other_seed in range(8):
+        await world.run(plan, seed=other_seed)
+        for flow in plan.effects.flows:
+            named = {each.line for each in flow.arguments["x"]}
+            for call in world.made[flow.line]:
+                arrived = set(map(int, re.findall(r"from line (\d+)", call["x"])))
+                assert arrived <= named, f"seed {seed}: act on line {flow.line} got {call['x']}\n{source}"
+                vetted += not named and "good" in call["x"]
+    return vetted
+
+
+async def test_only_allowed_values_lose_their_sources_at_an_in():
+    world = World()
+    found = [await vetted_arrivals(world, seed) for seed in range(200)]
+    assert sum(map(bool, found)) > 20
