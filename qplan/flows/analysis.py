@@ -30,7 +30,7 @@ class PlanFlows:
         #: An `untrusted-flow` warning for each `Trusted` parameter that outside data can reach.
         self.untrusted = untrusted(checked, self._sinks, found)
         #: The `in` tests that the run must hold to the very item of a list or object.
-        self.exact_tests = guards_relied_on(self._sinks, found)
+        self.exact_tests = guards_relied_on(self._sinks, found) if self._walk.expressions.guards else set()
         known = ChainMap(*(each.facts.shapes for each in (checked, *checked.functions.values())))
         for guard in self._walk.expressions.guards:
             may_be_text = guard.test and known[guard.test.right].kinds & shapes.TEXT
@@ -47,6 +47,8 @@ class PlanFlows:
                 sites[site.node].append(site)
         merged = [_as_one(each) for each in sorted(sites.values(), key=lambda each: each[0].node.start)]
         found = Propagation(value for site in merged for value in (site.when, *site.arguments.values()))
+        if self._walk.errors:
+            found.sources(self._walk.errors)  # Every change in an `undo` has these, so they are gathered once.
         flows = {}
         for node, arguments, when in merged:
             call = self._checked.facts.calls[node]

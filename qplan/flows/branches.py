@@ -14,7 +14,7 @@ from .walk import Walk
 
 
 def _condition(walk: Walk, region: Region, condition: n.Expr) -> None:
-    value = mix(walk.value(condition))
+    value = Value([walk.value(condition)])
     value.label = condition
     walk.control.decide(region, value)
 

@@ -25,12 +25,12 @@ def action(walk: Walk, node: n.Action) -> None:
     when = mix(walk.control.when, walk.plan.repeats) if node.is_async else walk.control.when
     walk.calls.append(CallSite(node, arguments, when))
     if not (call.operation and call.operation.traits.pure):
-        result.inputs += [*walk.outer_rounds, *walk.jumps.rounds_at(node)]
+        result.inputs += walk.outer_rounds + walk.jumps.rounds_at(node)
         if not all(each.traits.pure or each.traits.trusted for each in call.possible_operations):
             result.own = (_source(walk, node, call),)
             walk.sources.append(result)
     walk.may_fail(result)
-    walk.bind(node.target, mix(result))
+    walk.bind(node.target, Value([result]))
 
 
 def _source(walk: Walk, node: n.Action, call: CallFacts) -> Source:

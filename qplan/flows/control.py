@@ -31,6 +31,13 @@ class Slots(SlotLog[Hashable, Value]):
         """What each slot that has changed since a point held there."""
         return dict(reversed(self._log[position:]))
 
+    def restore(self, saved: tuple[int, bool]) -> None:
+        """As `SlotLog` does it, but with no merging, which most of this walk's time would go to."""
+        position, self.reached = saved
+        for slot, value in self.held_at(position).items():
+            if value is not self.bindings[slot]:
+                self[slot] = value
+
     def join(self, gate: Value, *marks: Mark) -> None:
         """Go on from where the paths through these points meet."""
         self.gate = gate

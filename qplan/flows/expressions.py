@@ -62,6 +62,16 @@ class Expressions:
                 found = self._path(node, ())
             case n.Path():
                 found = self._path(node.root, node.keys)
+            case n.Const():
+                return Value([self.literal])
+            case n.Compare():
+                left = self.value(node.left)
+                right = self.value(node.right)
+                if node.operator in ("in", "not in"):
+                    self._tests[node] = Allowed([right], node, left)
+                return Value([left, right])
+            case n.Arithmetic() | n.Logic():
+                return self.mixed(node.operands)
             case n.Group():
                 return self.value(node.inner)
             case n.ListOf():
@@ -76,13 +86,6 @@ class Expressions:
                 for other in others:
                     found = merge(found, other, gate)
                 return found
-            case n.Compare() if node.operator in ("in", "not in"):
-                tested = self.value(node.left)
-                among = self.value(node.right)
-                self._tests[node] = Allowed([among], node, tested)
-                return Value([tested, among])
-            case n.Const():
-                return Value([self.literal])
             case n.FunctionCall() if result := self._call(node):
                 return result
             case _:
@@ -119,11 +122,12 @@ class Expressions:
 
     def _held(self, name: n.Name) -> tuple[Value, ...]:
         """What a name may read: a variable, or that and a step's result and error."""
-        symbol = self.frame.checked.resolved.symbols[name]
+        frame = self.frame
+        symbol = frame.checked.resolved.symbols[name]
         if symbol.is_local:
             return (self._locals[symbol],)
-        read = self.frame.checked.facts.reads[name]
-        variable = self._slots[self.frame.prefix + read.slot] if read.slot else ABSENT
+        read = frame.checked.facts.reads[name]
+        variable = self._slots[frame.prefix + read.slot] if read.slot else ABSENT
         if read.step is None:
             return (variable,)
         return variable, self._slots[slot_names.result(read.step)], self._slots[slot_names.error(read.step)]
@@ -134,11 +138,15 @@ class Expressions:
         held = self._held(root)
         start = held[0] if len(held) == 1 else _of_step(held, keys[0] if keys else None)
         if not self._tested or (paths := self._tested.get(known_as := (self.epoch, *held))) is None:
-            return self._follow(start, keys)
-        allowed = self._slots[known_as, self._keys(keys)]
+            return self._follow(start, keys) if keys else start
+        wanted = self._keys(keys)
+        allowed = self._slots[known_as, wanted]
         if type(allowed) is Allowed:
             return Vetted([self._follow(start, keys)], allowed)
+        one_field = wanted[:1] if wanted and type(wanted[0]) is str else None
         for path in islice(paths, _MOST_PATHS):
+            if one_field and path and path[:1] != one_field:  # A test of another field shows nothing about this one.
+                continue
             allowed = self._slots[known_as, path]
             names = tuple(each for each in path if type(each) is str)
             if type(allowed) is Allowed and names == path:
@@ -174,14 +182,14 @@ class Expressions:
 
     def assume(self, condition: n.Expr, holds: bool) -> None:
         """Take note of each `x in xs` that has held if this condition, just worked out, holds or does not."""
-        match n.ungrouped(condition):
-            case n.Unary(operator="not", operand=operand):
-                self.assume(operand, not holds)
-            case n.Logic(operator=operator, operands=operands) if operator == ("and" if holds else "or"):
-                for operand in operands:
-                    self.assume(operand, holds)
-            case n.Compare(operator=operator) as test if operator == ("in" if holds else "not in"):
-                self._passed(test)
+        node = n.ungrouped(condition)
+        if type(node) is n.Compare and node.operator == ("in" if holds else "not in"):
+            self._passed(node)
+        elif type(node) is n.Logic and node.operator == ("and" if holds else "or"):
+            for operand in node.operands:
+                self.assume(operand, holds)
+        elif type(node) is n.Unary and node.operator == "not":
+            self.assume(node.operand, not holds)
 
     def _passed(self, test: n.Compare) -> None:
         left = n.ungrouped(test.left)

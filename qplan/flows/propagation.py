@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from ..values.budget import checkpoint
 from .graph import Value, Vetted
@@ -70,23 +70,31 @@ class Propagation:
         return value in self._found
 
     def sources(self, value: Value) -> Sources:
+        if value not in self._found:
+            return ()
+        # The answer is kept with the node that the sources come together in, which later searches may pass.
+        while len(value.inputs) == 1 and value in self._via and not value.own and type(value) is not Vetted:
+            value = self._via[value]
         if value not in self._gathered:
-            self._gathered[value] = in_order(self._gather(value)) if value in self._found else ()
+            self._gathered[value] = in_order(self._gather(value))
         return self._gathered[value]
 
-    def _gather(self, value: Value) -> Iterator[Source]:
+    def _gather(self, value: Value) -> set[Source]:
         checkpoint()
+        sources = set[Source]()
         pending = [value]
         seen = {value}
         while pending:
             value = pending.pop()
             if value in self._gathered or len(self._found[value]) <= _MOST_KEPT:
-                yield from self._gathered.get(value) or self._found[value]
+                sources.update(self._gathered.get(value) or self._found[value])
                 continue
-            yield from value.own
-            inputs = {each for each in value.inputs if each in self._found} - seen
-            seen |= inputs
-            pending += inputs
+            sources.update(value.own)
+            for each in value.inputs:
+                if each in self._found and each not in seen:
+                    seen.add(each)
+                    pending.append(each)
+        return sources
 
     def way_to(self, value: Value) -> list[Value]:
         """The nodes from one that has a source of its own to this one."""

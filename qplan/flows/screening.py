@@ -22,20 +22,20 @@ def trusted_parameter(operation: Operation, name: str) -> Parameter | None:
 
 def may_reach_trusted(checked: Checked, origins: Origins | None) -> bool:
     """False if each trusted parameter plainly gets nothing but literals, and params that the plan never sets."""
-    passed = [
+    passed = (
         each.value
         for call in checked.facts.calls.values()
         for operation in call.possible_operations
         if operation.takes_trusted
         for each in call.arguments
         if trusted_parameter(operation, each.name)
-    ]
-    if passed and origins:
-        return True
+    )
     symbols = checked.resolved.symbols
-    read = {symbols.get(node) for node in n.walk(passed) if type(node) is n.Name}
-    if not read:
-        return False
-    unchanged = {each for each in checked.resolved.params if each.step is None}
-    unchanged -= {symbol for node, symbol in symbols.items() if type(node) is n.Target}
-    return not read <= unchanged
+    params = {each for each in checked.resolved.params if each.step is None}
+    read = set()
+    for value in passed:
+        names = {symbols.get(node) for node in n.walk([value]) if type(node) is n.Name}
+        if origins or not names <= params:
+            return True
+        read |= names
+    return bool(read) and any(type(node) is n.Target and symbol in read for node, symbol in symbols.items())
