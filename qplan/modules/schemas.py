@@ -52,6 +52,9 @@ _VALUES = ("enum", "const", "default", "examples")
 #: The keywords that hold schemas by name.
 _MAPS = ("properties", "patternProperties", "$defs", "definitions")
 
+#: The shapes of the `$ref`s that were read, by reference and depth.
+ShapesByReference = dict[tuple[str | None, int], Shape]
+
 
 class OddSchema(TypeError):
     """A module's schema has a keyword whose value JSON Schema does not allow."""
@@ -62,14 +65,14 @@ class Schemas:
 
     A short schema can stand for billions of parts, so those after the first `effort` are taken to allow anything.
     A keyword that cannot be read is ignored, and `problem` then says what was wrong with it.
+    Documents in which each `$ref` means the same can share their `known_shapes`.
     """
 
-    def __init__(self, root: Schema, effort: float = 200_000) -> None:
+    def __init__(self, root: Schema, effort: float = 200_000, known_shapes: ShapesByReference | None = None) -> None:
         self.root = root
         self._effort = effort
         self.problem: str | None = None
-        #: The shapes of the `$ref`s that were read, by reference and depth.
-        self._shapes: dict[tuple[str | None, int], Shape] = {}
+        self._shapes = {} if known_shapes is None else known_shapes
 
     def flatten(self, schema: Any, depth: int = 0) -> Schema:
         """A schema with its own `$ref` and `allOf` folded in."""
@@ -150,7 +153,7 @@ class Schemas:
         if (reference, depth) in self._shapes:
             return self._shapes[reference, depth]
         shape = shapes.union_of([self._variant_shape(variant, depth) for variant in self.variants(schema)])
-        if reference is not None:
+        if reference is not None and self._effort >= 0:
             self._shapes[reference, depth] = shape
         return shape
 

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from ..modules.description import Schema
-from ..modules.schemas import TRUSTED
+from ..modules.schemas import TRUSTED, Schemas, ShapesByReference
 from .document import Document, list_at, object_at
 
 _DEEPEST = 60
@@ -29,8 +29,13 @@ _KEPT = {
 class Definitions:
     def __init__(self, document: Document) -> None:
         self._document = document
-        #: By `$ref`: the schema that it points to, converted, and the `$ref`s in that.
-        self._converted: dict[str, tuple[Any, list[str]]] = {}
+        #: By `$ref`: its name under `$defs`, the schema that it points to, converted, and the `$ref`s in that.
+        self._converted: dict[str, tuple[str, Any, list[str]]] = {}
+        self._shapes: ShapesByReference = {}
+
+    def reader(self, standalone: Schema) -> Schemas:
+        """Many operations refer to the same schemas, whose shapes are worked out once for all."""
+        return Schemas(standalone, known_shapes=self._shapes)
 
     def standalone(self, schema: Mapping[str, Any]) -> Schema:
         """The schema, with all that it refers to under its own `$defs`."""
@@ -38,16 +43,17 @@ class Definitions:
         result: Schema = self._convert(schema, references, 0)
         definitions = {}
         while references:
-            reference = references.pop()
-            if (name := _name_of(reference)) not in definitions:
-                definitions[name], further = self._definition(reference)
+            name, definition, further = self._definition(references.pop())
+            if name not in definitions:
+                definitions[name] = definition
                 references += further
         return result | {"$defs": definitions} if definitions else result
 
-    def _definition(self, reference: str) -> tuple[Any, list[str]]:
+    def _definition(self, reference: str) -> tuple[str, Any, list[str]]:
         if reference not in self._converted:
             references: list[str] = []
-            self._converted[reference] = self._convert(self._document.target(reference), references, 0), references
+            definition = self._convert(self._document.target(reference), references, 0)
+            self._converted[reference] = _name_of(reference), definition, references
         return self._converted[reference]
 
     def _convert(self, schema: Any, references: list[str], depth: int) -> Any:

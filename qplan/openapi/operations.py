@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ..modules.description import Operation, Parameter, Schema
-from ..modules.schemas import ACCESS, TRUSTED, Schemas, kinds_of, properties, required_names
+from ..modules.schemas import ACCESS, TRUSTED, kinds_of, properties, required_names
 from ..modules.traits import Traits
 from ..modules.untyped import either_object
 from ..values import shapes
@@ -62,7 +62,7 @@ class _Replies:
         self.schema = service.definitions.standalone(
             alternatives[0] if len(described) == 1 else {"anyOf": alternatives}
         )
-        self.shape = Schemas(self.schema).shape(self.schema)
+        self.shape = service.definitions.reader(self.schema).shape(self.schema)
 
     def _schema(self, response: Mapping[str, Any]) -> Mapping[str, Any] | None:
         """None for a response with no body."""
@@ -91,7 +91,7 @@ class _Arguments:
         body_schema = object_at(endpoint.body.content, "schema") if endpoint.body else {}
         root = service.definitions.standalone({"prefixItems": [*map(_schema_of, declared), body_schema]})
         *schemas, body_schema = root["prefixItems"]
-        self._schemas = Schemas(root)
+        self._schemas = service.definitions.reader(root)
         for parameter, schema in zip(declared, schemas):
             is_required = parameter["in"] == "path" or parameter.get("required") is True
             name = self._add(parameter["name"], parameter["in"], schema, is_required)
