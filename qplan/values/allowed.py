@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import PlanFailed
-from .budget import paced
+from .budget import current, paced
+from .indexes import SHORTEST, possible_matches
 from .numbers import parse_number
 from .operators import contains, same
 from .text import to_text
@@ -22,6 +23,8 @@ def is_allowed(item: Any, allowed: Any) -> bool:
             "this 'in' guards a trusted parameter, and needs a list or an object on its right, but got text: "
             'make a list of it, as with split(text, ",")'
         )
+    if type(allowed) is list and len(allowed) >= SHORTEST:
+        allowed = possible_matches(current.get(), item, allowed)
     if not contains(item, allowed):
         return False
     if type(allowed) is dict:

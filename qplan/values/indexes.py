@@ -151,9 +151,14 @@ def _index(budget: Budget, items: list[Any], key: Key, worth_it_after: int) -> _
 
 def contains_indexed(budget: Budget, item: Any, items: list[Any]) -> bool:
     """`item in items`, for a long list in a loop."""
+    return contains(item, possible_matches(budget, item, items))
+
+
+def possible_matches(budget: Budget, item: Any, items: list[Any]) -> list[Any]:
+    """The items that a search for this one must look at."""
     is_simple = s.KIND_OF[type(item)] & (s.SCALAR | s.NULL)
     index = _index(budget, items, _WHOLE_ITEM, _SEARCHES) if is_simple else None
-    return contains(item, items if index is None else index.narrowed(items, item))
+    return items if index is None else index.narrowed(items, item)
 
 
 def candidates(budget: Budget, items: list[Any], keys: Sequence[Key], wanted: Sequence[Any]) -> list[Any]:

@@ -10,6 +10,8 @@ from pydantic import BaseModel
 
 import qplan
 from qplan import ModuleRegistry, Origins, Plan, Source, Trusted, Url, action
+from qplan.values import allowed
+from qplan.values.operators import contains
 
 
 class Order(BaseModel):
@@ -197,6 +199,15 @@ def test_what_an_in_does_not_show(body):
 )
 def test_it_must_be_that_very_item(given, known, paid):
     assert Bank(given).run("mail -> m; if m.iban in known { transfer iban=m.iban }", params={"known": known}) == paid
+
+
+def test_a_long_list_of_allowed_values_is_indexed_and_as_strict(monkeypatch):
+    searched = []
+    monkeypatch.setattr(allowed, "contains", lambda item, items: searched.append(len(items)) or contains(item, items))
+    given = [*map(str, range(500, 1500)), "1e2", " 100", "100.0", 100, True]
+    source = "mail -> m; each x in m.iban { if x in known { transfer iban=x } }"
+    assert Bank(given).run(source, params={"known": [*range(1000)]}) == [*given[:500], 100]
+    assert sum(searched) < 50_000  # With no index it is a million.
 
 
 def test_a_guard_is_never_a_search_in_text_and_other_tests_still_are():
