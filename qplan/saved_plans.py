@@ -18,6 +18,7 @@ from .modules.description import Module, Operation, Parameter
 from .modules.forms import require_id
 from .modules.schemas import TRUSTED
 from .modules.traits import Traits
+from .params import PartlyPlain
 from .values.json_numbers import dumps_stored
 from .values.shapes import ANY
 
@@ -153,8 +154,12 @@ class _NestedRun:
         #: Whether any change may have had its effect. The caller must then not start the plan again.
         self.has_acted = False
 
-    async def result(self, run: Runner, params: dict[str, Any], review: _InnerReviewer | None) -> Any:
+    async def result(self, run: Runner, arguments: dict[str, Any], review: _InnerReviewer | None) -> Any:
         ctx = self.ctx
+        caller = ctx._scope.run
+        params = PartlyPlain(arguments)
+        if not (caller.has_futures or caller.settings.layers):  # Nothing else can put in what a plan cannot hold.
+            params.plain = arguments.keys()
         try:
             ended = await run(
                 params=params,

@@ -217,6 +217,14 @@ def test_a_plan_has_its_callers_permissions(bank, path):
         run_qplan_sync('step id="a" onError="continue" { saved }', registry=bank)
 
 
+def test_a_plans_arguments_are_walked_only_if_they_may_hold_a_future(bank, monkeypatch):
+    with_plan(bank, '@params "items"\nreturn len(items)')
+    with pytest.raises(PlanFailed, match="cannot run.*items\\[0\\]"):
+        run_qplan_sync("async sleep -> f; set items = [f]; saved items=items", registry=bank)
+    monkeypatch.setattr("qplan.params.adopt", None)
+    assert run_qplan_sync("saved items=range(9) -> n", registry=bank).get("n") == 9
+
+
 def test_its_calls_count_against_its_callers_limit(bank):
     with pytest.raises(LimitExceeded):
         run_qplan_sync("saved; saved", registry=with_plan(bank, "pay amount=1; pay amount=2"), limits=Limits(calls=5))
