@@ -96,6 +96,7 @@ class LookAhead(Clock):
     """One look-ahead, and the clock of its run.
 
     `is_held` says whether a call needs an approval. `read` makes a call for the real run, or gives what it kept.
+    It holds up to `most_held` calls. Past `MOST_CHANGES` they are for later questions, so it reads nothing for them.
     """
 
     def __init__(
@@ -104,7 +105,9 @@ class LookAhead(Clock):
         transcript: Transcript,
         is_held: Callable[[Call], bool],
         read: Callable[[Call, str], Awaitable[Any]],
+        most_held: int,
     ) -> None:
+        self._most_held = most_held
         self._transcript = transcript
         self._is_held = is_held
         self._read = read
@@ -143,7 +146,7 @@ class LookAhead(Clock):
 
     @property
     def is_full(self) -> bool:
-        return len(self._held) >= MOST_CHANGES or self._reads >= _MOST_READS
+        return len(self._held) >= self._most_held or self._reads >= _MOST_READS
 
     async def _answer(self, call: Call) -> Any:
         """Takes the place of all the layers and of the module."""
@@ -170,7 +173,7 @@ class LookAhead(Clock):
         if self._is_held(call):
             self._held.append((scope.next_order(), call))
             raise _Held
-        if ended or not call.operation.traits.may_run_ahead:
+        if ended or len(self._held) >= MOST_CHANGES or not call.operation.traits.may_run_ahead:
             raise EndOfView
         self._reads += not call.operation.traits.pure
         return await self._read(call, self._names.next(read_key(call)))

@@ -79,6 +79,10 @@ class Review:
         self._looking: asyncio.Event | None = None
         #: The work of the look-aheads from each place that their finds have not paid for.
         self._work_done: Counter[str] = Counter()
+        #: The questions in a row that were as long as one can be, with no call failing between them. The next
+        #: look-ahead gathers calls for as many again, so that a long run is replayed only each time that it doubles.
+        self._full_questions = 0
+        self._surplus: list[Call] = []
         self._refusal: PlanFailed | None = None
         #: An approval passes to the next try once its call is in both: it changed nothing, and its try has failed.
         self._without_effect: set[str] = set()
@@ -112,6 +116,7 @@ class Review:
         try:
             value = await proceed(call)
         except BaseException as error:
+            self._full_questions = 0
             if isinstance(error, Exception) and not isinstance(error, PlanWaiting | MemoryError):
                 ended[call.id] = Ended(failure=failure_of(call, error), key=key)
             else:
@@ -226,7 +231,9 @@ class Review:
 
     async def _question(self, asking: Call) -> Question:
         """This call, and all others that are known to be coming and have no approval."""
-        seen = {call.id: call for call in await self._look_ahead(asking.site.key)}
+        coming = self._surplus if self._surplus_holds() else await self._look_ahead(asking.site.key)
+        self._surplus = coming[MOST_CHANGES:]
+        seen = {call.id: call for call in coming[:MOST_CHANGES]}
         # A layer may have given a waiting call other arguments than the look-ahead saw.
         calls = ({} if asking.id in seen else {asking.id: asking}) | seen | self._waiting
         covered: Counter[str] = Counter()
@@ -251,7 +258,9 @@ class Review:
         place = asking.site.key
         self._work_done[place] = max(0, self._work_done[place] - _WORK_FOR_A_CHANGE * (len(found) - 1))
         changes = [change_of(calls[call_id], self.sources_of(calls[call_id])) for call_id in found]
-        return self._new_question(asking, changes, [*found.values()])
+        question = self._new_question(asking, changes, [*found.values()])
+        self._full_questions = self._full_questions + 1 if len(question.keys) == MOST_CHANGES else 0
+        return question
 
     def _new_question(self, asking: Call, changes: list[Change], keys: list[str]) -> Question:
         self._approvals.questions += 1
@@ -263,11 +272,19 @@ class Review:
 
     # Looking ahead
 
+    def _surplus_holds(self) -> bool:
+        """Whether the run has gone as the last look-ahead saw it, and that has left a whole question."""
+        if not self._full_questions or len(self._surplus) < MOST_CHANGES:
+            return False
+        waiting = self._waiting.get(self._surplus[0].id)
+        return waiting is not None and _approval_key(waiting) == _approval_key(self._surplus[0])
+
     async def _look_ahead(self, place: str) -> list[Call]:
         if self._work_done[place] > _WORK_AT_FIRST + _WORK_FOR_REAL_WORK * _work_of(self._run):
             return []
         self._program = self._program or await self._compile_look_ahead()
-        look_ahead = LookAhead(self._run, self._transcript, self.needs_approval, self._read_ahead)
+        most_held = MOST_CHANGES * max(1, self._full_questions)
+        look_ahead = LookAhead(self._run, self._transcript, self.needs_approval, self._read_ahead, most_held)
         looking = self._looking = asyncio.Event()
         try:
             held = await self._in_own_task(look_ahead.held_calls(self._program))
@@ -344,7 +361,7 @@ def change_of(call: Call, known: Sources) -> Change:
 
 def exact_signature(call: Call) -> str:
     """Unlike `signature`, this tells apart two numbers that have the same nearest float."""
-    arguments = shown(call.arguments) if futures_in(call.arguments) else call.arguments
+    arguments = shown(call.arguments) if call.scope.run.has_futures and futures_in(call.arguments) else call.arguments
     text = dumps_stored([call.operation.label, arguments], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 

@@ -1,12 +1,13 @@
 """A reviewer sees each change before it is made, in as few questions as can be."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 from support.desk import Desk
 
 from qplan import Change, Limits, PermissionDenied, PlanFailed, RunStore, Source
-from qplan.runtime import review
+from qplan.runtime import look_ahead, review
 
 #: A plan, and its questions. The calls of a question are joined by commas.
 QUESTIONS = {
@@ -209,6 +210,44 @@ async def test_a_question_holds_at_most_a_thousand_changes():
     desk = Desk()
     await desk.run("each n in range(2100) { pay n=n }")
     assert [*map(len, desk.questions)] == [1000, 1000, 100]
+
+
+@pytest.fixture
+def short_questions(monkeypatch):
+    monkeypatch.setattr(review, "MOST_CHANGES", 5)
+    monkeypatch.setattr(look_ahead, "MOST_CHANGES", 5)
+
+
+async def test_a_long_run_of_changes_is_replayed_only_when_it_doubles(short_questions, monkeypatch):
+    begun = []
+    monkeypatch.setattr(review, "LookAhead", lambda *arguments: begun.append(1) or look_ahead.LookAhead(*arguments))
+    desk = Desk()
+    await desk.run("each n in range(320) { pay n=n }")
+    assert (len(desk.questions), len(begun)) == (64, 7)
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        "each n in range(63) { pay n=n -> r }; pay n=r.id",
+        "each n in range(60) { if n % 25 == 24 { rate n=n }; pay n=n }",
+        "each n in range(60) { pay n=n -> r; if n == 27 { put n=r.id } }",
+        "parallel each n in range(60) concurrency=3 { pay n=n }",
+        'each n in range(60) { step id="s" onError="continue" { pay n=n }; if s.error EXISTS { put n=n } }',
+        'each n in range(60) { step id="s" onError="retry=1" backoff=0 { pay n=n } undo { put n=n } }; fail "no"',
+    ],
+)
+async def test_questions_that_were_gathered_early_are_those_of_a_fresh_look(plan, short_questions, monkeypatch):
+    async def history():
+        desk = Desk(busy=[23] * ("onError" in plan))
+        reads = []
+        with suppress(PlanFailed):
+            await desk.run(plan, review=lambda changes: reads.append(len(desk.reads)) or desk.review(changes))
+        return desk.questions, sorted(desk.made), reads
+
+    gathered_early = await history()
+    monkeypatch.setattr(review, "LookAhead", lambda *arguments: look_ahead.LookAhead(*arguments[:-1], 5))
+    assert gathered_early == await history() and len(gathered_early[1]) >= 60
 
 
 async def test_look_aheads_that_find_nothing_take_linear_work(monkeypatch):
