@@ -219,7 +219,7 @@ def test_a_plan_has_its_callers_permissions(bank, path):
 
 def test_a_plans_arguments_are_walked_only_if_they_may_hold_a_future(bank, monkeypatch):
     with_plan(bank, '@params "items"\nreturn len(items)')
-    with pytest.raises(PlanFailed, match="cannot run.*items\\[0\\]"):
+    with pytest.raises(PlanFailed, match="a future has no value"):
         run_qplan_sync("async sleep -> f; set items = [f]; saved items=items", registry=bank)
     monkeypatch.setattr("qplan.params.adopt", None)
     assert run_qplan_sync("saved items=range(9) -> n", registry=bank).get("n") == 9
