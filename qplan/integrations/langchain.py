@@ -7,9 +7,10 @@ every call: it takes the model's turn until it has ended, and only then is the m
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from itertools import dropwhile
-from typing import Annotated, Any, NamedTuple, NotRequired, Unpack
+from typing import Annotated, Any, NotRequired, Unpack
 
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -60,7 +61,9 @@ class _State(AgentState[Any]):
     qplan_progress: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr]]
 
 
-class _Step(NamedTuple):
+# asyncio makes the `repr` of its main task's result, which here would spell out every message and tool.
+@dataclass(frozen=True, repr=False)
+class _Step:
     """What to do in place of a call of the model, or before it."""
 
     request: ModelRequest[Any]
