@@ -29,6 +29,7 @@ PATIENCE = 240
 GROUPS = {
     "language": "Python",
     "in_an_agent": "agent",
+    "adapters": "direct",
     "early_start": "asyncio",
     "fan_out": "asyncio",
     "commands": "Python",
