@@ -1,20 +1,25 @@
 """A SQLite or PostgreSQL database as a module. It needs the extra `sql`."""
 
-from typing import Any, LiteralString, TypedDict
+from typing import Any, LiteralString
 
 from qplan import QPlanError, action
 
 from .._tables.columns import Rows
 
-
-class Changed(TypedDict):
-    count: int
-    rows: Rows
-
-
-class Table(TypedDict):
-    name: str
-    columns: dict[str, str]
+# As `TypedDict`s these would load pydantic, a quarter of a small command's time.
+_CHANGED = {
+    "type": "object",
+    "properties": {"count": {"type": "integer"}, "rows": {"type": "array", "items": {"type": "object"}}},
+    "required": ["count", "rows"],
+}
+_TABLE = {
+    "type": "object",
+    "properties": {
+        "name": {"type": "string"},
+        "columns": {"type": "object", "additionalProperties": {"type": "string"}},
+    },
+    "required": ["name", "columns"],
+}
 
 
 class Sql:
@@ -51,15 +56,15 @@ class Sql:
     async def query(self, sql: LiteralString, params: dict[str, Any] | None = None) -> Rows:
         return await self._database.query(sql, params or {})
 
-    @action(read_only=True)
-    async def tables(self) -> list[Table]:
+    @action(read_only=True, output_schema={"type": "array", "items": _TABLE})
+    async def tables(self) -> Rows:
         """The tables and views, with the type of each column."""
-        return [Table(name=name, columns=columns) for name, columns in (await self._database.tables()).items()]
+        return [{"name": name, "columns": columns} for name, columns in (await self._database.tables()).items()]
 
 
 class _WritableSql(Sql):
-    @action
-    async def execute(self, sql: LiteralString, params: dict[str, Any] | Rows | None = None) -> Changed:
+    @action(output_schema=_CHANGED)
+    async def execute(self, sql: LiteralString, params: dict[str, Any] | Rows | None = None) -> dict[str, Any]:
         """One transaction, also for a list of `params`. Gives the count of changed rows, and those of RETURNING."""
         count, rows = await self._database.execute(sql, params if isinstance(params, list) else [params or {}])
-        return Changed(count=count, rows=rows)
+        return {"count": count, "rows": rows}

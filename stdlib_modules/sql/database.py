@@ -61,6 +61,10 @@ class Database(ABC):
     def check_query(self, sql: str) -> None:  # noqa: B027 (most products need no check)
         """Refuse a query that could act in a way that the database does not count as a write."""
 
+    def changed_rows(self, result: CursorResult[Any], sql: str) -> int:
+        """Negative for a statement of a kind that changes no rows."""
+        return result.rowcount
+
     async def query(self, sql: str, params: dict[str, Any]) -> Rows:
         def work(connection: Connection, _is_wanted: Callable[[], bool]) -> Rows:
             self.check_query(sql)
@@ -86,13 +90,18 @@ class Database(ABC):
             tally = Tally()
             count = 0
             rows: Rows = []
-            for values in [self._values(statement, params) for params in each_params]:
-                if not is_wanted():
-                    break
-                with connection.execute(statement.clause, values) as result:
+            each_values = [self._values(statement, params) for params in each_params]
+            done = 0
+            size = 1
+            while done < len(each_values) and is_wanted():
+                with connection.execute(statement.clause, each_values[done : done + size]) as result:
                     returned = _rows(result, tally)
                     rows += returned
-                    count += max(result.rowcount, len(returned))
+                    count += max(self.changed_rows(result, sql), len(returned))
+                    done += size
+                    # The drivers take many params at once only for a statement that changes rows and gives none.
+                    if result.rowcount >= 0 and not result.returns_rows and not statement.expanded:
+                        size = _LARGEST_BATCH
             if is_wanted():
                 self._commit(connection)
             return count, rows

@@ -1,12 +1,13 @@
 """SQLite. A query's connection opens the file read-only, and SQLite's authorizer lets it do nothing but select."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, QueuePool, create_engine, event
+from sqlalchemy import URL, CursorResult, Engine, QueuePool, create_engine, event
 
 from qplan import ModuleError
 from qplan.values import to_json, to_text
@@ -21,6 +22,7 @@ _READING_PRAGMAS = {
     *("data_version", "database_list"),
 }
 _LONGEST_VALUE = 100_000_000
+_STARTS_WITH_WITH = re.compile(r"(?:\s|--[^\n]*|/\*.*?\*/)*+with\b", re.IGNORECASE | re.DOTALL)
 
 
 class Sqlite(Database):
@@ -65,6 +67,12 @@ class Sqlite(Database):
             number = to_python(value)
             return number if -(2**63) <= number < 2**63 or type(number) is float else to_text(number)
         return to_json(value) if type(value) in (list, dict) else value
+
+    def changed_rows(self, result: CursorResult[Any], sql: str) -> int:
+        """The driver does not count the rows of a change that starts with WITH."""
+        if result.rowcount < 0 and not result.returns_rows and _STARTS_WITH_WITH.match(sql):
+            return int(result.connection.exec_driver_sql("select changes()").scalar_one())
+        return result.rowcount
 
     def interrupt(self, driver_connection: sqlite3.Connection) -> None:
         driver_connection.interrupt()

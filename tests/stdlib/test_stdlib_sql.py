@@ -98,6 +98,30 @@ def test_a_repeated_column_is_kept(value, database):
     assert value(f'db query sql="{sql}"', database.options) == [{"id": 1, "id_2": 2}]
 
 
+@pytest.mark.parametrize(
+    ("sql", "count", "rows"),
+    [
+        ("insert into orders (id, total) values (:id, :total)", 2500, 0),
+        ("insert into orders (id, total) values (:id, :total) returning id", 2500, 2500),
+        ("/* new */ with one as (select 0 + :id as id) insert into orders (id) select id from one", 2500, 0),
+        ("update orders set total = :total where id in :ids", 5000, 0),
+        ("update orders set total = :total where id = :id", 0, 0),
+    ],
+)
+def test_a_long_list_of_params_is_counted_whole(value, database, sql, count, rows):
+    given = [{"id": n + 10, "total": [n, n + 0.5, None][n % 3], "ids": [1, 2]} for n in range(2500)]
+    done = value(f'db execute sql="{sql}" params=given', database.options, given=given)
+    assert (done["count"], len(done["rows"])) == (count, rows)
+    assert database.run("select count(*) from orders") == [(2 + 2500 * ("insert" in sql),)]
+
+
+def test_an_error_late_in_a_long_list_changes_nothing(refusal, database):
+    before = database.state()
+    params = "[{id: 2500 - n} for n in range(2500)]"
+    message = refusal(f'db execute sql="insert into orders (id) values (:id)" params={params}', database.options)
+    assert "unique" in message.lower() and database.state() == before
+
+
 def test_tables(value, database):
     database.run("create view big as select id from orders")
     big, orders = value("db tables", database.options)
