@@ -14,7 +14,7 @@ from qplan.values.paths import slice_of
 from qplan.values.text import text_of
 
 from .joins import join_rows
-from .keys import column_of, equal_as_dict_keys, is_blank, keys_of, paths_of
+from .keys import column_of, columns_of, equal_as_dict_keys, is_blank, keys_of, paths_of
 
 
 class List:
@@ -56,15 +56,17 @@ class List:
     def unique(self, items: list[Any], by: str | list[str] = "") -> list[Any]:
         """The first of each set of equal items. An item whose `by` is null or "" is always kept."""
         paths = paths_of(by)
-        keys = keys_of(items, paths)
+        columns = columns_of(items, paths)
+        is_exact = all(map(equal_as_dict_keys, columns))
         reserve(len(items), 100)
-        if equal_as_dict_keys(keys):
+        if is_exact and not any(None in column or "" in column for column in columns):
             first: dict[Hashable, Any] = {}
-            for key, item in zip(paced(keys, 2), items):
+            for key, item in zip(paced(keys_of(columns, for_dict=True), 2), items):
                 first.setdefault(key, item)
-            if None not in first and "" not in first:
-                return list(first.values())
-        if paths != [""]:  # A blank key gives way to one that no other item has.
+            return list(first.values())
+        keys = keys_of(columns, for_dict=False)
+        if paths != [""]:
+            # A blank key gives way to one that no other item has.
             keys = [{"blank at": at} if is_blank(key, len(paths) > 1) else key for at, key in enumerate(paced(keys, 3))]
         return functions.unique(items, keys)
 

@@ -9,7 +9,7 @@ from qplan.values import checkpoint, paced, reserve, same
 from qplan.values.operators import fingerprint
 from qplan.values.rows import loosened
 
-from .keys import equal_as_dict_keys, is_blank, keys_of
+from .keys import columns_of, equal_as_dict_keys, is_blank, keys_of
 
 Rows = list[dict[str, Any]]
 #: For each left row, the positions of the right rows that it matches.
@@ -19,7 +19,7 @@ Matches = list[Sequence[int]]
 def join_rows(left: Rows, right: Rows, on: list[str], right_on: list[str], how: str) -> Rows:
     if len(on) != len(right_on):
         raise ModuleError(f"'on' has {len(on)} paths, but 'rightOn' has {len(right_on)}", retry=False)
-    matches = _matches(keys_of(left, on, "left"), keys_of(right, right_on, "right"), len(on) > 1)
+    matches = _matches(columns_of(left, on, "left"), columns_of(right, right_on, "right"))
     if how == "anti":
         return [row for row, found in zip(left, matches) if not found]
     left_nulls = dict.fromkeys(chain.from_iterable(paced(left, 5)))
@@ -50,8 +50,11 @@ def join_rows(left: Rows, right: Rows, on: list[str], right_on: list[str], how: 
     return joined if has_all_columns else loosened(joined)
 
 
-def _matches(left_keys: list[Any], right_keys: list[Any], is_compound: bool) -> Matches:
-    is_exact = equal_as_dict_keys(left_keys + right_keys)
+def _matches(left_columns: list[list[Any]], right_columns: list[list[Any]]) -> Matches:
+    is_compound = len(left_columns) > 1
+    is_exact = all(equal_as_dict_keys(left + right) for left, right in zip(left_columns, right_columns))
+    left_keys = keys_of(left_columns, is_exact)
+    right_keys = keys_of(right_columns, is_exact)
     index: dict[Hashable, list[int]] = {}
     for position, key in enumerate(paced(right_keys, 10)):
         if not is_blank(key, is_compound):

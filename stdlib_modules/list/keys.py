@@ -40,12 +40,20 @@ def column_of(items: list[Any], path: str, name: str = "items") -> list[Any]:
     return [None if value is MISSING else value for value in found]
 
 
-def keys_of(items: list[Any], paths: list[str], name: str = "items") -> list[Any]:
-    """For each item, the value by which it is compared."""
+def columns_of(items: list[Any], paths: list[str], name: str = "items") -> list[list[Any]]:
     columns = [column_of(items, path, name) for path in paths]
-    keys = columns[0] if len(columns) == 1 else functions.zipped(*columns)
-    measure(keys)
-    return keys
+    measure(columns)
+    return columns
+
+
+def keys_of(columns: list[list[Any]], for_dict: bool) -> list[Any]:
+    """For each item, the value by which it is compared. One of several parts is a list, or `for_dict` a tuple."""
+    if len(columns) == 1:
+        return columns[0]
+    if not for_dict:
+        return functions.zipped(*columns)
+    reserve(len(columns[0]), 64 + 8 * len(columns))
+    return list(zip(paced(columns[0], 2), *columns[1:]))
 
 
 def equal_as_dict_keys(keys: list[Any]) -> bool:
