@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
-from rich.segment import Segments
+from rich.segment import Segment, Segments
 
 from ..changes import Change
 from ..policy.credentials import Credentials, credentials_in
@@ -26,7 +26,11 @@ def show_changes(changes: Sequence[Change], *, longest: int | None = LONGEST_VAL
     """Print the table, and tell whether some value in it is cut short."""
     console = Console(stderr=not to_stdout)
     table = review_table(changes, console.width if console.is_terminal else _WIDTH_IN_A_PIPE, longest)
-    console.print(Segments(segment for line in table.lines for segment in line.render(console, "\n")), crop=False)
+    if console.color_system is None:  # Working out styles that are not shown would double the time.
+        segments = [Segment(f"{table}\n")]
+    else:
+        segments = [segment for line in table.lines for segment in line.render(console, "\n")]
+    console.print(Segments(segments), crop=False)
     return table.is_cut
 
 
