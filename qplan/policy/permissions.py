@@ -231,9 +231,10 @@ def _path_text(path: PathName) -> str:
 
 def _resolve(root: Path, path: PathName) -> Path:
     text = os.fspath(path)
-    found = os.path.realpath(root / (os.path.expanduser(text) if text == "~" or text.startswith("~/") else text))
+    whole = str(root / (os.path.expanduser(text) if text == "~" or text.startswith("~/") else text))
+    found = os.path.realpath(whole)
     # At a loop of links, realpath gives up and folds the rest of the path as text, leaving later links unfollowed.
-    if os.path.realpath(found) != found:
+    if found != whole and os.path.realpath(found) != found:
         raise ModuleError(f"{text!r} goes through a loop of links", retry=False)
     return Path(found)
 

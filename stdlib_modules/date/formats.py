@@ -1,6 +1,7 @@
 """strftime formats, and the slips in them that would give a wrong date and no error."""
 
 import re
+from functools import lru_cache
 from typing import NoReturn
 
 from qplan import ModuleError
@@ -27,6 +28,7 @@ def codes_of(format: str) -> set[str]:
     return codes
 
 
+@lru_cache(maxsize=64)
 def for_reading(format: str) -> str:
     """The format as strptime takes it. That ignores a code which it cannot use, and makes up what is missing."""
     spelled = CODE.sub(lambda code: _SPELLED_OUT.get(code[2], "%" + code[2]), format)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from qplan import ModuleError
@@ -76,6 +77,7 @@ def shifted(moment: Moment, months: int, days: timedelta, elapsed: timedelta, zo
     return moment._replace(at=at, plain=moment.plain and at.time() == time.min)
 
 
+@lru_cache(maxsize=64)
 def time_zone(name: str) -> tzinfo:
     if name.upper() in ("UTC", "GMT", "Z"):
         return UTC
@@ -127,7 +129,9 @@ def _read_as(text: str, format: str) -> Moment:
     return Moment(datetime.strptime(text, format), not codes & set("HIMSfcXz"))
 
 
+@lru_cache(maxsize=4096)
 def _read_freely(text: str) -> Moment:
+    """This is slow, and a column of dates has each day many times."""
     from dateutil.parser import parse
 
     if parse_number(text) is not None:

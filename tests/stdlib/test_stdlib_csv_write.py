@@ -151,6 +151,16 @@ def test_an_append_that_does_not_fit_changes_nothing(refusal, folder, before, wo
     assert (folder / "a.csv").read_text() == before
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_appends_follow_a_long_file_also_after_it_was_replaced(value, folder, end):
+    for header, row, added in [("item;kg", '"a\nb";2,5', "nut;1,5"), ("kg,item", "2.5,a", "1.5,nut")]:
+        before = end.join(["Stock", "", header, *[row] * 400, ""]).encode()
+        (folder / "a.csv").write_bytes(before)
+        for _ in range(2):
+            value('csv append path="a.csv" rows=[{kg: 1.5, item: "nut"}]')
+        assert (folder / "a.csv").read_bytes() == before + 2 * (added + end).encode()
+
+
 def test_parallel_appends_to_a_new_file_write_one_header(value):
     qplan.run_qplan_sync('parallel each n in range(30) { csv append path="out/a.csv" rows=[{n: n, odd: n % 2 == 1}] }')
     assert sorted(row["n"] for row in value('csv read path="out/a.csv"')) == list(range(30))
