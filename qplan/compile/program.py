@@ -70,6 +70,8 @@ class Site:
     checks: tuple[tuple[str, frozenset[type], Parameter], ...]
     #: Whether the arguments must also be checked together, or against the permissions.
     guarded: bool
+    #: Whether it makes a change that is not idempotent, and whose success rules out a retry of its step.
+    ends_try: bool = False
 
 
 class Policy(NamedTuple):
@@ -79,7 +81,7 @@ class Policy(NamedTuple):
     desc: str
     place: Location
     retries: int
-    #: Whether its tries run inside `with Tries(…)`.
+    #: Whether its tries have a `TryLog`.
     has_changes: bool
 
 

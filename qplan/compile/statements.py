@@ -87,7 +87,8 @@ def _site(c: Compilation, node: n.Action) -> Site:
         return Site(c.key(node), c.w.location, call.module, None, (), guarded=True)
     checks = [(each.name, types_that_fit(each.parameter), each.parameter) for each in call.arguments if each.parameter]
     guarded = operation.validate is not None or operation.needs_access
-    return Site(c.key(node), c.w.location, call.module, operation, tuple(checks), guarded)
+    ends_try = operation.is_change and not operation.traits.idempotent and steps.ends_try(c, node)
+    return Site(c.key(node), c.w.location, call.module, operation, tuple(checks), guarded, ends_try)
 
 
 def _exit(c: Compilation, node: n.Exit) -> Code:

@@ -77,8 +77,28 @@ def _all_tries(c: Compilation, outline: StepOutline, policy: ast.expr, has_chang
     c.is_retried = was_retried
     if not has_changes:
         return body
-    snippet = "with Tries(scope, HAS_RETRY, REPEAT): BODY"
-    return w.code(snippet, HAS_RETRY=outline.retries > 0, REPEAT=outline.repeat, BODY=body)
+    snippet = "scope.tries = TryLog(scope.tries, REPEAT)\ntry: BODY\nfinally: end_tries(scope, ONLY_REPEATS)"
+    return w.code(snippet, REPEAT=outline.repeat, ONLY_REPEATS=outline.retries == 0, BODY=body)
+
+
+def ends_try(c: Compilation, node: n.Action) -> bool:
+    """Whether the call stands in a step with a retry, and that step cannot fail once the call has succeeded."""
+    outline = c.step.outline if c.step else None
+    if outline is None or not outline.retries or outline.timeout:
+        return False
+    match outline.node.body[-2:]:
+        case (call, n.Return(items=items)) if call is node:
+            return all(_is_known(c, item.value if isinstance(item, n.Argument) else item) for item in items)
+        case last_two:
+            return last_two[-1] is node
+
+
+def _is_known(c: Compilation, value: n.Expr) -> bool:
+    """Whether it is a constant, or a variable that is sure to be set."""
+    if type(value) is not n.Name:
+        return type(value) is n.Const
+    read = c.facts.reads[value]
+    return read.step is None and not read.may_be_unset
 
 
 def _one_try(c: Compilation, current: EnclosingStep, policy: ast.expr) -> Code:

@@ -75,6 +75,8 @@ class Operation:
     takes_trusted: bool = field(init=False)
     #: Whether a call is a plain computation, which needs no id, no place among the calls in flight and no timer.
     is_inline: bool = field(init=False)
+    #: Whether it is async, and has no pace of its own to wait for.
+    starts_at_once: bool = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "is_change", not (self.traits.read_only or self.traits.harmless))
@@ -82,6 +84,7 @@ class Operation:
         object.__setattr__(self, "takes_trusted", any(each and each.trusted for each in parameters))
         needs_more = self.is_async or self.takes_context or self.throttle
         object.__setattr__(self, "is_inline", self.traits.pure and not needs_more)
+        object.__setattr__(self, "starts_at_once", self.is_async and not self.throttle)
 
     @property
     def read_only(self) -> bool:

@@ -17,14 +17,15 @@ from .call import Call, Layer, Proceed, failure_of, guard
 from .context import ExecutionContext, UnlayeredContext
 from .failures import of_call
 from .futures import futures_in, spawn
-from .invoke import admit, invoke, invoke_inline, leave
-from .outcomes import Delivery, Outcome, outcome_of
-from .retries import claim, claim_new, make, make_later
+from .invoke import admit, awaited, invoke, invoke_inline, leave, plain
+from .outcomes import Delivery
+from .retries import claim, claim_new, make, make_later, note_error
 from .state import Scope
-from .tries import TriedChange, TryLog
+from .waiting import new_starter
 
 
 async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
+    """A call that needs no `Call` is made in this one frame, since a second would add a fifth to its time."""
     run = scope.run
     operation: Any = site.operation
     try:
@@ -39,22 +40,41 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
         run.calls_left -= 1
         if run.calls_left < 0:
             raise _too_many_calls(scope)
-        if operation.is_inline and not run.layers:
-            result = invoke_inline(scope, site, operation, arguments)
-            return await result if type(result) is CoroutineType else result
-        if not (run.layers or operation.throttle) and scope.gate.free > 0 and run.all_calls.free > 0:
-            tries = scope.tries
-            if tries is None or not tries.has_earlier_changes():
-                # Nothing stands between the plan and the module, so no `Call` is needed.
-                ctx = UnlayeredContext(scope, site.key) if operation.takes_context else None
-                if tries and (change := claim_new(tries, scope, site, operation, arguments, ctx)):
-                    return await _make_new(tries, change, scope, site, arguments, ctx)
-                result = invoke(scope, site, operation, arguments, ctx)
-                return await result if type(result) is CoroutineType else result
-        call = _new_call(scope, site, operation, arguments)
-        if scope.tries and (change := claim(scope.tries, scope, call)):
-            return await make(scope.tries, change, call, through_layers)
-        return await (run.layers or _innermost)(call)
+        if run.layers or not (operation.starts_at_once and scope.gate.free > 0 and run.all_calls.free > 0):
+            if operation.is_inline and not run.layers:
+                value = invoke_inline(scope, site, operation, arguments)
+                return await value if type(value) is CoroutineType else value
+            return await _as_call(scope, site, operation, arguments)
+
+        # Nothing stands between the plan and an async module.
+        change = None
+        if tries := scope.tries:
+            if tries.has_earlier_changes:
+                return await _as_call(scope, site, operation, arguments)
+            if tries.outers or not site.ends_try:  # Else its success needs no record, as no retry can follow.
+                change = claim_new(tries, scope, site, operation, arguments)
+        if operation.is_change:
+            run.changes += 1
+        starter = run.starter or new_starter()
+        run.starter = None
+        try:
+            work = operation.run(arguments, UnlayeredContext(scope, site.key) if operation.takes_context else None)
+            value = starter.send(work)
+            if type(value) is tuple:
+                run.starter = starter
+                (value,) = value
+                if type(value) is not int or value.bit_length() > 64:
+                    value = plain(scope, site, operation, value)
+                    value = await value if type(value) is CoroutineType else value
+            else:
+                value = await awaited(scope, site, operation, work, value, starter, is_admitted=False)
+        except BaseException as error:
+            if tries and operation.is_change:
+                note_error(tries, change, site, error)
+            raise
+        if change:
+            tries.note_value(change, value)  # type: ignore[union-attr]
+        return value
     except (PlanWaiting, MemoryError):
         raise
     except (Exception, SystemExit) as error:
@@ -64,24 +84,11 @@ async def dispatch(scope: Scope, site: Site, arguments: dict[str, Any]) -> Any:
     raise failure
 
 
-async def _make_new(
-    tries: TryLog,
-    change: TriedChange,
-    scope: Scope,
-    site: Site,
-    arguments: dict[str, Any],
-    ctx: ExecutionContext | None,
-) -> Any:
-    """Make a change that no earlier try has asked for, and that goes straight to its module."""
-    try:
-        result = invoke(scope, site, change.operation, arguments, ctx)
-        value = await result if type(result) is CoroutineType else result
-    except BaseException as error:
-        is_failure = isinstance(error, Exception | SystemExit) and not isinstance(error, PlanWaiting | MemoryError)
-        change.outcome = outcome_of(of_call(error, site.module.id, site.place) if is_failure else error)
-        raise
-    tries.note_value(change, value, Outcome.NOT_DONE)
-    return value
+def _as_call(scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any]) -> Awaitable[Any]:
+    call = _new_call(scope, site, operation, arguments)
+    if scope.tries and (change := claim(scope.tries, scope, call)):
+        return make(scope.tries, change, call, through_layers)
+    return (scope.run.layers or _innermost)(call)
 
 
 def start(scope: Scope, site: Site, arguments: dict[str, Any]) -> Future:

@@ -19,11 +19,11 @@ from .failures import in_doubt
 from .futures import future_of, plain_result
 from .state import Scope
 from .threads import Job
-from .waiting import Late, Starter, limited, new_starter, self_cancelled
+from .waiting import Late, Starter, limited, new_starter, raise_cut_short, self_cancelled
 
 
 async def admit(scope: Scope, operation: Operation) -> list[Gate]:
-    """Wait until a call may start. Gives the gates in which it now holds a place, for `invoke` to leave."""
+    """Wait until a call may start. Gives the gates in which it now holds a place."""
     throttle = operation.throttle
     tracer = scope.run.tracer
     # The run's own gates come first, so that a call which waits for them holds up no other run.
@@ -58,42 +58,32 @@ def _run_gates(scope: Scope, operation: Operation) -> list[Gate]:
 
 
 def invoke(
-    scope: Scope,
-    site: Site,
-    operation: Operation,
-    arguments: dict[str, Any],
-    ctx: ExecutionContext | None,
-    held: list[Gate] | None = None,
+    scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any], ctx: ExecutionContext, held: list[Gate]
 ) -> Any:
     """The call's value, or a coroutine for it if the module has to wait.
 
-    `held` is what `admit` gave, which the caller leaves afterwards. Without it there must be room in the run's gates,
-    and the call takes its places only if it turns out to wait.
+    `held` is what `admit` gave, which the caller leaves afterwards.
     """
-    run = scope.run
-    run.changes += operation.is_change
+    scope.run.changes += operation.is_change
+    if operation.is_async:
+        return _started(scope, site, operation, operation.run(arguments, ctx))
+    if not operation.traits.pure:
+        return _started(scope, site, operation, _in_thread(scope, site, operation, arguments, ctx, held))
+    if not operation.takes_context:
+        return invoke_inline(scope, site, operation, arguments)
     try:
-        if operation.is_async:
-            starter = run.starter or new_starter()
-            run.starter = None
-            work = operation.run(arguments, ctx)
-            outcome = starter.send(work)
-            if type(outcome) is not tuple:
-                return _awaited(scope, site, operation, work, outcome, starter, held)
-            run.starter = starter
-            result = outcome[0]
-        elif operation.traits.pure and not operation.takes_context:
-            return invoke_inline(scope, site, operation, arguments)
-        elif operation.traits.pure:
-            result = operation.run(arguments, ctx)
-        else:
-            return _in_thread(scope, site, operation, arguments, ctx, held)
-    except CancelledError as error:  # Only a call that waits can really be cancelled.
-        raise self_cancelled() from error
-    except LimitExceeded as error:
-        in_doubt(error)
-        raise
-    return result if type(result) is int and result.bit_length() < 64 else _plain(scope, site, operation, result)
+        result = operation.run(arguments, ctx)
+    except (CancelledError, LimitExceeded) as error:
+        raise_cut_short(error)
+    return plain(scope, site, operation, result)
+
+
+def _started(scope: Scope, site: Site, operation: Operation, work: Any) -> Any:
+    starter = new_starter()
+    outcome = starter.send(work)
+    if type(outcome) is tuple:
+        return plain(scope, site, operation, outcome[0])
+    return awaited(scope, site, operation, work, outcome, starter)
 
 
 def invoke_inline(scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any]) -> Any:
@@ -102,7 +92,7 @@ def invoke_inline(scope: Scope, site: Site, operation: Operation, arguments: dic
         if not operation.traits.borrows:
             result = operation.run(arguments, None)
             is_small = type(result) is int and result.bit_length() < 64
-            return result if is_small else _plain(scope, site, operation, result)
+            return result if is_small else plain(scope, site, operation, result)
         # It can change nothing, so it may be interrupted and started again in a thread. This is `meter.compute`,
         # written out, since that one call would add a tenth to the time of a small module.
         meter = scope.run.meter
@@ -118,7 +108,7 @@ def invoke_inline(scope: Scope, site: Site, operation: Operation, arguments: dic
         raise self_cancelled() from error
     if meter.effort > ALLOWANCE:
         return _after_long_work(scope, site, operation, result)
-    return _plain(scope, site, operation, result) if type(result) is dict else result
+    return plain(scope, site, operation, result) if type(result) is dict else result
 
 
 async def _after_long_work(scope: Scope, site: Site, operation: Operation, result: Any) -> Any:
@@ -126,24 +116,22 @@ async def _after_long_work(scope: Scope, site: Site, operation: Operation, resul
     if type(result) is CoroutineType:
         result = await result
     await scope.run.meter.pause()
-    return _plain(scope, site, operation, result)
+    return plain(scope, site, operation, result)
 
 
-def _take_places(scope: Scope, operation: Operation) -> list[Gate]:
-    gates = _run_gates(scope, operation)
-    for gate in gates:
-        gate.take()
-    return gates
-
-
-async def _awaited(
-    scope: Scope, site: Site, operation: Operation, work: Any, awaited: Any, starter: Starter, held: list[Gate] | None
+async def awaited(
+    scope: Scope, site: Site, operation: Operation, work: Any, first: Any, starter: Starter, is_admitted: bool = True
 ) -> Any:
-    """Carry on with a call that has begun to wait. The starter is kept, since dropping it would close the work."""
+    """Carry on with a call that has begun to wait for `first`. Dropping the starter would close the work.
+
+    A call that was not admitted found room in the run's gates, and takes its places now.
+    """
     seconds = None if operation.traits.waits else scope.run.limits.call_timeout
-    taken = _take_places(scope, operation) if held is None else []
+    taken = () if is_admitted else _run_gates(scope, operation)
+    for gate in taken:
+        gate.take()
     try:
-        result = await limited(work, awaited, seconds)
+        result = await limited(work, first, seconds)
     except Late:
         error = PlanFailed(
             f"the call took more than {seconds} seconds (raise that with --limit call_timeout=N or Limits)"
@@ -156,46 +144,30 @@ async def _awaited(
     finally:
         scope.run.changes += operation.is_change
         leave(taken)
-    value = _plain(scope, site, operation, result)
+    value = plain(scope, site, operation, result)
     return await value if type(value) is CoroutineType else value
 
 
 async def _in_thread(
-    scope: Scope,
-    site: Site,
-    operation: Operation,
-    arguments: dict[str, Any],
-    ctx: ExecutionContext | None,
-    held: list[Gate] | None,
+    scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any], ctx: ExecutionContext, held: list[Gate]
 ) -> Any:
-    places = _take_places(scope, operation) if held is None else held
-
-    async def outcome() -> Any:
-        job = Job(operation.run, arguments, ctx)
-        try:
-            result, error = await job.outcome
-        finally:
-            if job.is_running:
-                # A thread cannot be stopped, so it keeps its places until it ends.
-                scope.run.abandoned.append((job, scope, scope.with_callers(site.place)))
-                while places:
-                    gate = places.pop()
-                    gate.abandon()
-                    job.when_ended(gate.reclaim)
-        if error is not None:
-            raise error
-        return await settled(result)
-
+    job = Job(operation.run, arguments, ctx)
     try:
-        starter = new_starter()
-        work = outcome()
-        return await _awaited(scope, site, operation, work, starter.send(work), starter, places)
+        result, error = await job.outcome
     finally:
-        if held is None:
-            leave(places)
+        if job.is_running:
+            # A thread cannot be stopped, so it keeps its places until it ends.
+            scope.run.abandoned.append((job, scope, scope.with_callers(site.place)))
+            while held:
+                gate = held.pop()
+                gate.abandon()
+                job.when_ended(gate.reclaim)
+    if error is not None:
+        raise error
+    return await settled(result)
 
 
-def _plain(scope: Scope, site: Site, operation: Operation, result: Any) -> Any:
+def plain(scope: Scope, site: Site, operation: Operation, result: Any) -> Any:
     """The result as the plan's value, or a coroutine for that if it is large."""
     if type(result) is dict and isawaitable(result.get("__future")):
         return future_of(scope, site, result["__future"])

@@ -25,8 +25,9 @@ from .functions import bind_function, call_function
 from .meter import COUNTDOWNS
 from .overlap import EarlyStarts
 from .parallel import Fan
-from .retries import Tries, turns
+from .retries import end_tries, turns
 from .state import Scope
+from .tries import TryLog
 
 
 def sized(value: Any) -> Any:
@@ -67,7 +68,7 @@ _BY_OWN_NAME: list[Any] = [
     *(concat, entries_of, insert, measure, sized, lazy_range, names.bound_only, names.resolve, names.unset),
     *(policies.handle, policies.jump, policies.retry, policies.retry_codes, seconds, policies.within),
     *(unpacked, unless_pairs, located, undo.completed, undo.reraise, undo.start_logged, undo.undo_branch),
-    *(dispatch, start, fail, Ending, Fan, Tries, turns, bind_function, call_function),
+    *(dispatch, start, fail, Ending, Fan, TryLog, end_tries, turns, bind_function, call_function),
 ]
 _NAMES = {
     "__builtins__": {},

@@ -14,35 +14,29 @@ from operator import length_hint
 from typing import Any
 
 from ..compile.program import Site
-from ..errors import PlanFailed
+from ..errors import PlanFailed, PlanWaiting
 from ..modules.description import Operation
 from ..values.kinds import Future
 from ..values.plain import measure, shown
 from .call import Call, Proceed
-from .context import ExecutionContext
-from .outcomes import Outcome, may_repeat, signature
+from .failures import of_call
+from .outcomes import Outcome, may_repeat, outcome_of, signature
 from .state import Scope
 from .tries import TriedChange, TryLog
 
 _LONGEST_IN_KEY = 200
 
 
-class Tries:
-    """Compiled code puts this around all the tries of a step that makes changes and has a retry or `repeat=true`."""
-
-    def __init__(self, scope: Scope, has_retry: bool, repeat: bool) -> None:
-        self._scope = scope
-        self._outer = scope.tries
-        self._log = TryLog(scope.tries, has_retry, repeat)
-
-    def __enter__(self) -> None:
-        self._scope.tries = self._log
-
-    def __exit__(self, _kind: object, _error: object, _traceback: object) -> None:
-        self._scope.tries = self._outer
-        self._log.end()
-        if self._outer is None:
-            self._scope.last_change = None
+def end_tries(scope: Scope, only_repeats: bool) -> None:
+    """Compiled code gives a `TryLog` to a step that makes changes and has a retry or `repeat=true`, and ends it so."""
+    tries: Any = scope.tries
+    if only_repeats:  # With no retry of its own, the step speaks of the retries around it.
+        tries.want_all_again()
+    if tries.outers:
+        scope.tries = tries.outers[0]
+    else:
+        scope.tries = None
+        scope.last_change = None
 
 
 def signature_of(call: Call) -> str:
@@ -55,11 +49,11 @@ def _comparable(operation: Operation, arguments: dict[str, Any]) -> dict[str, An
 
 
 def _key_of(scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any]) -> Hashable:
-    """What a change is known by. Integers and short texts stand for themselves, as a signature is slow to make."""
-    arguments = _comparable(operation, arguments)
+    """What a change is known by. Numbers and short texts stand for themselves, as a signature is slow to make."""
     for value in arguments.values():
-        if not (type(value) is int or (type(value) is str and len(value) <= _LONGEST_IN_KEY)):
-            return scope.place, site.key, signature(operation, arguments)
+        kind = type(value)
+        if not (kind is int or (kind is str and len(value) <= _LONGEST_IN_KEY) or kind is float or value is None):
+            return scope.place, site.key, signature(operation, _comparable(operation, arguments))
     return scope.place, site.key, operation.name, *arguments.items()
 
 
@@ -80,31 +74,35 @@ def claim(tries: TryLog, scope: Scope, call: Call) -> TriedChange | None:
         if scope.undo:
             change.call_ids += (call.id,)
             scope.undo.entries.append(change)
-    _note_call(scope, operation, change)
+    if change or not (operation.traits.pure or operation.traits.harmless):
+        note_last_call(scope, change)
     return change
 
 
 def claim_new(
-    tries: TryLog,
-    scope: Scope,
-    site: Site,
-    operation: Operation,
-    arguments: dict[str, Any],
-    ctx: ExecutionContext | None,
+    tries: TryLog, scope: Scope, site: Site, operation: Operation, arguments: dict[str, Any]
 ) -> TriedChange | None:
     """`claim`, where no earlier try has made a change and the run has no layers, and so no `undo`."""
     change = None
     if operation.is_change:
-        call_id = scope.id_of(site.key, scope.counts[site.key]) if ctx and operation.traits.idempotent else None
+        has_key = operation.takes_context and operation.traits.idempotent
+        # Its context is made next, and takes this number.
+        call_id = scope.id_of(site.key, scope.counts.get(site.key, 0) + 1) if has_key else None
         change = TriedChange(_key_of(scope, site, operation, arguments), operation, site.place.line, call_id)
         tries.note_asked(change)
-    _note_call(scope, operation, change)
+    if change or not (operation.traits.pure or operation.traits.harmless):
+        note_last_call(scope, change)
     return change
 
 
-def _note_call(scope: Scope, operation: Operation, change: TriedChange | None) -> None:
-    if not (operation.traits.pure or operation.traits.harmless):
-        note_last_call(scope, change)
+def note_error(tries: TryLog, change: TriedChange | None, site: Site, error: BaseException) -> None:
+    """A change that went straight to its module has ended in this error."""
+    if change is None:  # Its site `ends_try`. It is either not done or rules out a retry, and so needs no key.
+        assert site.operation
+        change = TriedChange(None, site.operation, site.place.line, None)
+        tries.note_asked(change)
+    is_failure = isinstance(error, Exception | SystemExit) and not isinstance(error, PlanWaiting | MemoryError)
+    change.outcome = outcome_of(of_call(error, site.module.id, site.place) if is_failure else error)
 
 
 async def make(tries: TryLog, change: TriedChange, call: Call, proceed: Proceed) -> Any:

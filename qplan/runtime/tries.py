@@ -11,9 +11,15 @@ from ..modules.description import Operation
 from ..values.kinds import Future
 from .outcomes import Outcome, may_repeat
 
+# Before Python 3.12, reading a member from its enum takes as long as a function call.
+_NOT_DONE = Outcome.NOT_DONE
+_DONE = Outcome.DONE
+
 
 class TriedChange:
     """One change that a plan asks for, through all the tries that ask for it."""
+
+    __slots__ = ("call_id", "call_ids", "future", "is_wanted_again", "key", "line", "operation", "outcome", "value")
 
     def __init__(self, key: Hashable, operation: Operation, line: int, call_id: str | None) -> None:
         self.key = key
@@ -21,7 +27,7 @@ class TriedChange:
         self.line = line
         #: The id of the call that made it first. An idempotent change keeps its key through its tries.
         self.call_id = call_id
-        self.outcome = Outcome.NOT_DONE
+        self.outcome = _NOT_DONE
         self.value: Any = None
         #: Set if the call is `async`, or gave a future. How far that has got is a matter of timing, which a replay
         #: would not repeat. So it tells `outcome` only when the plan waits for it.
@@ -38,11 +44,17 @@ class TriedChange:
 class TryLog:
     """One run of a step that has a retry or `repeat=true`."""
 
-    def __init__(self, outer: TryLog | None, has_retry: bool, repeat: bool) -> None:
-        self._has_retry = has_retry
+    __slots__ = (
+        *("_asked", "_callbacks", "_earlier", "_futures", "_repeat"),
+        *("has_earlier_changes", "outers", "skipped", "turns"),
+    )
+
+    def __init__(self, outer: TryLog | None, repeat: bool) -> None:
         self._repeat = repeat
         #: Those of the steps around it, from the inside out.
-        self._outers: tuple[TryLog, ...] = (outer, *outer._outers) if outer else ()
+        self.outers: tuple[TryLog, ...] = (outer, *outer.outers) if outer else ()
+        #: Whether an earlier try made a change, of this step or of one around it.
+        self.has_earlier_changes: bool = outer.has_earlier_changes if outer else False
         #: The changes that the present try has asked for, in order.
         self._asked: dict[TriedChange, None] = {}
         #: The changes of earlier tries that the present one has not come to yet, by key.
@@ -57,28 +69,26 @@ class TryLog:
 
     def before_next_try(self, callback: Callable[[], None]) -> None:
         """Call back if this step, or one around it, is tried again."""
-        for tries in (self, *self._outers):
+        for tries in (self, *self.outers):
             tries._callbacks.append(callback)
 
-    def end(self) -> None:
-        if self._repeat and not self._has_retry:
-            # With no retry of its own, the step speaks of the retries around it.
-            for change in self._asked:
-                change.is_wanted_again = True
+    def want_all_again(self) -> None:
+        for change in self._asked:
+            change.is_wanted_again = True
 
     def in_doubt(self) -> TriedChange | None:
         """A change of the present try that may have had its effect, and so rules out another try."""
         found = [each for each in self._asked if each.outcome is Outcome.IN_DOUBT and not may_repeat(each.operation)]
         return min(found, key=lambda change: change.line, default=None)
 
-    def note_value(self, change: TriedChange, value: Any, before: Outcome) -> None:
+    def note_value(self, change: TriedChange, value: Any, before: Outcome = _NOT_DONE) -> None:
         """The call has given its value. If that is a future, the outcome stays as it was `before`."""
         change.value = value
         if type(value) is Future:
             change.outcome = before
             self.note_future(change, value)
         else:
-            change.outcome = Outcome.DONE
+            change.outcome = _DONE
 
     def note_future(self, change: TriedChange, future: Future) -> None:
         change.future = future
@@ -104,30 +114,24 @@ class TryLog:
             change.is_wanted_again |= self._repeat or change is failure.rejected
             if change.future is not None or change.outcome is not Outcome.NOT_DONE:
                 self._earlier.setdefault(change.key, deque()).appendleft(change)
+                self.has_earlier_changes = True
         self._asked = {}
         self.skipped = []
         while self._callbacks:
             self._callbacks.pop()()
 
-    def has_earlier_changes(self) -> bool:
-        """Whether an earlier try made a change, of this step or of one around it."""
-        for tries in self._outers:
-            if tries._earlier:
-                return True
-        return bool(self._earlier)
-
     def take_earlier(self, key: Hashable) -> TriedChange | None:
         """The next change with this key that an earlier try made, of this step or of one around it."""
-        for tries in (self, *self._outers):
+        for tries in (self, *self.outers):
             if changes := tries._earlier.get(key):
                 return changes.popleft()
         return None
 
     def note_asked(self, change: TriedChange) -> None:
         self._asked[change] = None
-        for tries in self._outers:
+        for tries in self.outers:
             tries._asked[change] = None
 
     def note_skipped(self, change: TriedChange) -> None:
-        for tries in (self, *self._outers):
+        for tries in (self, *self.outers):
             tries.skipped.append(change)

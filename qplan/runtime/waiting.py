@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Coroutine, Generator, Iterable, Sequence
 from types import coroutine
-from typing import Any
+from typing import Any, NoReturn
 
-from ..errors import PlanFailed
+from ..errors import LimitExceeded, PlanFailed
 from .failures import in_doubt
 from .stopwatch import Stopwatch
 
@@ -25,8 +25,18 @@ def new_starter() -> Starter:
 @coroutine
 def _starting() -> Starter:
     work = yield
-    while True:
-        work = yield ((yield from work),)
+    try:
+        while True:
+            work = yield ((yield from work),)
+    except (asyncio.CancelledError, LimitExceeded) as error:
+        raise_cut_short(error)
+
+
+def raise_cut_short(error: asyncio.CancelledError | LimitExceeded) -> NoReturn:
+    """A module has raised this before its first wait. Only a call that waits can really be cancelled."""
+    if isinstance(error, LimitExceeded):
+        raise in_doubt(error)
+    raise self_cancelled() from error
 
 
 class Late(Exception):
