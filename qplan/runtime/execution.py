@@ -78,6 +78,7 @@ async def _execute(run: RunState, work: Callable[[], Awaitable[object]]) -> Exec
             ending = await _clean_up(run, ending)
     finally:
         run.meter.end()
+        run.call_timers.close()
         current.reset(token)
         if tracer:
             await tracer.ended(run.status, ending, run.limits.timeout)

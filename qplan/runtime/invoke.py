@@ -131,7 +131,7 @@ async def awaited(
     for gate in taken:
         gate.take()
     try:
-        result = await limited(work, first, seconds)
+        result = await limited(work, first, seconds, scope.run.call_timers)
     except Late:
         error = PlanFailed(
             f"the call took more than {seconds} seconds (raise that with --limit call_timeout=N or Limits)"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
@@ -20,10 +21,10 @@ def out_of_memory(limit: int) -> LimitExceeded:
 
 
 @cache
-def _process() -> Any:
+def _process(pid: int) -> Any:
     import psutil
 
-    return psutil.Process
+    return psutil.Process(pid)
 
 
 class Reading(NamedTuple):
@@ -35,7 +36,7 @@ class Reading(NamedTuple):
 
     @classmethod
     def now(cls, items: int, literals: int) -> Reading:
-        return cls(_process()().memory_info().rss, items, literals)
+        return cls(_process(os.getpid()).memory_info().rss, items, literals)
 
     def growth_since(self, earlier: Reading) -> int:
         """The growth of the process, but no more than the run can have built."""

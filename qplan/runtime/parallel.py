@@ -18,12 +18,16 @@ from .failures import FAILURES, as_value, located
 from .futures import TASK_SIZE
 from .state import Scope
 from .undo_log import UndoLog
-from .waiting import all_ended
+from .waiting import AllEnded
 
 #: A branch or an iteration: its position, its code, the slots that it starts with, and its `Scope.place`.
 Strand = tuple[int, Unit, Iterable[tuple[str, Any]], Hashable]
 #: Told of each strand that ran to its end: its position, its scope, and its error if it failed.
 Ended = Callable[[int, Scope, Exception | None], None]
+
+#: New lanes are added until this many strands start in each turn of the event loop. So short waits need few lanes.
+#: Thousands that started at once would hold up the loop, and spend half their time in the garbage collector.
+_WAVE = 200
 
 
 def refuse_lost(lanes: Iterable[asyncio.Future[None]]) -> None:
@@ -46,6 +50,8 @@ class Fan:
         self.ignoring = ignoring
         asks_for_more = self.lanes > scope.gate.size and not scope.run.limits.caps_concurrency
         self.gate = Gate(self.lanes) if asks_for_more else scope.gate
+        self.wave = _WAVE
+        self._taken_since_wave = 0
         self._workers: list[asyncio.Task[None]] = []
         self._ending: BaseException | None = None
         #: In a plan with an `undo`, the log of each strand that has begun.
@@ -129,13 +135,30 @@ class Fan:
 
     async def race(self, strands: Iterator[Strand], ended: Ended) -> None:
         """Run the strands until all have ended, or one raises and so cancels the others."""
-        first = [*islice(strands, self.lanes)]
-        spend(TASK_SIZE * len(first))
-        self._workers = [asyncio.create_task(self._work(strand, strands, ended)) for strand in first]
-        await all_ended(self._workers)
+        all_ended = AllEnded()
+        self._start_wave(all_ended, strands, ended)
+        if self._workers:
+            await all_ended
         if self._ending:
             raise self._ending
         refuse_lost(self._workers)
+
+    def _start_wave(self, all_ended: AllEnded, strands: Iterator[Strand], ended: Ended) -> None:
+        if self._ending or all_ended.is_closed:
+            return
+        size = max(1, min(self.wave - self._taken_since_wave, self.lanes - len(self._workers)))
+        self._taken_since_wave = 0
+        try:
+            wave = [*islice(strands, size)]
+            spend(TASK_SIZE * len(wave))
+        except Exception as error:
+            return self._end(error)
+        for strand in wave:
+            worker = asyncio.create_task(self._work(strand, strands, ended))
+            self._workers.append(worker)
+            all_ended.add(worker)
+        if len(wave) == size and len(self._workers) < self.lanes:
+            asyncio.get_running_loop().call_soon(self._start_wave, all_ended, strands, ended)
 
     async def _work(self, strand: Strand | None, rest: Iterator[Strand], ended: Ended) -> None:
         while strand and not self._ending:
@@ -149,6 +172,7 @@ class Fan:
             else:
                 ended(index, scope, None)
             strand = next(rest, None)
+            self._taken_since_wave += 1
 
     def _end(self, error: Exception) -> None:
         if self._ending is None:

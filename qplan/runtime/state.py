@@ -19,6 +19,7 @@ from ..policy.limits import MAX_CONCURRENCY
 from ..values.kinds import Future
 from ..values.text import to_text
 from .approvals import Approvals, Reviewer
+from .call_timers import CallTimers
 from .memory import MemoryWatch
 from .meter import Meter
 from .outcomes import Outcome
@@ -90,6 +91,7 @@ class RunState:
         #: Sync calls that were given up on, and may still be running.
         self.abandoned: list[tuple[Job, Scope, Location]] = []
         self.starter: Starter | None = None
+        self.call_timers = CallTimers()
 
         self.meter = self.new_meter()
         #: For measuring its memory: its code that may not have ended, and the characters printed to `output`.

@@ -8,6 +8,7 @@ from types import coroutine
 from typing import Any, NoReturn
 
 from ..errors import LimitExceeded, PlanFailed
+from .call_timers import CallTimers
 from .failures import in_doubt
 from .stopwatch import Stopwatch
 
@@ -72,7 +73,7 @@ def resumed(
 
 
 async def limited(
-    work: Coroutine[Any, Any, Any], awaited: Any, seconds: float | None, stopwatch: Stopwatch | None = None
+    work: Coroutine[Any, Any, Any], awaited: Any, seconds: float | None, timers: Stopwatch | CallTimers | None = None
 ) -> Any:
     """`resumed`, for at most this long. It ends in a cancellation exactly if its task was cancelled, whatever the work
     does with one, so a module can neither swallow an abort nor fake one.
@@ -87,7 +88,7 @@ async def limited(
         late = True
         task.cancel()
 
-    timer = None if seconds is None else (stopwatch or asyncio.get_running_loop()).call_later(seconds, expire)
+    timer = None if seconds is None else (timers or asyncio.get_running_loop()).call_later(seconds, expire)
     try:
         return await resumed(work, awaited, cancellations)
     except asyncio.CancelledError as error:
@@ -108,16 +109,25 @@ async def limited(
             raise Late
 
 
-class _AllEnded(asyncio.Future[None]):
+class AllEnded(asyncio.Future[None]):
     """Like `gather`'s future, but it ends in the very cancellation that it got, and only once the tasks have ended."""
 
-    def __init__(self, tasks: Sequence[asyncio.Future[Any]], pass_on: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._to_cancel = tasks if pass_on else ()
-        self._left = len(tasks)
+        self._to_cancel: list[asyncio.Future[Any]] = []
+        self._left = 0
         self._cancellation: asyncio.CancelledError | None = None
-        for task in tasks:
-            task.add_done_callback(self._one_ended)
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether it is too late to add a task."""
+        return self.done() or self._cancellation is not None
+
+    def add(self, task: asyncio.Future[Any], pass_on: bool = True) -> None:
+        self._left += 1
+        task.add_done_callback(self._one_ended)
+        if pass_on:
+            self._to_cancel.append(task)
 
     def cancel(self, msg: Any = None) -> bool:
         if self.done():
@@ -145,7 +155,10 @@ async def all_ended(tasks: Sequence[asyncio.Future[Any]], pass_on: bool = True) 
     With `pass_on`, each cancellation goes to the tasks too.
     """
     if tasks:
-        await _AllEnded(tasks, pass_on)
+        future = AllEnded()
+        for task in tasks:
+            future.add(task, pass_on)
+        await future
 
 
 async def wind_up(tasks: Iterable[asyncio.Future[Any]]) -> None:

@@ -9,7 +9,19 @@ async def pass_on(call, proceed):
     return await proceed(call)
 
 
-def calls_made(values, layers, idempotent, error):
+CHECKED = 'step id="s" onError="retry=1" { pick -> value; send value=value; check }'
+#: In the first three, the step cannot fail once `send` has succeeded.
+PLANS = [
+    'step id="s" onError="retry=1" { pick -> value; send value=value }',
+    'step id="s" onError="retry=1" { pick -> value; send value=value -> sent; return sent=sent ok=true }',
+    'step id="outer" onError="retry=1" { step id="s" onError="retry=1" { pick -> value; send value=value }; check }',
+    'step id="s" onError="retry=1" { pick -> value; send value=value -> sent; return id=sent.id + 1 }',
+    'step id="s" onError="retry=1" { pick -> value; if false { set x = 1 }; send value=value; return x=x }',
+    CHECKED,
+]
+
+
+def calls_made(values, layers, idempotent, error, plan=CHECKED):
     """What `send` gets when a step sends the first value, fails, and sends the second on its next try."""
     made = []
     left = list(values)
@@ -29,7 +41,6 @@ def calls_made(values, layers, idempotent, error):
         if left:
             raise ModuleError("not yet")
 
-    plan = 'step id="s" onError="retry=1" { pick -> value; send value=value; check }'
     try:
         run_qplan_sync(plan, registry=ModuleRegistry([pick, send, check]), run_id="run", layers=layers)
     except PlanFailed as failure:
@@ -39,16 +50,20 @@ def calls_made(values, layers, idempotent, error):
 
 @pytest.mark.parametrize("error", [None, ModuleError("no"), ModuleError("perhaps", in_doubt=True), KeyError("k")])
 @pytest.mark.parametrize("idempotent", [False, True])
-def test_a_retry_makes_the_same_calls_with_and_without_a_layer(idempotent, error):
-    made = calls_made([1, 1], None, idempotent, error)
+@pytest.mark.parametrize("plan", PLANS)
+def test_a_retry_makes_the_same_calls_with_and_without_a_layer(plan, idempotent, error):
+    made = calls_made([1, 1], None, idempotent, error, plan)
     assert made[0][0] == 1
     assert made[0][1].startswith("run:")
-    assert made == calls_made([1, 1], [pass_on], idempotent, error)
+    assert made == calls_made([1, 1], [pass_on], idempotent, error, plan)
 
 
 @pytest.mark.parametrize(
     ("values", "count"),
-    [([1, 1], 1), (["a", "a"], 1), (["a" * 999] * 2, 1), ([[1], [1]], 1), ([1, True], 2), ([1, "1"], 2), ([1, 2], 2)],
+    [
+        *(([same, same], 1) for same in (1, 1.5, None, "a", "a" * 999, [1])),
+        *(([1, other], 2) for other in (True, "1", 2, 1.5, None)),
+    ],
 )
 def test_a_change_is_the_same_only_with_the_same_arguments(values, count):
     assert [value for value, _ in calls_made(values, None, False, None)] == values[:count]

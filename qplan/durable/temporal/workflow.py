@@ -215,6 +215,7 @@ class PlanWorkflow(Clock):
     async def fan(self, fan: Fan, strands: Iterator[Strand], ended: Ended) -> None:
         if fan.lanes > fan.gate.size and self.repeats_as_stored(fan.scope):
             fan.gate = Gate(fan.lanes)  # In format 1 a plan could ask for more than the host's `concurrency`.
+        fan.wave = fan.lanes  # Histories rely on the order in which the lanes make their calls.
         await super().fan(fan, strands, ended)
 
     def _stays_inside(self, operation: Operation) -> bool:
