@@ -13,9 +13,15 @@ from .syntax.tokens import identifier
 from .values.budget import current
 from .values.plain import adopt
 
+#: A shorter list is checked whole sooner than the plan's use of it is worked out.
+_LONG = 1000
+
 
 class PartlyPlain(dict[str, Any]):
-    """Params of which those named in `plain` come from an earlier run, and so need no walk to see that they fit."""
+    """The params of a run whose variables go on to another, and so must be plain throughout.
+
+    Those named in `plain` come from an earlier run, and need no walk to see that they fit.
+    """
 
     plain: Collection[str] = ()
 
@@ -26,13 +32,23 @@ def param_names(params: Collection[str]) -> frozenset[str]:
     return frozenset(map(identifier, [params] if isinstance(params, str) else params))
 
 
-def param_values(params: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
-    """Plain values are shared with the host until the plan changes them. Call this inside a `Preparation`."""
+def long_lists(params: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """The params of which it pays to check only the columns that the plan reads."""
+    if isinstance(params, PartlyPlain):
+        return {}
+    return {identifier(name): value for name, value in params.items() if type(value) is list and len(value) >= _LONG}
+
+
+def param_values(params: Mapping[str, Any], limits: Limits, known: Collection[str] = ()) -> dict[str, Any]:
+    """Plain values are shared with the host until the plan changes them. Call this inside a `Preparation`.
+
+    Those that are `known` have been checked as far as the plan reads them.
+    """
     # The budget is the preparation's own. Checking keeps to the usual size, since other runs reuse its outcome.
     budget = current.get()
     usual_size = budget.value_size
     budget.value_size = limits.value_size
-    plain = params.plain if isinstance(params, PartlyPlain) else ()
+    plain = params.plain if isinstance(params, PartlyPlain) else known
     try:
         return {
             identifier(name): value if name in plain else adopt(value, f"the param {name}")

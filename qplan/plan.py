@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
@@ -16,7 +16,7 @@ from .flows.effects import Effects, effects_of
 from .flows.records import Origins
 from .modules.description import Module
 from .options import AllOptions, CheckOptions, EnvironmentOptions, RunOptions, check_options, environment_of
-from .params import param_names, param_values, refuse_missing
+from .params import long_lists, param_names, param_values, refuse_missing
 from .policy.limits import Limits
 from .policy.permissions import Permissions
 from .prepared import Prepared, prepare, refuse_errors, without_lost_work
@@ -190,7 +190,7 @@ class Plan:
         self._check_seconds = 0
         try:
             values, prepared, program = await preparation.do(
-                self._ready, options.get("params") or {}, limits, permissions, tracer is not None
+                self._ready, options, limits, permissions, tracer is not None
             )
         except (LimitExceeded, PlanAborted) as error:
             raise never_begun(error, options, self.environment) from None
@@ -229,18 +229,24 @@ class Plan:
         return other
 
     def _ready(
-        self, params: Mapping[str, Any], limits: Limits, permissions: Permissions, traced: bool
+        self, options: RunOptions, limits: Limits, permissions: Permissions, traced: bool
     ) -> tuple[dict[str, Any], Prepared, Program | None]:
         """The params as the plan holds them, and the plan as it is checked and compiled for them."""
         prepared = self._prepared
         meta = prepared.checked.meta
         values = dict.fromkeys(meta.optional_params)
+        params = options.get("params") or {}
+        known = None
         if params or meta.params or self._params:
-            values |= param_values(params, limits)
-            refuse_missing(prepared.checked, self._params, values)
-            if values.keys() - {*self._params, *meta.params, *meta.optional_params}:
-                prepared = self._prepare(frozenset(values))
-        return values, prepared, None if self._leaves_errors_to_the_store else prepared.program(permissions, traced)
+            names = param_names([*values, *params])
+            refuse_missing(prepared.checked, self._params, names)
+            if names - {*self._params, *meta.params, *meta.optional_params}:
+                prepared = self._prepare(names)
+            # A store keeps the params, and so needs them whole.
+            known = prepared.known_columns({} if options.get("store") else long_lists(params))
+            values |= param_values(params, limits, known)
+        program = None if self._leaves_errors_to_the_store else prepared.program(permissions, traced, known)
+        return values, prepared, program
 
 
 class BegunPlan(Plan):

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import gc
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from operator import itemgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .check.checker import check
 from .check.effects import denials, reaches_of
+from .check.facts import Checked
 from .check.lost_work import LOST_WORK_CODES
 from .check.registered import RegisteredModules
 from .check.report import capped
+from .check.tables import KnownColumns, TableUse, table_uses, with_known_columns
 from .compile.program import Program
 from .errors import Diagnostic, PlanInvalid
 from .flows.records import Origins
@@ -24,6 +26,7 @@ from .policy.limits import Limits
 from .policy.permissions import Permissions
 from .syntax.parser import Tree, parse
 from .values.budget import checkpoint
+from .values.columns import column_kinds
 
 if TYPE_CHECKING:
     from .flows.analysis import PlanFlows
@@ -59,7 +62,8 @@ class Prepared:
             self.checked = check(tree or parse(source, limits, RegisteredModules(registry)), registry, params, quoted)
             self.reaches = reaches_of(self.checked)
         self.step_ids = {name: step.id for name, step in self.checked.outline.by_name.items()}
-        self.programs: dict[bool, Program] = {}
+        #: By whether it is traced, and whether it is for known columns: the latest such code, and those columns.
+        self._programs: dict[tuple[bool, bool], tuple[KnownColumns | None, Program]] = {}
         self.origins = origins or None
         #: The `untrusted-flow` warnings. Most plans need no analysis to show that they have none.
         self.untrusted: list[Diagnostic] = []
@@ -81,6 +85,20 @@ class Prepared:
         with _collector_held(length):
             return PlanFlows(checked, self.origins or Origins())
 
+    @cached_property
+    def _table_uses(self) -> dict[str, TableUse]:
+        has_errors = any(found.severity == "error" for found in self.checked.diagnostics)
+        return {} if has_errors else table_uses(self.checked)
+
+    def known_columns(self, tables: Mapping[str, list[Any]]) -> KnownColumns:
+        """Check these params where the plan reads them. One that is left out must be checked whole."""
+        found = {}
+        for name, rows in tables.items():
+            use = self._table_uses.get(name)
+            if use and (kinds := column_kinds(rows, use.columns)) is not None:
+                found[name] = kinds
+        return found
+
     def diagnostics(self, permissions: Permissions | None) -> list[Diagnostic]:
         denied: list[Diagnostic] = []
         if permissions and self.reaches:
@@ -91,21 +109,28 @@ class Prepared:
         found = self.checked.diagnostics + self.untrusted + denied
         return capped(found) if found else found
 
-    def program(self, permissions: Permissions, traced: bool) -> Program:
+    def program(self, permissions: Permissions, traced: bool, known: KnownColumns | None = None) -> Program:
         """Raises `PlanInvalid` if the plan has errors that keep it from running."""
         refuse_errors(without_lost_work(self.diagnostics(permissions)))
-        if traced not in self.programs:
-            from .compile.compiler import compile_plan
+        key = (traced, bool(known))
+        kept = self._programs.get(key)
+        if kept is None or kept[0] != (known or None):
+            checked = with_known_columns(self.checked, self._table_uses, known) if known else self.checked
+            kept = self._programs[key] = (known or None, _compiled(checked, traced))
+        return kept[1]
 
-            length = len(self.checked.tree.source.text)
-            checkpoint(length * _CHARACTER_EFFORT)
-            try:
-                with _collector_held(length):
-                    self.programs[traced] = compile_plan(self.checked, traced)
-            except RecursionError:
-                message = "the plan nests too deeply, which is past the depth limit"
-                raise PlanInvalid([Diagnostic("error", "limit", message, 1, 1, "split it with variables")]) from None
-        return self.programs[traced]
+
+def _compiled(checked: Checked, traced: bool) -> Program:
+    from .compile.compiler import compile_plan
+
+    length = len(checked.tree.source.text)
+    checkpoint(length * _CHARACTER_EFFORT)
+    try:
+        with _collector_held(length):
+            return compile_plan(checked, traced)
+    except RecursionError:
+        message = "the plan nests too deeply, which is past the depth limit"
+        raise PlanInvalid([Diagnostic("error", "limit", message, 1, 1, "split it with variables")]) from None
 
 
 def prepare(

@@ -68,6 +68,10 @@ class Facts:
         self.returned = NOTHING
         #: The `in` tests that let a value through to a trusted parameter. The analysis of flows finds them.
         self.exact_tests: set[n.Compare] = set()
+        #: The paths whose every key is known to be that of a field which is there: see `tables.py`.
+        self.cells: set[n.Path] = set()
+        #: The variables that hold such a table or its rows, whose other columns may not be plain.
+        self.partly_checked: set[str] = set()
 
 
 class Checked(NamedTuple):

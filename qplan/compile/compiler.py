@@ -16,4 +16,4 @@ def compile_plan(checked: Checked, traced: bool) -> Program:
     compile_functions(checked, lambda body: Compilation(w, body, traced, statement))
     blocks = Compilation(w, checked, traced, statement).blocks
     main, _ = blocks.unit(lambda: blocks.block(checked.tree.body, None))
-    return Program(main, w.constants, w.locations, w.has_undo)
+    return Program(main, w.constants, w.locations, w.has_undo, checked.facts.partly_checked)

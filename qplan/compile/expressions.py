@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import assert_never
 
@@ -127,6 +127,8 @@ class ExpressionCompiler:
         else:
             start = self.value(root, root_mode)
         keys = [self.typed(key) for key in node.keys]
+        if node in self.facts.cells and not (mode == NOT_NULL and self.facts.shapes[node].kinds & s.NULL):
+            return reduce(lambda holder, key: self.w.expr("H[K]", H=holder, K=key.code), keys, start)
         return path(self.w, Typed(start, self.facts.shapes[root]), keys, mode, spelled(root))
 
     def _slice(self, node: n.Slice, mode: int) -> ast.expr:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from types import CodeType
@@ -118,3 +118,5 @@ class Program(NamedTuple):
     #: A line number in the code is an index into these.
     places: list[Location]
     has_undo: bool
+    #: The variables that are known to be plain only where this code reads them.
+    partly_checked: Collection[str] = ()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..environment import Environment
 from ..errors import Diagnostic, PlanFailed, PlanInvalid, QPlanError
+from ..params import PartlyPlain
 from ..plan import Plan, check_plan
 from ..runtime.context import ExactContext, ExecutionContext
 from ..runtime.preparation import Preparation
@@ -116,7 +117,10 @@ class Dialogue:
 
     def params_for(self, plan: Plan) -> dict[str, Any]:
         """The params of a plan's run: the host's, and the kept variables that it names."""
-        return {name: variable.value for name, variable in self._kept_for(plan.source).items()} | self._params
+        kept = {name: variable.value for name, variable in self._kept_for(plan.source).items()}
+        params = PartlyPlain(kept | self._params)
+        params.plain = kept.keys() - self._params.keys()
+        return params
 
     def tell_of_failure(self, plan: Plan, error: PlanFailed, changes: Sequence[str]) -> None:
         """Describe a failed run to the model, with the `changes` that it has made."""

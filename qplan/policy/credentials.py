@@ -50,7 +50,7 @@ def credentials_in(value: Any, is_credential: bool = False, depth: int = 0) -> I
             yield str(value)
     elif type(value) is dict and depth <= _DEEPEST and (depth == 0 or len(value) <= _LARGEST):
         for name, inner in value.items():
-            is_secret = is_credential or is_credential_name(name)
+            is_secret = is_credential or is_credential_name(str(name))
             # In `each token in words` it is a word of a text, which must not be hidden wherever it stands.
             if not (name == "token" and type(inner) is str and inner.isalpha() and len(inner) <= _TELLING_START):
                 yield from credentials_in(inner, is_secret, depth + 1)

@@ -14,6 +14,7 @@ from ..modules.description import CallContext
 from ..policy.limits import Limits
 from ..policy.permissions import Permissions
 from ..values.budget import Budget, current
+from ..values.columns import lookup_converting
 from ..values.kinds import Future
 from ..values.paths import MISSING, lookup, split_path
 from ..values.plain import measure, plain_copy, python_copy
@@ -152,14 +153,15 @@ class ExecutionContext(CallContext):
             if error is not UNSET:
                 value = resolve(value, scope.value(slots.result(step)), error, keys[0] if keys else None)
         try:
-            return MISSING if value is UNSET else lookup(value, keys)
+            look_up = lookup_converting if name in scope.run.partly_checked else lookup
+            return MISSING if value is UNSET else look_up(value, keys)
         except PlanFailed:
             return MISSING
 
     def _held_variables(self) -> dict[str, Any]:
         """`to_dict()` without the copies, for a run that has ended. Only another plan may be given these values."""
         if self._scope.run.has_futures:
-            return self.to_dict()
+            return ExactContext.of(self).to_dict()
         held = {name: self._scope.value(slots.variable(name)) for name in self._scope.run.variable_names}
         return {name: value for name, value in held.items() if value is not UNSET}
 

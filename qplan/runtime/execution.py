@@ -27,6 +27,7 @@ from .waiting import wind_up
 
 def run_program(run: RunState, program: Program) -> Awaitable[ExecutionContext]:
     run.namespace = namespace_of(program)
+    run.partly_checked = program.partly_checked
     if program.has_undo:
         begin_log(run)
     return _execute(run, partial(run.scope.enter, program.main))

@@ -6,7 +6,7 @@ A `RunState` holds no code, so one also serves a run that never began, or that e
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Hashable, Iterable, Iterator
 from types import CellType, CoroutineType, FunctionType
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -67,9 +67,11 @@ class RunState:
         self.resources = Resources()
         self.review: Reviewing | None = None
 
-        # `execution.py` sets these two when the run begins.
+        # `execution.py` sets these three when the run begins.
         #: The globals of its compiled code.
         self.namespace: dict[str, Any] = {}
+        #: That of its `Program`.
+        self.partly_checked: Collection[str] = ()
         #: Takes a `Call` through all the layers. None if there are none.
         self.layers: Callable[[Any], Awaitable[Any]] | None = None
 

@@ -19,7 +19,7 @@ MAX_NESTING = 200
 #: The items that are copied, and the lists and objects that are measured, between two checkpoints.
 _STRIDE = 8192
 #: About as many rows as stay in a processor's cache from one pass over them to the next.
-_CACHED = 2048
+BATCH = 2048
 #: A list is copied in bulk if it has at least so many items, and lies no deeper than this. Bulk takes more stack.
 _LEAST_IN_BULK = 32
 _DEEPEST_IN_BULK = 8
@@ -188,7 +188,7 @@ class _Copier:
 
     def _batch(self, values: list[Any], depth: int) -> list[Any]:
         """The copies of the values, or the very same list if none needs one. Where it can, built-ins do the looping."""
-        kinds = _kinds_of(values)
+        kinds = kinds_of(values)
         present = values if type(None) not in kinds else filter(None, values)
         kinds_present = kinds - {type(None)}
         if kinds_present == {str}:
@@ -266,10 +266,14 @@ def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
 
     It takes a whole level of a value at a time, and a table a column at a time, so that built-ins do the looping.
     """
-    checkpoint(len(values) * (10 if len(values) > _CACHED else 1))
-    if len(values) > _CACHED:
-        return all(_are_plain(values[at : at + _CACHED], depth, room) for at in range(0, len(values), _CACHED))
-    kinds = _kinds_of(values)
+    checkpoint(len(values) * (10 if len(values) > BATCH else 1))
+    if len(values) > BATCH:
+        return all(_are_plain(values[at : at + BATCH], depth, room) for at in range(0, len(values), BATCH))
+    return is_plain_batch(values, kinds_of(values), depth, room)
+
+
+def is_plain_batch(values: list[Any], kinds: set[type], depth: int, room: list[int]) -> bool:
+    """The same for at most a `BATCH` of values, which are of these kinds."""
     if not kinds <= _PLAIN or depth > MAX_NESTING:
         return False
     if kinds & {int, float}:
@@ -289,7 +293,7 @@ def _are_plain(values: list[Any], depth: int, room: list[int]) -> bool:
     return len(items) == count and all(_are_plain(items[at::width], depth + 1, room) for at in range(width))
 
 
-def _kinds_of(values: list[Any]) -> set[type]:
+def kinds_of(values: list[Any]) -> set[type]:
     """Most lists hold one kind, and counting it is quicker than making a set."""
     types = list(map(type, values))
     return {types[0]} if types.count(types[0]) == len(types) else set(types)
