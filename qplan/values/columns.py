@@ -16,16 +16,16 @@ Column = tuple[str, ...]
 
 
 def column_kinds(rows: list[Any], columns: Collection[Column]) -> dict[Column, int] | None:
-    """The kinds of value in each column. None unless every row has each of them, and all their values are plain."""
+    """The kinds of value in each column. None unless all rows are objects that have them, and all their values are plain."""
     steps = sorted({column[:length] for column in columns for length in range(1, len(column) + 1)})
     holders = {step[:-1] for step in steps}
     found = dict.fromkeys(columns, 0)
     room = [current.get().value_size]
-    checkpoint(len(rows) * len(steps) // 2)
+    checkpoint(len(rows) * (1 + len(steps)) // 2)
     for start in range(0, len(rows), BATCH):
         checkpoint()
         cells: dict[Column, list[Any]] = {(): rows[start : start + BATCH]}
-        if steps and kinds_of(cells[()]) != {dict}:
+        if kinds_of(cells[()]) != {dict}:
             return None
         for step in steps:
             try:

@@ -96,7 +96,7 @@ async def test_errors_come_back_from_the_thread():
 
 
 async def test_large_params_are_checked_in_a_thread(jobs):
-    assert (await qplan.run_qplan("return len(rows)", params={"rows": [{"a": 1}] * 100_000})).result == 100_000
+    assert (await qplan.run_qplan("return rows[0].a", params={"rows": [{"a": 1}] * 100_000})).result == 1
     assert len(jobs) == 1
 
 
