@@ -16,7 +16,7 @@ from ..values.shapes import Shape
 from .facts import Checked
 from .resolver import Symbol
 
-#: By the name of a param: the kinds of value that each of its columns was found to hold.
+#: By the name of a param: the kinds of value that were found in each column which all its rows have.
 KnownColumns = Mapping[str, Mapping[Column, int]]
 
 
@@ -51,7 +51,12 @@ def table_uses(checked: Checked) -> dict[str, TableUse]:
 
 def with_known_columns(checked: Checked, uses: Mapping[str, TableUse], known: KnownColumns) -> Checked:
     """For the compiler: the plan, with the shapes that its cells have in one run."""
-    shapes = {path: Shape(known[name][column]) for name in known for path, column in uses[name].cells.items()}
+    shapes = {
+        path: Shape(kinds[column])
+        for name, kinds in known.items()
+        for path, column in uses[name].cells.items()
+        if column in kinds
+    }
     facts = copy(checked.facts)
     facts.shapes = facts.shapes | shapes
     facts.cells = {*shapes}

@@ -16,9 +16,9 @@ from typing import Any
 _NAMES: dict[str, Any] = {
     **vars(ast),
     "PASS": ast.Pass(lineno=1, col_offset=0),
-    "LOAD": ast.Load(),
     "STORE": ast.Store(),
 }
+_LEAVES = (ast.Name, ast.Constant, ast.expr_context, ast.operator, ast.cmpop, ast.boolop, ast.unaryop)
 _POSITION = "lineno=line, col_offset=0"
 
 
@@ -51,10 +51,10 @@ def _construction(node: Any) -> str:
         if isinstance(node.ctx, ast.Store):
             return f"Name({hole}.id, STORE, {_POSITION})"
         return f"({hole} if isinstance({hole}, AST) else Constant({hole}, {_POSITION}))"
-    if isinstance(node, ast.Load | ast.Store):
-        return type(node).__name__.upper()
     if not isinstance(node, ast.AST):
         return "..." if node is ... else repr(node)
+    if isinstance(node, _LEAVES):
+        return _shared(node)
     fields = []
     for name, value in ast.iter_fields(node):
         is_block = name == "body" and isinstance(value, list)
@@ -62,3 +62,10 @@ def _construction(node: Any) -> str:
     if "lineno" in node._attributes:
         fields.append(_POSITION)
     return f"{type(node).__name__}({', '.join(fields)})"
+
+
+def _shared(leaf: ast.AST) -> str:
+    """A name for a node that all copies share. It can raise no error, and so needs no line of its own."""
+    name = f"leaf{id(leaf)}"
+    _NAMES[name] = leaf
+    return name

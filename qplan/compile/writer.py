@@ -100,7 +100,11 @@ class Writer:
         return self.slot(slot)
 
     def store(self, slot: str, value: Any) -> Code:
-        return self.code("X = V", X=self.target(slot), V=value)
+        self.used.append(slot)
+        self.written.append(slot)
+        target = ast.Name(slot, _STORE, lineno=self.line, col_offset=0)
+        value = value if isinstance(value, ast.AST) else self.literal(value)
+        return [ast.Assign([target], value, lineno=self.line, col_offset=0)]
 
     def temporary(self) -> ast.Name:
         """A local that lasts for the present statement."""

@@ -25,6 +25,8 @@ class Node(Span):
     __slots__ = ()
     #: The names of its fields, but for those that hold positions.
     field_names: ClassVar[tuple[str, ...]] = ()
+    #: Those of them that may hold nodes.
+    child_names: ClassVar[tuple[str, ...]] = ()
 
     def __repr__(self) -> str:
         shown = [f"{name}={getattr(self, name)!r}" for name in self.field_names]
@@ -38,6 +40,7 @@ N = TypeVar("N", bound=Node)
 def _node(kind: type[N]) -> type[N]:
     """Declares a kind of node. It is not frozen, since a frozen dataclass takes several times as long to make."""
     kind.field_names = tuple(name for name in kind.__annotations__ if not name.endswith("_end"))
+    kind.child_names = tuple(name for name in kind.field_names if kind.__annotations__[name] not in ("str", "bool"))
     return dataclass(slots=True, eq=False, repr=False)(kind)
 
 
@@ -458,12 +461,12 @@ Body: TypeAlias = tuple[Statement, ...]
 def children(node: Node) -> list[Node]:
     """The nodes directly inside a node, in the order of its fields."""
     found: list[Node] = []
-    for name in node.field_names:
+    for name in node.child_names:
         value = getattr(node, name)
         if type(value) is tuple:
             if value and isinstance(value[0], Node):
                 found += value
-        elif isinstance(value, Node):
+        elif value is not None and isinstance(value, Node):
             found.append(value)
     return found
 

@@ -74,7 +74,7 @@ def reserve(size: int, bytes_each: int = 8) -> None:
 def checkpoint(effort: int = 0) -> None:
     """A place at which long work may be interrupted. `effort` is that of what follows, as `ALLOWANCE` counts it."""
     budget = current.get()
-    if budget.allowance is not None:
+    if budget.allowance is not None and (effort or budget.allowance < 0):
         budget.draw(effort)
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Collection, Iterable
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -16,10 +18,11 @@ Column = tuple[str, ...]
 
 
 def column_kinds(rows: list[Any], columns: Collection[Column]) -> dict[Column, int] | None:
-    """The kinds of value in each column. None unless all rows are objects that have them, and all their values are plain."""
+    """The kinds of value in each column that every row has. None unless the rows are objects, and these cells plain."""
     steps = sorted({column[:length] for column in columns for length in range(1, len(column) + 1)})
-    holders = {step[:-1] for step in steps}
+    leading = {step[:-1] for step in steps}
     found = dict.fromkeys(columns, 0)
+    with_gaps = set()
     room = [current.get().value_size]
     checkpoint(len(rows) * (1 + len(steps)) // 2)
     for start in range(0, len(rows), BATCH):
@@ -28,19 +31,29 @@ def column_kinds(rows: list[Any], columns: Collection[Column]) -> dict[Column, i
         if kinds_of(cells[()]) != {dict}:
             return None
         for step in steps:
+            holders = cells[step[:-1]]
             try:
-                values = cells[step] = list(map(itemgetter(step[-1]), cells[step[:-1]]))
+                cells[step] = list(map(itemgetter(step[-1]), holders))
             except KeyError:
-                return None
-            types = kinds_of(values)
-            if step in holders and types != {dict}:
+                # A plan that misses a field looks at the names of the others.
+                if not _have_text_keys(holders):
+                    return None
+                cells[step] = list(map(dict.get, holders, repeat(step[-1])))
+                with_gaps.add(step)
+            types = kinds_of(cells[step])
+            if step in leading and types != {dict}:
                 return None
             if step in found:
-                if not is_plain_batch(values, types, len(step) + 2, room):
+                if not is_plain_batch(cells[step], types, len(step) + 2, room):
                     return None
                 for each in types:
                     found[step] |= KIND_OF[each]
-    return found
+    return {column: kinds for column, kinds in found.items() if column not in with_gaps}
+
+
+def _have_text_keys(objects: list[dict[Any, Any]]) -> bool:
+    """CPython lists a dict's keys beside its values, unless they are all text."""
+    return len(gc.get_referents(*objects)) == sum(map(len, objects))
 
 
 def lookup_converting(value: Any, keys: Iterable[Any]) -> Any:
@@ -48,7 +61,7 @@ def lookup_converting(value: Any, keys: Iterable[Any]) -> Any:
     for key in keys:
         if value is MISSING:
             break
-        if type(value) not in KIND_OF or (type(value) is dict and {*map(type, value)} - {str}):
+        if type(value) not in KIND_OF or (type(value) is dict and not _have_text_keys([value])):
             value = plain_copy(value)
         value = lookup(value, [key])
     return value

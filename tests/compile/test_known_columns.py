@@ -14,6 +14,7 @@ from qplan.check.tables import table_uses
 
 class Colour(Enum):
     RED = "red"
+    X = "x"
 
 
 @dataclass
@@ -37,7 +38,20 @@ CELLS = [
     *([0, 1, 7], [2**70, -3], [2.0, 2.5], [1, 0.1], ["1", "1.0", "12"], ["red", "", "2026-01-02"], [True, False]),
     *([None, 1], [None], [[1], []], [{"name": "x"}, {}], [Colour.RED, "red"], [date(2026, 1, 2)], [(1, 2)]),
 ]
-READS = ["r.a", "r.b", 'r["a"]', "r.who.name", "r.who.tier", "r?.b", "r.who", "r.a.length", "r.b[0]", "r.nmae", "r"]
+READS = [
+    "r.a",
+    "r.b",
+    'r["a"]',
+    "r.who.name",
+    "r.who.tier",
+    "r?.b",
+    "r.who",
+    "r.a.length",
+    "r.b[0]",
+    "r.nmae",
+    "r?.x",
+    "r",
+]
 FORMS = [
     *("{} + {}", "{} - {}", "{} * {}", "{} / {}", "{} % 2", "{} == {}", "{} != 1", "{} < {}", '{} >= "a"', "{} ?? {}"),
     *(
@@ -79,7 +93,7 @@ def table(rng):
         }
         for _ in range(6)
     ]
-    strays = [{"who": Owner("n", 2)}, {"who": None}, {5: "five"}]
+    strays = [{"who": Owner("n", 2)}, {"who": None}, {5: "five"}, {"x": (1,)}, {Colour.X: 3}]
     rows[-1] |= rng.choice([{}] * 9 + strays)
     return rows + rng.choice([[]] * 12 + [[None], [{"a": 1}], [Owner("n", 1)]])
 
@@ -87,7 +101,7 @@ def table(rng):
 def plan_of(rng):
     def expression():
         form = rng.choice(FORMS)
-        return f"({form.format(*rng.choices(READS, [6] * 6 + [1] * 5, k=2))})"
+        return f"({form.format(*rng.choices(READS, [6] * 6 + [1] * 6, k=2))})"
 
     statements = [each.format(expression(), expression()) for each in rng.choices(STATEMENTS, k=rng.randint(1, 2))]
     return "\n".join(["set total = 0; set seen = {}", *statements])

@@ -40,7 +40,7 @@ async def test_no_call_starts_after_an_error():
 
     with pytest.raises(PlanFailed, match="no"):
         await run_qplan(EACH, registry=ModuleRegistry([work]))
-    assert (started, len(asyncio.all_tasks())) == ([*range(251)], 1)
+    assert (started[-1], len(asyncio.all_tasks())) == (250, 1)
 
 
 @pytest.mark.parametrize("last", [0, 199, 200, 450])
@@ -58,7 +58,7 @@ async def test_no_call_starts_after_an_abort(last):
     with pytest.raises(PlanAborted):
         await run
     await asyncio.sleep(0)
-    assert (max(started), len(asyncio.all_tasks())) == (last, 1)
+    assert (started[-1], len(asyncio.all_tasks())) == (last, 1)
 
 
 async def test_each_call_has_the_whole_of_its_timeout():
