@@ -8,6 +8,7 @@ not end, written with enough decimals to tell it from every other fraction as si
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import re
@@ -34,6 +35,7 @@ _EXPONENT = re.compile(r"([eE][+-]?)")
 _MARKED = re.compile(r"(.*)([eE][+-]?)000([0-9]*)")
 #: The decimals of a stored quotient, beyond twice the digits of its denominator.
 _SPARE_PLACES = 20
+_JSON_TYPES = {dict, list, tuple, str, int, float, bool, type(None)}
 
 
 def fenced(number: Number) -> str:
@@ -47,16 +49,28 @@ def unfenced(text: str) -> str:
 
 def dumps(value: Any, **options: Any) -> str:
     """`json.dumps`, with its options."""
-    return unfenced(json.dumps(_replaced(value, fenced), **options))
+    return unfenced(json.dumps(_replaced(value, fenced) if _holds_digits(value) else value, **options))
 
 
 def dumps_stored(value: Any, **options: Any) -> str:
-    return unfenced(json.dumps(_replaced(value, _marked), **options))
+    return unfenced(json.dumps(_replaced(value, _marked) if _holds_digits(value) else value, **options))
 
 
 def loads_stored(text: str) -> Any:
     """The value that `dumps_stored` wrote, or that `json.dumps` did."""
     return _decode_stored(text)
+
+
+def _holds_digits(value: Any) -> bool:
+    """Whether there is a `Written` or `Exact` number in it. It takes a level at a time, so built-ins do the looping."""
+    level = [value]
+    while level:
+        kinds = set(map(type, level))
+        if Written in kinds or Exact in kinds:
+            return True
+        holders = level if kinds <= _JSON_TYPES else [each for each in level if type(each) in _JSON_TYPES]
+        level = gc.get_referents(*holders)
+    return False
 
 
 def _replaced(value: Any, replace: Callable[[Any], str]) -> Any:
