@@ -78,7 +78,7 @@ def _form_of(start: str, reading: Reading) -> tuple[list[str], Dialect] | None:
 
 
 #: For a loop of appends, whose `Reading` holds no lists.
-_remembered_form_of: Callable[[str, Reading], tuple[list[str], Dialect] | None] = lru_cache(maxsize=8)(_form_of)
+_remembered_form_of: Callable[..., tuple[list[str], Dialect] | None] = lru_cache(maxsize=8)(_form_of)
 
 
 def _decimal_mark(columns: dict[str, list[str]], delimiter: str, source: str) -> str:
