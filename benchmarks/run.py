@@ -38,6 +38,7 @@ GROUPS = {
     "review": "no reviewer",
     "mcp_calls": "SDK",
     "standard": "Python",
+    "features": "baseline",
     "scale": "Python",
     "csv_job": "Python",
 }
