@@ -152,7 +152,7 @@ class LookAhead(Clock):
         """Takes the place of all the layers and of the module."""
         scope = call.scope
         assert isinstance(scope, _ShadowScope)
-        if is_recomputed(call.operation):
+        if is_recomputed(call.operation) and call.id not in self._transcript.ended:
             result = invoke_inline(scope, call.site, call.operation, call.arguments)
             return await result if type(result) is CoroutineType else result
         if in_flight := self._transcript.in_flight.get(call.id):

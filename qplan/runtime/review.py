@@ -72,8 +72,9 @@ class Review:
         self._context = contextvars.copy_context()
         self._context.run(current.set, run.meter)
         self._inner_layers: Proceed | None = None
-        #: The calls that wait for an approval, by id.
+        #: The calls that wait for an approval, and their keys, by id.
         self._waiting: dict[str, Call] = {}
+        self._waiting_keys: dict[str, str] = {}
         self._one_question = asyncio.Lock()
         #: There while a look-ahead is going on, and set when it ends.
         self._looking: asyncio.Event | None = None
@@ -104,7 +105,9 @@ class Review:
         if self._refusal:  # It came in a future, which nothing has joined yet.
             raise self._refusal
         if is_recomputed(call.operation):
-            return await proceed(call)
+            value = await proceed(call)
+            self._transcript.note_pure(call, value)
+            return value
         if self.needs_approval(call):
             return await self._change(call, proceed)
         if call.operation.traits.may_run_ahead:
@@ -185,6 +188,7 @@ class Review:
         if self._refusal is None and self._approvals.take(holder, key):
             return True
         self._waiting[call.id] = call
+        self._waiting_keys[call.id] = key
         try:
             async with self._one_question:
                 while self._refusal is None and not self._approvals.take(holder, key):
@@ -192,6 +196,7 @@ class Review:
                         await self._ask(self._approvals.open_question(key) or await self._question(call))
         finally:
             del self._waiting[call.id]
+            del self._waiting_keys[call.id]
         if self._refusal:
             raise self._refusal
         return True
@@ -245,7 +250,7 @@ class Review:
             is_waiting = call.id in self._waiting
             if not is_waiting and (call.id in self._approvals.used or call.id in self._transcript.ended):
                 continue
-            key = _approval_key(call)
+            key = self._waiting_keys[call.id] if is_waiting else _approval_key(call)
             if call.first_id and self._approvals.used.get(call.first_id) == key:
                 continue
             if not is_waiting and answered and answered[signature_of(call)] > 0:
@@ -276,8 +281,8 @@ class Review:
         """Whether the run has gone as the last look-ahead saw it, and that has left a whole question."""
         if not self._full_questions or len(self._surplus) < MOST_CHANGES:
             return False
-        waiting = self._waiting.get(self._surplus[0].id)
-        return waiting is not None and _approval_key(waiting) == _approval_key(self._surplus[0])
+        first = self._surplus[0]
+        return self._waiting_keys.get(first.id) == _approval_key(first)
 
     async def _look_ahead(self, place: str) -> list[Call]:
         if self._work_done[place] > _WORK_AT_FIRST + _WORK_FOR_REAL_WORK * _work_of(self._run):

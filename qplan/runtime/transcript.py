@@ -33,10 +33,17 @@ class Transcript:
         self.in_flight: dict[str, asyncio.Event] = {}
         #: The ids of the tries that timed out, and of the `parallel`s that failed.
         self.cut_short: set[str] = set()
+        self._pure_places: set[str] = set()
+
+    def note_pure(self, call: Call, value: Any) -> None:
+        """Hold the first result at each place, such as a sorted table. Those of a whole loop could fill the memory."""
+        if call.site.key not in self._pure_places:
+            self._pure_places.add(call.site.key)
+            self.ended[call.id] = Ended(value)
 
 
 def is_recomputed(operation: Operation) -> bool:
-    """Whether a look-ahead simply makes the call again, so that its result need not be held."""
+    """Whether a look-ahead simply makes the call again if its result was not held."""
     return operation.is_inline and operation.traits.borrows
 
 

@@ -259,6 +259,17 @@ async def test_look_aheads_that_find_nothing_take_linear_work(monkeypatch):
     assert len(desk.made) == 400 and sum(work) < 20_000  # Replaying at every turn would take 240,000.
 
 
+async def test_a_table_is_not_sorted_again_for_each_question(monkeypatch):
+    again = []
+    invoke = look_ahead.invoke_inline
+    monkeypatch.setattr(look_ahead, "invoke_inline", lambda *call: again.append(call[2].label) or invoke(*call))
+    desk = Desk()
+    plan = "list sort items=[3, 1, 2] -> xs; each n in xs { look n=n; math add a=n b=1 -> m; pay n=m; put n=m }"
+    await desk.run(plan)
+    assert desk.questions == [[f"pay {n}", f"put {n}"] for n in (2, 3, 4)]
+    assert set(again) == {"math add"}
+
+
 async def test_true_needs_a_store():
     with pytest.raises(TypeError, match="pass store="):
         await Desk().run("pay n=1", review=True)
