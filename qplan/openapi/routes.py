@@ -19,6 +19,7 @@ from .endpoints import PLACEHOLDER, Endpoint, operations_in
 class Routes:
     def __init__(self, document: Document) -> None:
         self._document = document
+        self._by_start: dict[tuple[str, int, tuple[str, ...]], list[list[str]]] = {}
 
     @cached_property
     def _templates(self) -> dict[tuple[str, int], list[list[str]]]:
@@ -39,11 +40,22 @@ class Routes:
         has_only_slashes = len(as_sent) < len(own) or not all(each.strip("/\\") for each in as_sent)
         if has_only_slashes or any(each.partition(";")[0] in (".", "..") for each in decoded):
             raise ModuleError(f"{unquote(path)[:200]!r} would lead out of {endpoint.path}", retry=False)
+        fixed = next((at for at, each in enumerate(own) if PLACEHOLDER.search(each)), len(own))
         for segments in (as_sent, decoded):
-            for other in self._templates.get((endpoint.method, len(segments)), ()):
+            for other in self._starting_with(endpoint.method, len(segments), tuple(segments[:fixed])):
                 if all(map(_matches, other, segments)) and _goes_before(other, own):
                     message = f"{unquote(path)[:200]!r} is the path of another operation, /{'/'.join(other)}"
                     raise ModuleError(f"{message}; call that one if you mean it", retry=False)
+
+    def _starting_with(self, method: str, length: int, start: tuple[str, ...]) -> list[list[str]]:
+        """The paths that match these first segments, which are the same in each call of an operation."""
+        templates = self._templates.get((method, length))
+        if templates is None:
+            return []
+        key = (method, length, start)
+        if key not in self._by_start:
+            self._by_start[key] = [each for each in templates if all(map(_matches, each, start))]
+        return self._by_start[key]
 
 
 def _segments(path: str) -> list[str]:
