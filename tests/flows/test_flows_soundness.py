@@ -266,16 +266,22 @@ def in_functions(source):
     return "def main() { " + source.replace("len(xs)", "pick(len(xs) - 1, a)") + f"\n}}\nmain\n{pick}"
 
 
+def checked(world, writer, seed):
+    """The writer's plan, or None if it is not valid."""
+    source = writer.plan()
+    try:
+        return Plan(source if seed % 3 else in_functions(source), registry=world.registry)
+    except PlanInvalid:
+        return None
+
+
 async def differences(world, seed):
     """Gives how many differences it has found, all of which were named."""
     writer = Writer(random.Random(seed))
-    source = writer.plan()
-    if seed % 3 == 0:
-        source = in_functions(source)
-    try:
-        plan = Plan(source, registry=world.registry)
-    except PlanInvalid:
+    plan = checked(world, writer, seed)
+    if plan is None:
         return 0
+    source = plan.source
     found = 0
     lines = [number for number, line in enumerate(source.splitlines(), 1) if "look at" in line]
     before = await world.run(plan)
@@ -309,13 +315,10 @@ async def test_so_it_is_where_the_analysis_gives_up_on_following_the_paths(monke
 
 async def vetted_arrivals(world, seed):
     """Gives how many outside texts have arrived with no source, all of which were among the allowed ones."""
-    source = GuardWriter(random.Random(seed)).plan()
-    if seed % 3 == 0:
-        source = in_functions(source)
-    try:
-        plan = Plan(source, registry=world.registry)
-    except PlanInvalid:
+    plan = checked(world, GuardWriter(random.Random(seed)), seed)
+    if plan is None:
         return 0
+    source = plan.source
     vetted = 0
     for other_seed in range(8):
         await world.run(plan, seed=other_seed)
