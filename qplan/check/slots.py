@@ -50,6 +50,11 @@ def local(offset: int, name: str) -> str:
     return f"{name}@{offset}"
 
 
+def invariant(offset: int, number: int) -> str:
+    """A value that is the same in every turn of the loop at this offset."""
+    return f"&{offset} {number}"
+
+
 def yields(offset: int) -> str:
     """What the `each` at this offset has yielded so far."""
     return f"^{offset}"

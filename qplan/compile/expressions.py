@@ -13,10 +13,12 @@ from ..check.facts import Checked
 from ..syntax import nodes as n
 from ..syntax.written import constant_key, is_over_entries, spelled, takes_whole_items
 from ..values import shapes as s
+from ..values.builtins import FUNCTIONS
 from ..values.paths import GUARDED, LENIENT, NOT_NULL, PRESENT
 from ..values.unpacking import is_named_like_index
 from . import operators as ops
 from .builtins import builtin_call
+from .invariants import Invariants
 from .joins import Joins
 from .metering import tick
 from .operators import Term, Typed
@@ -37,7 +39,8 @@ class ExpressionCompiler:
         self.functions = checked.resolved.functions
         self.resolved = checked.resolved
         self._body = checked.tree.body
-        self.joins = Joins(w, checked.resolved)
+        self.invariants = Invariants(w, checked.resolved)
+        self.joins = Joins(w, checked.resolved, self.invariants)
         self.function_uses = checked.resolved.calls
         self.origins = Origins(w, checked)
 
@@ -77,7 +80,7 @@ class ExpressionCompiler:
             case n.Group():
                 return self.value(node.inner, mode)
             case n.Comprehension():
-                return self._comprehension(node, mode)
+                return self.invariants.once(node, lambda: self._comprehension(node, mode))
             case n.Unary():
                 return self._unary(node)
             case n.Choice():
@@ -201,12 +204,15 @@ class ExpressionCompiler:
         items = self.items(clause)
         narrowing, items = self.joins.narrowed(clause, items, self.value) if w.hot else ([], items)
         w.hot = True
+        if clause is node.clauses[0]:
+            self.invariants.open(node)
         targets = [w.name(self.symbols[name].slot) for name in clause.names]
         tests = [self.value(condition) for condition in clause.conditions]
         body = self._clauses(node, clauses[1:], mode)
         if tests:
             body = w.code("if TEST: BODY", TEST=w.all_of(tests), BODY=body)
-        return narrowing + self.loop(clause, targets, items, tick(w) + body)
+        code = narrowing + self.loop(clause, targets, items, tick(w) + body)
+        return self.invariants.close(code) if clause is node.clauses[0] else code
 
     # Functions and operators
 
@@ -218,8 +224,11 @@ class ExpressionCompiler:
         if builtin.name == "floor" and type(first) is n.Arithmetic and first.operators[-1] == "/":
             return ops.floor_of_quotient(self.w, *self.terms(first))
         mode = LENIENT if builtin.takes & s.NULL else NOT_NULL
-        arguments = [self.typed(argument, mode) for argument in node.arguments]
-        return builtin_call(self.w, builtin, arguments)
+
+        def call() -> ast.expr:
+            return builtin_call(self.w, builtin, [self.typed(argument, mode) for argument in node.arguments])
+
+        return call() if builtin.is_quick else self.invariants.once(node, call)
 
     def own_function(self, call: n.Node, use: FunctionUse, mode: int) -> ast.expr:
         w = self.w
@@ -256,11 +265,31 @@ class ExpressionCompiler:
             case "in" | "not in" if node in self.facts.exact_tests:
                 test = ops.computed(w, "is_allowed", self.typed(node.left).code, self.typed(node.right, NOT_NULL).code)
             case "in" | "not in":
-                self.joins.note_search(node.left, node.right)
-                test = ops.membership(w, self.typed(node.left), self.typed(node.right, NOT_NULL))
+                test = self._membership(node.left, node.right)
             case _:
                 assert_never(node.operator)
         return test if node.operator in ("==", "in") else w.expr("not X", X=test)
+
+    def _membership(self, item: n.Expr, where: n.Expr) -> ast.expr:
+        w = self.w
+        inner = n.ungrouped(where)
+        if not self.invariants.is_invariant(where):
+            self.joins.note_search(item, where)
+            if w.hot and type(inner) is n.FunctionCall and self.functions.get(inner) is FUNCTIONS["keys"]:
+                return self._among_keys(self.typed(item), self.typed(inner.arguments[0], NOT_NULL))
+        elif type(inner) in (n.Arithmetic, n.Slice):
+            left = self.typed(item)
+            kept = self.invariants.once(where, lambda: self.value(where, NOT_NULL))
+            return ops.membership(w, left, Typed(kept, self.facts.shapes[where]))
+        return ops.membership(w, self.typed(item), self.typed(where, NOT_NULL))
+
+    def _among_keys(self, item: Typed, fields: Typed) -> ast.expr:
+        """`item in keys(fields)`. For text that needs no list."""
+        w = self.w
+        tests, (item, fields) = ops.held(w, item, fields)
+        tests += ops.is_a(w, fields, s.OBJECT) + ops.is_a(w, item, s.TEXT)
+        keys = Typed(builtin_call(w, FUNCTIONS["keys"], [fields]), s.list_shape(s.A_TEXT))
+        return w.either(tests, w.expr("A in B", A=item.code, B=fields.code), ops.membership(w, item, keys))
 
     def terms(self, node: n.Arithmetic) -> tuple[Typed, list[Term]]:
         """The first operand, and each operator with its right side. Once a `+` joins, so do those that follow it."""

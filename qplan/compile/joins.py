@@ -1,33 +1,37 @@
-"""Comprehensions that look for equal values in a list, as a join does. In a loop they go through an index."""
+"""Loops and comprehensions that look for equal values in a list, as a join does. In a loop they go through an index."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..check.resolver import Resolved
 from ..syntax import nodes as n
-from ..values.indexes import SHORTEST, Key, candidates
+from ..syntax.written import takes_whole_items
+from ..values.indexes import SHORTEST, Key, Test, candidates
 from ..values.paths import GUARDED, LENIENT
+from .invariants import Invariants, Loop, free_symbols
 from .operators import computed
 from .writer import Code, Writer
 
 #: The nodes of a value that may be worked out once more. Calls of built-in functions may, too.
-_REPEATABLE = (n.Name, n.Const, n.Path, n.Group, n.Template, n.Arithmetic, n.Logic)
+_REPEATABLE = (n.Name, n.Const, n.Path, n.Group, n.Template, n.Arithmetic, n.Logic, n.Compare, n.Unary, n.ListOf)
 
 
 class Match(NamedTuple):
-    """A test that a part of each item equals a value which is the same for all of them."""
+    """One test of a filter, and the value that it compares each item with, which is the same for all of them."""
 
-    key: Key
-    wanted: n.Expr
+    test: Test
+    wanted: n.Expr | None
 
 
 class Joins:
-    def __init__(self, w: Writer, resolved: Resolved) -> None:
+    def __init__(self, w: Writer, resolved: Resolved, invariants: Invariants) -> None:
         self.w = w
         self.resolved = resolved
+        self.invariants = invariants
         #: For the clause of `[p.id for p in paid]`, the match that `x in` makes of it.
         self._searched: dict[n.Clause, Match] = {}
 
@@ -36,14 +40,19 @@ class Joins:
         where = n.ungrouped(where)
         if type(where) is n.Comprehension and where.key is None and len(where.clauses) == 1:
             clause = where.clauses[0]
-            if not clause.conditions and (match := self._match(clause, where.value, item)):
+            if not clause.conditions and (match := self._comparison(clause, "==", where.value, item)):
                 self._searched[clause] = match
 
-    def narrowed(self, clause: n.Clause, items: ast.expr, value: Callable[[n.Expr], ast.expr]) -> tuple[Code, ast.expr]:
-        """Code to go before the clause's loop, and the items that the loop must then go through."""
+    def narrowed(
+        self, loop: n.Clause | n.Each, items: ast.expr, value: Callable[[n.Expr], ast.expr]
+    ) -> tuple[Code, ast.expr]:
+        """Code to go before the loop, and the items that it must then go through."""
         w = self.w
-        matches = [self._searched[clause]] if clause in self._searched else list(self._leading_matches(clause))
-        if not matches:
+        matches = self._matches(loop)
+        # Only a list that is kept somewhere can be the same one the next time.
+        source = n.ungrouped(loop.source)
+        is_worked_out_once = type(source) in (n.Comprehension, n.FunctionCall) and self.invariants.is_invariant(source)
+        if not matches or not (type(source) in (n.Name, n.Path) or is_worked_out_once):
             return [], items
         # If a wanted value is an error, the whole list is gone through, which meets that error in its place. So it is
         # where a durable run has put in a meter of its own: its journal names places in a loop by their turns.
@@ -57,32 +66,56 @@ class Joins:
                 else:
                     SOURCE = CANDIDATES
         """
-        source = w.temporary()
+        kept = w.temporary()
         wanted = w.temporary()
-        keys = w.constant([match.key for match in matches])
+        tests = w.constant([match.test for match in matches])
+        ends_with_last = w.literal(type(loop) is n.Each)  # Its variable outlives it.
+        meter = w.expr("scope.run.meter")
         holes = {
-            "VALUES": [value(match.wanted) for match in matches],
-            "CANDIDATES": computed(w, w.constant(candidates).id, w.expr("scope.run.meter"), source, keys, wanted),
+            "VALUES": [value(match.wanted) if match.wanted else w.literal(None) for match in matches],
+            "CANDIDATES": computed(w, w.constant(candidates).id, meter, kept, tests, wanted, ends_with_last),
         }
-        return w.code(snippet, SOURCE=source, WANTED=wanted, ITEMS=items, SHORTEST=SHORTEST, **holes), source
+        return w.code(snippet, SOURCE=kept, WANTED=wanted, ITEMS=items, SHORTEST=SHORTEST, **holes), kept
 
-    def _leading_matches(self, clause: n.Clause) -> Iterator[Match]:
-        """The equalities that the filter starts with. An item that fails one of them never gets to the rest."""
-        for test in (each for condition in clause.conditions for each in _conjuncts(condition)):
-            if type(test) is not n.Compare or test.operator != "==":
-                return
-            match = self._match(clause, test.left, test.right) or self._match(clause, test.right, test.left)
+    def _matches(self, loop: n.Clause | n.Each) -> list[Match]:
+        """The tests that the filter starts with, up to its last equality. An item that fails one gets no further."""
+        if not takes_whole_items(loop):
+            return []
+        if type(loop) is n.Clause:
+            found = [self._searched[loop]] if loop in self._searched else [*self._leading(loop, loop.conditions)]
+        else:
+            assert type(loop) is n.Each
+            found = [*self._leading(loop, _filter_of(loop))]
+        while found and found[-1].test.operator != "==":
+            found.pop()
+        return found
+
+    def _leading(self, loop: n.Clause | n.Each, conditions: Iterable[n.Expr]) -> Iterator[Match]:
+        for test in (each for condition in conditions for each in _conjuncts(condition)):
+            match = self._match(loop, test)
             if match is None:
                 return
             yield match
 
-    def _match(self, clause: n.Clause, part: n.Expr, wanted: n.Expr) -> Match | None:
-        # Only a list that is kept somewhere can be the same one the next time.
-        if len(clause.names) != 1 or type(n.ungrouped(clause.source)) not in (n.Name, n.Path):
-            return None
-        item = clause.names[0]
-        key = self._key(part, item)
-        return Match(key, wanted) if key is not None and is_independent(wanted, item, self.resolved) else None
+    def _match(self, loop: n.Clause | n.Each, test: n.Expr) -> Match | None:
+        if type(test) is n.Compare and test.operator not in ("in", "not in"):
+            found = self._comparison(loop, test.operator, test.left, test.right)
+            if found := found or self._comparison(loop, test.operator, test.right, test.left):
+                return found
+        if self._is_same_for_all(loop, test):
+            return Match(Test(None, "not"), test)
+        key = self._key(test.operand if type(test) is n.Unary and test.operator == "not" else test, loop.names[0])
+        return None if key is None else Match(Test(key, "not"), None)
+
+    def _comparison(self, loop: n.Clause | n.Each, operator: str, part: n.Expr, wanted: n.Expr) -> Match | None:
+        key = self._key(part, loop.names[0])
+        return Match(Test(key, operator), wanted) if key is not None and self._is_same_for_all(loop, wanted) else None
+
+    def _is_same_for_all(self, loop: n.Clause | n.Each, value: n.Expr) -> bool:
+        if not is_independent(value, loop.names[0], self.resolved):
+            return False
+        read = free_symbols(value, self.resolved) or ()
+        return type(loop) is n.Clause or not any(map(Loop(loop, self.resolved).changes, read))
 
     def _key(self, part: n.Expr, item: n.Target) -> Key | None:
         part = n.ungrouped(part)
@@ -93,6 +126,16 @@ class Joins:
             path = tuple(key.value for key in part.keys if type(key) is n.Const and type(key.value) in (str, int))
             return Key(path, (), GUARDED if part.is_optional else LENIENT) if len(path) == len(part.keys) else None
         return Key() if _reads(part, item, self.resolved) else None
+
+
+def _filter_of(loop: n.Each) -> tuple[n.Expr, ...]:
+    """The condition without which a turn of the loop does nothing, if it has one."""
+    match loop.body:
+        case (n.If(arms=(n.Arm(condition=n.Compare(operator="!=") as test, body=(n.Exit(word="continue"),)),)), *_):
+            return (replace(test, operator="=="),)
+        case (n.If(arms=(n.Arm(condition=condition),)),) if condition:
+            return (condition,)
+    return ()
 
 
 def is_independent(value: n.Expr, variable: n.Target, resolved: Resolved) -> bool:

@@ -34,20 +34,26 @@ def while_(c: Compilation, node: n.While) -> Code:
     w = c.w
     was_hot = w.hot
     w.hot = True
+    c.expressions.invariants.open(node)
     test = c.expressions.value(node.condition)
     w.hot = was_hot
     body = _body(c, node)
     if is_quick((node.condition, *node.body), c.checked, exits=("break", "continue")):
-        return quick_while(w, test, body) + c.exits.close()
-    # CPython 3.11 speeds up a function only after a jump back that has no condition.
-    return w.code("while True:\n if not TEST: break\n BODY", TEST=test, BODY=tick(w) + body) + c.exits.close()
+        code = quick_while(w, test, body)
+    else:
+        # CPython 3.11 speeds up a function only after a jump back that has no condition.
+        code = w.code("while True:\n if not TEST: break\n BODY", TEST=test, BODY=tick(w) + body)
+    return c.expressions.invariants.close(code) + c.exits.close()
 
 
 def each(c: Compilation, node: n.Each) -> Code:
     w = c.w
     items = c.expressions.items(node)
     if not (c.is_retried and c.has_changes(node)) or _can_end_early(node, c.outline):
-        return _each_over(c, node, items)
+        if node.is_parallel or not w.hot:
+            return _each_over(c, node, items)
+        narrowing, items = c.expressions.joins.narrowed(node, items, c.expressions.value)
+        return narrowing + _each_over(c, node, items)
     # A retry must know which item each change was made for, since it may find the items in another order.
     taken = w.name(f"turns{node.start}")
     w.function.depth += 1
@@ -66,8 +72,10 @@ def _each_over(c: Compilation, node: n.Each, items: ast.expr) -> Code:
     outer_yields = c.yields
     slot = slots.yields(node.start)
     c.yields = slot
+    invariants = c.expressions.invariants
+    invariants.open(node)
     if node.is_parallel:
-        code = _parallel_each(c, node, items, slot)
+        code = invariants.close(_parallel_each(c, node, items, slot))
     else:
         targets = [w.target(c.slot(name)) for name in node.names]
         code = w.store(slot, w.expr("[]")) if node.target else []
@@ -75,7 +83,7 @@ def _each_over(c: Compilation, node: n.Each, items: ast.expr) -> Code:
             code += quick_each(w, targets[0], items, _body(c, node))
         else:
             code += c.expressions.loop(node, targets, items, tick(w) + _body(c, node))
-        code += c.exits.close()
+        code = invariants.close(code) + c.exits.close()
     c.yields = outer_yields
     if node.target:
         code += c.bind(node.target, w.expr("sized(X)", X=w.slot(slot)))

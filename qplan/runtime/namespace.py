@@ -43,6 +43,13 @@ def insert(value: Any, name: str) -> str:
     return to_text(value)
 
 
+def keep(scope: Scope, box: list[Any], value: Any) -> Any:
+    """Keep a value for the later turns of a loop, unless a durable run has put in a meter that counts on every turn."""
+    if scope.meter is scope.run.meter:
+        box.append(value)
+    return value
+
+
 def unless_pairs(scope: Scope, items: Any, names: tuple[str, str]) -> Any:
     """What `each (a, b)` goes over, unless its author is likely to have meant `each [a, b]`."""
     if are_lists_of(2, items) and not scope.run.clock.repeats_as_stored(scope):
@@ -65,7 +72,7 @@ _BY_OWN_NAME: list[Any] = [
         changes.put,
         rows.note_rows,
     ),
-    *(concat, entries_of, insert, measure, sized, lazy_range, names.bound_only, names.resolve, names.unset),
+    *(concat, entries_of, insert, keep, measure, sized, lazy_range, names.bound_only, names.resolve, names.unset),
     *(policies.handle, policies.jump, policies.retry, policies.retry_codes, seconds, policies.within),
     *(unpacked, unless_pairs, located, undo.completed, undo.reraise, undo.start_logged, undo.undo_branch),
     *(dispatch, start, fail, Ending, Fan, TryLog, end_tries, turns, bind_function, call_function),

@@ -18,6 +18,7 @@ from ..errors import LimitExceeded, PlanFailed
 from . import shapes as s
 from .budget import Budget, paced, reserve
 from .builtins import FUNCTIONS
+from .kinds import Future
 from .numbers import NUMBER_TYPES, parse_number
 from .numerals import is_marked_number
 from .operators import contains, fingerprint, spells_boolean
@@ -31,6 +32,7 @@ _FILTERS = 4
 _MOST_LISTS = 64
 _MOST_COUNTS = 4096
 _BYTES_EACH = 200
+_MOST_PARTS = 100
 
 
 class Key(NamedTuple):
@@ -50,6 +52,34 @@ class Key(NamedTuple):
 _WHOLE_ITEM = Key()
 
 
+class Test(NamedTuple):
+    """One test of a filter: a comparison of each item's key with one value, or "not" for whether something is true.
+
+    With no key, that is the value itself.
+    """
+
+    key: Key | None
+    operator: str
+
+
+#: The kind of each innermost part of a list or object, with the keys that lead to it.
+_Layout = list[tuple[tuple[Any, ...], int]]
+
+
+def _layout(value: Any) -> _Layout | None:
+    """None if the value is too large to be given a bucket."""
+    found = []
+    parts: list[tuple[tuple[Any, ...], Any]] = [((), value)]
+    for path, part in parts:
+        if type(part) is not list and type(part) is not dict:
+            found.append((path, s.KIND_OF[type(part)]))
+        elif len(parts) + len(part) > _MOST_PARTS:
+            return None
+        else:
+            parts += [((*path, key), inner) for key, inner in (part.items() if type(part) is dict else enumerate(part))]
+    return found
+
+
 def _bucket(value: Any) -> Hashable:
     """The same for two values that are equal, or whose comparison is an error, such as "007" and 7."""
     kind = type(value)
@@ -58,7 +88,7 @@ def _bucket(value: Any) -> Hashable:
     if kind is str:
         number = parse_number(value)
         return fingerprint(number) if number is not None else value
-    return (kind,) if kind is list or kind is dict else fingerprint(value)
+    return (kind,) if (kind is list or kind is dict) and _layout(value) is None else fingerprint(value)
 
 
 class _Index:
@@ -73,6 +103,8 @@ class _Index:
         self.kinds = 0
         #: Whether any of them is text such as "$5".
         self._has_marked_numbers = False
+        #: The kinds at each place inside those that are lists or objects. None once one of them is too large.
+        self._kinds_inside: defaultdict[tuple[Any, ...], int] | None = defaultdict(int)
         #: False once an item has been found whose key is an error.
         self.is_usable = True
 
@@ -85,6 +117,7 @@ class _Index:
         reserve(len(added), _BYTES_EACH)
         try:
             values = list(map(self._key.of, paced(added, 5)))
+            layouts = [_layout(each) for each in paced([each for each in values if type(each) in (list, dict)], 300)]
             buckets = list(map(_bucket, paced(values, 8)))
             has_marked_numbers = any(is_marked_number(each) for each in paced(buckets, 5) if type(each) is str)
         except LimitExceeded:
@@ -98,21 +131,45 @@ class _Index:
                     self.buckets[bucket].append(item)
                 for kind in set(map(type, values)):
                     self.kinds |= s.KIND_OF[kind]
+                self._note_layouts(layouts)
                 self._has_marked_numbers |= has_marked_numbers
                 self._length += len(added)
+
+    def _note_layouts(self, layouts: list[_Layout | None]) -> None:
+        if None in layouts or self._kinds_inside is None:
+            self._kinds_inside = None
+            return
+        for path, kind in {part for layout in layouts for part in layout or ()}:
+            self._kinds_inside[path] |= kind
+
+    def _may_differ_in_kind(self, wanted: Any) -> bool:
+        """Whether a list or object may have text where an item has a number or a boolean, which could be an error."""
+        layout = _layout(wanted)
+        if layout is None or self._kinds_inside is None:
+            return True
+        return not all(_are_comparable(kind | self._kinds_inside.get(path, 0)) for path, kind in layout)
 
     def narrowed(self, items: list[Any], wanted: Any) -> list[Any]:
         """The candidates. "1,200" may mean either of two numbers, and so has no one bucket among numbers."""
         if type(wanted) is str:
             may_be_in_doubt = bool(self.kinds & s.NUMBER) and is_marked_number(wanted)
+        elif type(wanted) in (list, dict):
+            may_be_in_doubt = self._may_differ_in_kind(wanted)
         else:
             may_be_in_doubt = self._has_marked_numbers and type(wanted) in NUMBER_TYPES
         return items if may_be_in_doubt else self.buckets.get(_bucket(wanted), [])
 
-    def cannot_fail(self, wanted: Any) -> bool:
-        """Whether no item's comparison with this value is an error, because all are of one simple kind."""
+    def cannot_fail(self, operator: str, wanted: Any) -> bool:
+        """Whether this test is an error for no item."""
         kinds = self.kinds | s.KIND_OF[type(wanted)]
-        return any(not kinds & ~(kind | s.NULL) for kind in (s.TEXT, s.NUMBER, s.BOOL))
+        if operator in ("==", "!="):
+            return _are_comparable(kinds)
+        return operator == "not" or not kinds & ~s.NUMBER
+
+
+def _are_comparable(kinds: int) -> bool:
+    """Whether `==` is an error for no two values of these kinds, because all are of one simple kind."""
+    return any(not kinds & ~(kind | s.NULL) for kind in (s.TEXT, s.NUMBER, s.BOOL))
 
 
 class _IndexedList:
@@ -156,19 +213,28 @@ def contains_indexed(budget: Budget, item: Any, items: list[Any]) -> bool:
 
 def possible_matches(budget: Budget, item: Any, items: list[Any]) -> list[Any]:
     """The items that a search for this one must look at."""
-    is_simple = s.KIND_OF[type(item)] & (s.SCALAR | s.NULL)
-    index = _index(budget, items, _WHOLE_ITEM, _SEARCHES) if is_simple else None
+    index = None if type(item) is Future else _index(budget, items, _WHOLE_ITEM, _SEARCHES)
     return items if index is None else index.narrowed(items, item)
 
 
-def candidates(budget: Budget, items: list[Any], keys: Sequence[Key], wanted: Sequence[Any]) -> list[Any]:
-    """The items that a filter must look at, which starts by testing each of the keys for its wanted value in turn."""
+def candidates(
+    budget: Budget, items: list[Any], tests: Sequence[Test], wanted: Sequence[Any], ends_with_last: bool
+) -> list[Any]:
+    """The items that a filter must look at, which starts by making these tests in turn, each with its wanted value."""
     fewest = items
-    for key, value in zip(keys, wanted):
-        index = None if s.KIND_OF[type(value)] == s.FUTURE else _index(budget, items, key, _FILTERS)
+    for (key, operator), value in zip(tests, wanted):
+        if type(value) is Future:
+            break
+        if key is None:
+            continue
+        index = _index(budget, items, key, _FILTERS)
         if index is None:
             break
-        fewest = min(fewest, index.narrowed(items, value), key=len)
-        if not index.cannot_fail(value):  # A later key might leave out an item whose error comes first.
+        if operator == "==":
+            fewest = min(fewest, index.narrowed(items, value), key=len)
+        if not index.cannot_fail(operator, value):  # A later test might leave out an item whose error comes first.
             break
+    if ends_with_last and fewest is not items:
+        # A loop leaves its variable at the last item. It gets a copy, since its body may append to the list.
+        return [*fewest] if fewest and fewest[-1] is items[-1] else [*fewest, items[-1]]
     return fewest

@@ -33,6 +33,30 @@ SEARCHES = [
     "set out += [len(old)] }",
     "set seen = range(10, 110)\neach a in left { set out += [a.k in seen]; set seen += [a.j]\n"
     "if a.n == 40 { set seen[100] = 'z'; set kept = seen; set seen = seen[:100] } }",
+    # Other tests before the equality
+    "set out = [b.n for a in left for b in right if a.n < b.n and b.j != a.j and a.k == b.k]",
+    "set out = [b.n for a in left for b in right if b.k >= a.j and b.n == a.n]",
+    "set out = [b.n for a in left for b in right if a.k > 1 and b.k and not b.j and b.n == a.n]",
+    "set out = [b.n for a in left for b in right if b.k != a.k and b.n == 50 - a.n]",
+    # An `each` with a filter
+    "each a in left { each b in right { if b.k == a.k { set out += [b.n] } }; set out += [b?.n] }",
+    "each a in left { each b in right { if a.j == b.k and b.n > a.n { break } }; set out += [b?.n] }",
+    "each a in left { each b in right -> ns { if b.k != a.k { continue }; yield b.n }; set out += ns }",
+    "each a in left { set k = a.k; each b in right { if b.k == k { set k = b.j; set out += [b.n] } } }",
+    "each a in left { each b in right { if b.n == a.n { set right += [b]; set out += [len([c for c in right\n"
+    "if c.n == a.n])] } } }",
+    # Lists and objects
+    "each a in left + right + left { if [a.k, a.j] not in out { set out += [[a.k, a.j]] } }",
+    "set ks = [{k: b.k, at: [b.n % 9]} for b in right]\nset out = [{at: [a.n % 9], k: a.k} in ks for a in left]",
+    "set ps = [{p: [b.k, b.n]} for b in right]\nset out = [b for a in left for b in ps if b.p == [a.k, a.n]]",
+    # Values that a loop does not change, and some that it does
+    "set out = [a.k in [b.k ?? (1 / b.n) for b in right] + [a.j] for a in left]",
+    "set out = [b.n for a in left for b in [c for c in right if c.j] if b.k == a.k]",
+    "each a in left { if a.n > 46 { set out += [sum([b.k for b in right])] } }",
+    "each a in left { each i in [1, 2] { set out += [max([b.n + a.n for b in right]), sum([i, len(out)])] } }",
+    'each a in left { step id="s" { return n=a.n }; set out += [sum([s.n])] }',
+    "set d = {}\neach a in left { set out += [a.k in keys(d)]; set d[str(a.j) + a.n % 3] = 1; set d[str(a.k)] = 1 }",
+    "each a in left { set xs = unique([b.j for b in right]); set xs += [a.n]; set out += xs }",
 ]
 
 
@@ -72,6 +96,12 @@ def test_an_index_changes_no_value_and_no_error(search, monkeypatch):
         "return len([1 for a in xs for b in xs if b.kind == 'one' and lower(b.name) == lower(a.name)])",
         "return len([a for a in xs if a.name in [b.name for b in xs]])",
         "each a in xs -> found { yield [b for b in xs if b.id == str(a.id)][0] }\nreturn len(found)",
+        "return len([1 for a in xs for b in xs if a.id <= b.id and b.kind and a.name == b.name])",
+        "return len([a for a in xs if a.id + 1 in [b.id + 1 for b in xs]])",
+        "return len([a for a in xs if a.id <= max([b.id for b in xs])])",
+        "return len([1 for a in xs for b in values({(c.name): c for c in xs}) if b == a])",
+        "set n = 0\neach a in xs { each b in xs { if b.id == a.id { set n += 1 } } }\nreturn n",
+        "set n = 0\neach a in xs { each b in xs { if b.id != a.id { continue }; set n += 1 } }\nreturn n",
     ],
 )
 def test_a_join_takes_turns_in_proportion_to_its_rows(search):
@@ -108,8 +138,9 @@ def test_a_list_that_is_put_back_is_not_copied(monkeypatch):
     assert (run_qplan_sync(plan).result, [each for each in copies if each]) == ([*range(1, 90, 3)], [])
 
 
-async def test_a_journal_that_counts_turns_gets_every_turn(tmp_path):
-    plan = 'set xs = range(100)\nstep id="s" timeout=60000 { set n = len([1 for a in xs for b in xs if a == b]) }'
+@pytest.mark.parametrize("items", ["[1 for a in xs for b in xs if a == b]", "[len([b for b in xs]) for a in xs]"])
+async def test_a_journal_that_counts_turns_gets_every_turn(items, tmp_path):
+    plan = f'set xs = range(100)\nstep id="s" timeout=60000 {{ set n = len({items}) }}'
     assert (await run_qplan(plan, limits=Limits(iterations=2000))).get("n") == 100
     with pytest.raises(LimitExceeded):
         await run_qplan(plan, limits=Limits(iterations=2000), store=RunStore(tmp_path / "runs.db"))
