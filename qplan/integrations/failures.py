@@ -10,13 +10,13 @@ from typing import Any
 
 from ..compile.program import Location
 from ..durable.failures import decoded, encoded, final
+from ..durable.memory import MemoryRun
 from ..durable.replay.calls import IN_DOUBT
 from ..durable.sqlite.database import Entry
 from ..errors import PlanFailed
 from ..policy.redaction import Redactor
 from ..runtime.failures import in_doubt, of_call
 from ..values.plain import plain_copy
-from .journals import PausingRun
 from .notes import ToolCall
 
 logger = logging.getLogger("qplan.integrations")
@@ -53,7 +53,7 @@ def outcome_of(call: ToolCall, result: Callable[[], Any] | None) -> Any:
         return in_doubt(of_call(error, call.name, _NOWHERE))
 
 
-def changes_of(run: PausingRun, changing: Collection[str]) -> list[str]:
+def changes_of(run: MemoryRun, changing: Collection[str]) -> list[str]:
     """A line for each call of the `changing` modules that was made, or may have been."""
     changes = [entry for entry in run.calls() if entry.facts["call"] in changing and _effect(entry)]
     counts = Counter((_place(entry), _effect(entry)) for entry in changes[:-_MOST_LISTED])
@@ -63,7 +63,7 @@ def changes_of(run: PausingRun, changing: Collection[str]) -> list[str]:
     return counted + listed
 
 
-def note_changes(error: BaseException, run: PausingRun, changing: Collection[str]) -> None:
+def note_changes(error: BaseException, run: MemoryRun, changing: Collection[str]) -> None:
     """The error ends the agent's run, so the model gets no answer. Tell the user what the plan has done."""
     heading = f"The plan {run.id} did not finish. Its changes so far:"
     is_noted = any(note.startswith(heading) for note in getattr(error, "__notes__", ()))

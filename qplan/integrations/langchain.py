@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import dropwhile
+from operator import attrgetter
 from typing import Annotated, Any, NotRequired, Unpack
 
 from langchain.agents.middleware import (
@@ -32,7 +33,7 @@ from ..modules.agent_tools.langchain import agent_tool, keeping_types, value_of,
 from ..modules.agent_tools.tool import refusal
 from ..options import HostOptions
 from .failures import FAILURE, described, failure_from
-from .lingering import KeptLoops
+from .lingering import run_turn
 from .notes import ToolCall, calls_of, is_from_plan, new_id
 from .plans import (
     FIND_DESCRIPTION,
@@ -70,9 +71,8 @@ class _Step:
     #: The calls that a plan hands over, if the model is not to be asked.
     calls: AIMessage | None
     update: dict[str, Any]
-
-    def waits_for(self) -> str:
-        return str(self.calls.tool_calls[0]["id"]) if self.calls else ""
+    #: The run of the plan that is paused, if one is.
+    run_id: str = ""
 
     def response(self, response: ModelResponse[Any]) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         return ExtendedModelResponse(response, Command(update=self.update)) if self.update else response
@@ -104,14 +104,12 @@ class PlanMiddleware(AgentMiddleware[Any, Any, Any]):
         self._run_plan = as_tool(_run_plan, name=RUN_PLAN)
         self._find_modules = as_tool(_find_modules, name=FIND_MODULES, description=FIND_DESCRIPTION)
         self.tools = [self._run_plan, self._find_modules]
-        self._loops = KeptLoops()
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
-        paused = _paused_plan(request.state)
-        waits_for = calls_of(paused["note"])[0].id if paused else ""
-        step = self._loops.run(partial(self._step, request), waits_for, _Step.waits_for)
+        run_id = _run_id(request.state.get("qplan_paused"))
+        step = run_turn(partial(self._step, request), run_id, attrgetter("run_id"))
         return step.response(ModelResponse([step.calls]) if step.calls else handler(step.request))
 
     async def awrap_model_call(
@@ -142,7 +140,7 @@ class PlanMiddleware(AgentMiddleware[Any, Any, Any]):
             update |= _stored(paused, request.state)
         if paused:
             calls = [{"name": call.name, "args": call.arguments, "id": call.id} for call in calls_of(paused["note"])]
-            return _Step(request, AIMessage("", tool_calls=calls, id=new_id()), update)
+            return _Step(request, AIMessage("", tool_calls=calls, id=new_id()), update, _run_id(paused))
         return _Step(
             request.override(messages=history.applied_to(request.messages), tools=self._shown(request)),
             None,
@@ -232,6 +230,10 @@ def _paused_plan(state: Mapping[str, Any]) -> dict[str, Any] | None:
     earlier = paused["note"]["paused"]
     latest = {**earlier, "journal": [*earlier["journal"], *progress["journal"]], "calls": progress["calls"]}
     return {**paused, "note": {**paused["note"], "paused": latest}}
+
+
+def _run_id(paused: Any) -> str:
+    return str(paused["note"]["paused"]["run"]) if paused else ""
 
 
 def _stored(paused: dict[str, Any] | None, state: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,19 +9,16 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import threading
-import time
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from ..agent.answer import Answer
+from ..durable.memory import MemoryRun
 from ..durable.replay.clock import Replay
-from ..durable.replay.regions import Region
 from ..errors import PlanWaiting
-from ..runtime.blocking import _has_running_loop, run_blocking
+from ..runtime.blocking import has_running_loop, run_blocking
 from ..runtime.call import Call, Proceed
 from ..runtime.waiting import wind_up
-from .journals import PausingRun
 
 T = TypeVar("T")
 
@@ -29,18 +26,24 @@ T = TypeVar("T")
 SECONDS = 1.0
 #: A run's `timeout` holds for each pass, and cannot be stopped. So a pass waits only in this first part of it.
 _SHARE_OF_TIMEOUT = 0.1
+_UNSET = object()
+
+#: The event loops in which a plan lingers between two turns of sync code, each with the timer that will close it.
+_kept_loops: dict[str, tuple[asyncio.Runner, asyncio.AbstractEventLoop, threading.Timer]] = {}
 
 
 class Lingering:
     """One pass through a plan, in a task of its own. `layer` goes just outside the journal."""
 
-    def __init__(self, run: PausingRun) -> None:
+    def __init__(self, run: MemoryRun) -> None:
         self._run = run
         self._loop = asyncio.get_running_loop()
         self._started = self._loop.time()
         self._task: asyncio.Task[Answer]
         self._has_stopped: asyncio.Future[None]
-        self._has_result: asyncio.Future[None] = self._loop.create_future()
+        #: Gets the context of the turn that brings the result, or None if the plan is to wait no longer.
+        self._next_turn: asyncio.Future[contextvars.Context | None] = self._loop.create_future()
+        self._last_turn = contextvars.copy_context()
         #: The loop's time until which the plan waits.
         self._until = 0.0
 
@@ -56,8 +59,14 @@ class Lingering:
         """As `start`, for a pass that `is_waiting`."""
         self._run.give(outcomes)
         self._until = 0
-        self._has_result.set_result(None)
+        self._next_turn.set_result(contextvars.copy_context())
         return await self._next_stop()
+
+    async def end(self) -> None:
+        """Wait no longer. This pass's last events then come before the first of the pass that takes its place."""
+        if self._loop is asyncio.get_running_loop():
+            self._next_turn.set_result(None)
+            await asyncio.wait([self._task])
 
     async def _next_stop(self) -> Answer | None:
         self._has_stopped = self._loop.create_future()
@@ -76,14 +85,18 @@ class Lingering:
             run = call.scope.run
             # Other branches and futures would go on, and make calls that the framework is not told of.
             is_alone = asyncio.current_task() is self._task and not run.futures and not run.tasks
-            entry = self._run.only_call_handed_over(call.id) if is_alone else None
-            if entry is None:
+            made = self._run.only_call_handed_over(call.id) if is_alone else None
+            if made is None:
                 raise
-            assert isinstance(run.clock, Replay)
-            with _timeouts_stopped(run.clock.calls.region_of(call.scope)):
-                if not await self._wait(run.limits.timeout):
-                    raise
-            run.clock.calls.add(entry)
+            # The time that the call waits does not count towards the steps around it. The journal starts them again.
+            for region in made.region.lineage:
+                region.leave()
+            if not await self._wait(run.limits.timeout):
+                raise
+            for region in made.region.lineage:
+                region.deadline = None
+            assert made.entry and isinstance(run.clock, Replay)
+            run.clock.calls.add(made.entry)
         return await proceed(call)
 
     async def _wait(self, timeout: float | None) -> bool:
@@ -93,62 +106,69 @@ class Lingering:
         if until <= now:
             return False
         self._until = until
-        self._has_result = self._loop.create_future()
+        self._next_turn = self._loop.create_future()
         self._has_stopped.set_result(None)
         try:
-            await asyncio.wait([self._has_result], timeout=until - now)
+            await asyncio.wait([self._next_turn], timeout=until - now)
         except asyncio.CancelledError:
-            if self._has_result.done():
+            if self._turn_with_result() is not None:
                 raise
-            # The loop is closing. The plan is paused and not aborted, as its journal is with the framework.
+            # The loop is closing, or the run's time has passed meanwhile. The plan is paused and not aborted, as its
+            # journal is with the framework.
         finally:
             self._until = 0
-        return self._has_result.done()
+        turn = self._turn_with_result()
+        if turn is not None:
+            self._join(turn)
+        return turn is not None
+
+    def _turn_with_result(self) -> contextvars.Context | None:
+        return self._next_turn.result() if self._next_turn.done() else None
+
+    def _join(self, turn: contextvars.Context) -> None:
+        """Take this turn's context, as a new pass would. A listener finds the stream that it writes to there."""
+        for variable, value in turn.items():
+            is_set_by_the_plan = variable.get(_UNSET) is not self._last_turn.get(variable, _UNSET)
+            if not is_set_by_the_plan:
+                variable.set(value)
+        self._last_turn = turn
 
 
-@contextmanager
-def _timeouts_stopped(region: Region) -> Iterator[None]:
-    """The time that a call waits for the framework does not count towards the steps around it."""
-    seconds_left = {each: each.deadline - time.time() for each in region.lineage if each.deadline is not None}
-    for each in seconds_left:
-        each.leave()
-        each.deadline = None
-    yield
-    for each, seconds in seconds_left.items():
-        each.cut_at(time.time() + seconds)
+def run_turn(work: Callable[[], Coroutine[Any, Any, T]], key: str, next_key: Callable[[T], str]) -> T:
+    """Run an agent's turn from sync code. A plan that lingers needs the event loop of its last turn.
+
+    The work is done in the loop that is kept under `key`, or in a new one. That is kept if it has tasks left.
+    """
+    if has_running_loop():
+        return run_blocking(work)
+    runner = _take_loop(key) or asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    try:
+        result = runner.run(work(), context=contextvars.copy_context())
+    except BaseException:
+        runner.close()
+        raise
+    if (key := next_key(result)) and asyncio.all_tasks(runner.get_loop()):
+        _keep_loop(key, runner)
+    else:
+        runner.close()
+    return result
 
 
-class KeptLoops:
-    """Runs an agent's turns from sync code. A plan that lingers needs the event loop of its last turn."""
+def _keep_loop(key: str, runner: asyncio.Runner) -> None:
+    def close() -> None:
+        runner.close()
+        _kept_loops.pop(key, None)
 
-    def __init__(self) -> None:
-        self._kept: dict[str, tuple[asyncio.Runner, threading.Timer]] = {}
+    timer = threading.Timer(SECONDS, close)
+    loop = runner.get_loop()
+    timer.start()
+    _kept_loops[key] = runner, loop, timer
 
-    def run(self, work: Callable[[], Coroutine[Any, Any, T]], key: str, next_key: Callable[[T], str]) -> T:
-        """Do the work in the loop that is kept under `key`, or in a new one, and keep that if it has tasks left."""
-        if _has_running_loop():
-            return run_blocking(work)
-        runner = self._take(key) or asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        try:
-            result = runner.run(work(), context=contextvars.copy_context())
-        except BaseException:
-            runner.close()
-            raise
-        if (key := next_key(result)) and asyncio.all_tasks(runner.get_loop()):
-            timer = threading.Timer(SECONDS, self._close, [key])
-            self._kept[key] = runner, timer
-            timer.start()
-        else:
-            runner.close()
-        return result
 
-    def _take(self, key: str) -> asyncio.Runner | None:
-        with suppress(KeyError):
-            runner, timer = self._kept.pop(key)
-            timer.cancel()
-            return runner
+def _take_loop(key: str) -> asyncio.Runner | None:
+    if (kept := _kept_loops.pop(key, None)) is None:
         return None
-
-    def _close(self, key: str) -> None:
-        if runner := self._take(key):
-            runner.close()
+    runner, loop, timer = kept
+    timer.cancel()
+    timer.join()  # It may be closing the loop just now.
+    return None if loop.is_closed() else runner

@@ -39,7 +39,7 @@ class Note(dict[str, Any]):
     """A conversation after a plan, as JSON's values. Users store these with their histories.
 
     It has an `id` and the `state` of the `PlanTool`. If the plan is paused, that is the state from before it, and
-    `paused` has the plan, the tools that it names, its journal, and the `calls` that it waits for.
+    `paused` has the plan, the tools that it names, the id of its `run`, its journal, and the `calls` that it waits for.
     """
 
     #: The whole state, for as long as the note stays in this process.

@@ -18,6 +18,7 @@ from weakref import WeakValueDictionary
 from ..agent.answer import Answer
 from ..agent.tool import PlanTool, ToolLayer
 from ..durable.failures import final
+from ..durable.memory import MemoryRun
 from ..errors import QPlanError
 from ..launch import Launch
 from ..modules.agent_tools.tool import AgentTool
@@ -26,7 +27,6 @@ from ..options import HostOptions, check_options
 from ..runtime.call import Layer
 from ..runtime.context import ExecutionContext
 from .failures import changes_of, note_changes, outcome_of
-from .journals import PausingRun
 from .lingering import Lingering
 from .notes import Note, Notes, ToolCall, calls_of, new_id
 
@@ -83,7 +83,8 @@ class Turn(NamedTuple):
 class _Pass:
     """One pass through a plan, from its start to its end or its next pause."""
 
-    run: PausingRun
+    plans: Plans[Any]
+    run: MemoryRun
     dispatch: Dispatch | None
     #: The conversation before the plan, and the copy that runs it.
     before: PlanTool
@@ -94,6 +95,8 @@ class _Pass:
 
 
 _current: ContextVar[_Pass] = ContextVar("pass")
+#: The passes that linger, by the id of their run, which any agent may take up. A pass is held by its own task.
+_lingering: WeakValueDictionary[str, _Pass] = WeakValueDictionary()
 
 
 class _Store:
@@ -154,13 +157,13 @@ class Plans(Generic[T]):
         self._describe = describe
         self._tools = tools
         self._read_only = read_only
+        # Each pass prints all that the passes before it did, so only the last may write to the host's stream.
+        self._output = options.pop("output", None)
         self._options = options
         self._offers: _Offers = deque(maxlen=_MOST_OFFERS)
         #: Those of paused plans, which have a few tools each, and must not push out one that took long to make.
         self._paused_offers: _Offers = deque(maxlen=_MOST_OFFERS)
         self._notes = Notes()
-        #: The passes that linger, by the id of the call that each waits for. A pass is held by its own task.
-        self._lingering: WeakValueDictionary[str, _Pass] = WeakValueDictionary()
 
     def takes(self, name: str) -> bool:
         """Whether the user wants this tool in plans."""
@@ -198,8 +201,8 @@ class Plans(Generic[T]):
         if earlier and calls_of(earlier):
             error = QPlanError("the plan before this one is waiting: send this one again")
             return Turn(None, Answer("invalid", error=error))
-        current = self._new_pass(offer, earlier, PausingRun(), dispatch)
-        answer = await _noting_changes(_make_pass(current, plan), current, offer.tools.values())
+        current = self._new_pass(offer, earlier, MemoryRun(), dispatch)
+        answer = await _noting_changes(self._make_pass(current, plan), current, offer.tools.values())
         named = answer.effects.modules if answer.effects and answer.status == "waiting" else ()
         tools = [_saved(each) for each in offer.tools.values() if each.id in named]
         return self._turn(current, answer, earlier, {"plan": plan, "tools": tools})
@@ -210,25 +213,44 @@ class Plans(Generic[T]):
         """Go on with a paused plan. One that `lingers` waits a moment at its next pause: see `lingering.py`."""
         paused = note["paused"]
         work: Awaitable[Answer | None]
-        current = self._lingering.pop(calls_of(note)[0].id, None)
-        if current and current.lingering and current.lingering.is_waiting():
+        current = _lingering.pop(paused["run"], None)
+        if current and current.lingering and self._can_go_on(current, note):
             current.dispatch = dispatch
             work = current.lingering.go_on(_outcomes(note, results))
         else:
+            if current and current.lingering:
+                await current.lingering.end()
             # The agent's tools may have changed meanwhile, and the plan must still get past the calls that it has made.
             offer = self._offer(self._paused_offers, paused["tools"], _tools_of(note))
             current = self._new_pass(offer, note, _run_at(note, results), dispatch)
-            work = _make_pass(current, paused["plan"])
+            work = self._make_pass(current, paused["plan"])
             if lingers:
                 current.lingering = Lingering(current.run)
                 work = current.lingering.start(work)
         return self._turn(current, await _noting_changes(work, current, _tools_of(note)), note, paused)
 
+    def _can_go_on(self, current: _Pass, note: Mapping[str, Any]) -> bool:
+        """Another agent has options of its own, and an earlier checkpoint waits for another call."""
+        is_at_note = current.run.handed_over == [call.id for call in calls_of(note)]
+        return current.plans is self and is_at_note and bool(current.lingering and current.lingering.is_waiting())
+
     def _new_pass(
-        self, offer: Offer, earlier: Mapping[str, Any] | None, run: PausingRun, dispatch: Dispatch | None
+        self, offer: Offer, earlier: Mapping[str, Any] | None, run: MemoryRun, dispatch: Dispatch | None
     ) -> _Pass:
         before = self._notes.tool_at(earlier, offer.blank)
-        return _Pass(run, dispatch, before, before.copy())
+        return _Pass(self, run, dispatch, before, before.copy())
+
+    async def _make_pass(self, current: _Pass, plan: str) -> Answer:
+        token = _current.set(current)
+        try:
+            answer = await current.tool.run(plan)
+        finally:
+            _current.reset(token)
+        if self._output and answer.output and answer.status != "waiting":
+            self._output.write(answer.output)
+        if current.escaped:
+            raise current.escaped
+        return answer
 
     def _turn(
         self, current: _Pass, answer: Answer | None, earlier: Mapping[str, Any] | None, paused: Mapping[str, Any]
@@ -238,20 +260,9 @@ class Plans(Generic[T]):
             return Turn(self._notes.of_ended(current.tool, earlier), answer)
         calls = [current.handed_over.pop(call_id) for call_id in current.run.handed_over]
         if answer is None:
-            self._lingering[calls[0].id] = current
-        paused = {**paused, "journal": current.run.save_parts(), "calls": [[*call] for call in calls]}
+            _lingering[current.run.id] = current
+        paused = {**paused, "run": current.run.id, "journal": current.run.save(), "calls": [[*call] for call in calls]}
         return Turn(self._notes.of_paused(current.before, earlier, paused), None)
-
-
-async def _make_pass(current: _Pass, plan: str) -> Answer:
-    token = _current.set(current)
-    try:
-        answer = await current.tool.run(plan)
-    finally:
-        _current.reset(token)
-    if current.escaped:
-        raise current.escaped
-    return answer
 
 
 async def _noting_changes(work: Awaitable[T], current: _Pass, tools: Iterable[AgentTool]) -> T:
@@ -278,8 +289,8 @@ def _outcomes(note: Mapping[str, Any], results: Results) -> dict[str, Any]:
     return {call.id: outcome_of(call, results.get(call.id)) for call in calls_of(note)}
 
 
-def _run_at(note: Mapping[str, Any], results: Results) -> PausingRun:
-    run = PausingRun(note["paused"]["journal"])
+def _run_at(note: Mapping[str, Any], results: Results) -> MemoryRun:
+    run = MemoryRun(note["paused"]["journal"])
     run.give(_outcomes(note, results))
     return run
 

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 def run_blocking(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
     """Where an event loop is running, as in a notebook, this uses another in a thread. Ctrl-C cancels the work."""
-    if not _has_running_loop():
+    if not has_running_loop():
         return asyncio.run(work())
     interrupted = threading.Event()
 
@@ -32,7 +32,7 @@ def run_blocking(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
             interrupted.set()
 
 
-def _has_running_loop() -> bool:
+def has_running_loop() -> bool:
     try:
         asyncio.get_running_loop()
     except RuntimeError:

@@ -1,15 +1,17 @@
 """In LangChain a plan waits a moment for each result. That saves time, and must change nothing else."""
 
 import asyncio
+import io
 import threading
 import time
 
 import pytest
+from langgraph.config import get_stream_writer
 from langgraph.types import Command
 from support.frameworks import LangChain
 
 from qplan import Limits
-from qplan.events import PlanEnd, PlanStart
+from qplan.events import PlanEnd, PlanStart, Print
 from qplan.integrations import lingering
 
 LOOP = "set total = 0\neach n in range(6) { pay n=n -> paid; set total += paid }\nreturn total"
@@ -137,3 +139,53 @@ def test_a_large_result_is_not_stored_again_with_each_call():
 
     talk = LangChain(["load -> text; each n in range(20) { pay n=n }"], [load, pay]).hold()
     assert sum(len(blob) for _, blob in talk.saver.blobs.values()) < 4 * 200_000
+
+
+@pytest.mark.parametrize("seconds", [0, 60])
+def test_a_loop_that_polls_times_out_however_often_the_plan_runs_again(seconds, monkeypatch):
+    monkeypatch.setattr(lingering, "SECONDS", seconds)
+    shop = Shop('step id="s" timeout=100 { each n in range(8) { pay n=n; sleep ms=40 } }')
+    assert shop.talk.hold().answers[0]["error"]["code"] == "timeout"
+    assert len(shop.paid) <= 3
+
+
+def test_a_pass_that_has_given_up_does_not_fail_on_the_run_s_timeout():
+    output = io.StringIO()
+    shop = Shop('print "go"; pay n=1; pay n=2', seconds=0.25, mode="sync", limits=Limits(timeout=0.2), output=output)
+    shop.talk.hold()
+    assert [each.status for each in shop.events if isinstance(each, PlanEnd)] == ["waiting", "waiting", "completed"]
+    assert output.getvalue() == "go\n"
+
+
+def test_a_listener_writes_to_the_stream_of_the_present_run():
+    def listener(event):
+        if isinstance(event, Print):
+            get_stream_writer()(event.text)
+
+    shop = Shop('pay n=1; ask; print "approved"')
+    shop.talk.options["on_event"] = listener
+    agent = shop.talk.agent()
+    agent.invoke({"messages": ["Go"]}, shop.talk.config)
+    approval = Command(resume={"decisions": [{"type": "approve"}]})
+    assert [*agent.stream(approval, shop.talk.config, stream_mode="custom")] == ["approved"]
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+async def test_a_plan_that_nobody_takes_up_ends_its_pass_and_does_no_more(mode, monkeypatch):
+    monkeypatch.setattr(lingering, "SECONDS", 0.05)
+    output = io.StringIO()
+    plan = """
+    step id="s" onError="retry=1,continue" timeout=5000 { print "go"; step id="t" { pay n=1 } undo { pay n=-1 }; ask }
+    pay n=2
+    """
+    shop = Shop(plan, output=output)
+    agent = shop.talk.agent()
+    given = ({"messages": ["Go"]}, shop.talk.config)
+    await (asyncio.to_thread(agent.invoke, *given) if mode == "sync" else agent.ainvoke(*given))
+    await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.join()
+    assert (shop.paid, output.getvalue(), shop.events[-1].status) == ([1], "", "waiting")
+    assert shop.count(PlanStart) == shop.count(PlanEnd)
+    assert not lingering._kept_loops
