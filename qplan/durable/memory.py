@@ -108,6 +108,9 @@ class MemoryRun:
         """For a module: leave the call that it is making to someone else. The run's other branches go on."""
         made = attempt.get()
         assert made and made.entry, "only a call that is not pure can be handed over"
+        now = time.time()
+        seconds_left = {region: deadline - now for region, deadline in made.region.deadlines().items()}
+        made.entry.facts.update(handed_over=name, seconds_left=seconds_left)
         self._journal.put(made.entry)
         self._handed_over[name] = made
         raise Held
@@ -124,12 +127,6 @@ class MemoryRun:
 
     def save(self) -> list[str]:
         """The earlier parts, and one more with the entries that have changed since."""
-        now = time.time()
-        for name in self.handed_over:
-            made = self._handed_over[name]
-            assert made.entry
-            seconds_left = {region: deadline - now for region, deadline in made.region.deadlines().items()}
-            made.entry.facts.update(handed_over=name, seconds_left=seconds_left)
         for entry, value in self._journal.values.items():
             entry.value = dumps_stored(value)
         entries = [{name: getattr(entry, name) for name in _FIELDS} for entry in self._journal.unsaved.values()]

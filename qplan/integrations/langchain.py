@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import dropwhile
-from operator import attrgetter
 from typing import Annotated, Any, NotRequired, Unpack
 
 from langchain.agents.middleware import (
@@ -109,7 +108,7 @@ class PlanMiddleware(AgentMiddleware[Any, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         run_id = _run_id(request.state.get("qplan_paused"))
-        step = run_turn(partial(self._step, request), run_id, attrgetter("run_id"))
+        step = run_turn(partial(self._step, request), run_id, lambda step: step.run_id)
         return step.response(ModelResponse([step.calls]) if step.calls else handler(step.request))
 
     async def awrap_model_call(

@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -29,6 +29,7 @@ from agents import (
     ToolApprovalItem,
     function_tool,
 )
+from agents.agent_tool_state import get_agent_tool_resume_state, get_agent_tool_state_scope, peek_agent_tool_run_result
 from agents.tool_context import ToolContext
 from openai.types.responses import ResponseOutputMessage, ResponseOutputText
 from pydantic import BaseModel
@@ -64,6 +65,18 @@ _ANSWER = re.compile(rf'\{{"id":"({ID_PREFIX}\w+)",')
 _MOST_TURNS = 10**9
 #: The SDK's time to approve the calls of a nested agent grows with the cube of their number: 40 take a minute.
 _MOST_ASKED_AT_ONCE = 5
+
+
+@dataclass
+class _Progress:
+    """How far a `run_plan` call has come, since a cancellation brings no items of the run with it."""
+
+    #: As `_paused_in` gives it. There is no note during a pass, which tells of its changes itself.
+    #: None until the first pass, and so during the approved calls with which a run is resumed.
+    paused: tuple[Mapping[str, Any] | None, Results] | None = None
+
+
+_progress: ContextVar[_Progress] = ContextVar("progress")
 
 
 class _Arguments(BaseModel):
@@ -110,9 +123,15 @@ def _run_plan(model: _PlanModel) -> FunctionTool:
         inner = copy(context)
         inner.run_config = _for_tools_alone(context.run_config)
         token = _caller.set(inner)
+        progress = _Progress()
+        progress_token = _progress.set(progress)
         try:
             return await invoke(inner, arguments)
+        except asyncio.CancelledError as error:
+            _note_changes(error, *progress.paused or _paused_in(_inputs(_resumed_items(context))))
+            raise
         finally:
+            _progress.reset(progress_token)
             _caller.reset(token)
 
     tool.on_invoke_tool = invoke_as_caller
@@ -124,14 +143,25 @@ def _only_for_bad_arguments(context: Any, error: Exception) -> str:
     if "Invalid JSON input for tool " + RUN_PLAN in str(error):
         return f'{RUN_PLAN} takes one argument: {{"plan": "the text of a plan"}}'
     if isinstance(error, AgentsException) and error.run_data and error.run_data.last_agent.name == RUN_PLAN:
-        note, results = _paused_in([item.to_input_item() for item in error.run_data.new_items if _is_input(item)])
-        if note and calls_of(note):
-            note_paused_changes(error, note, results)
+        _note_changes(error, *_paused_in(_inputs(error.run_data.new_items)))
     raise error
 
 
-def _is_input(item: RunItem) -> bool:
-    return not isinstance(item, ToolApprovalItem)
+def _note_changes(error: BaseException, note: Mapping[str, Any] | None, results: Results) -> None:
+    if note and calls_of(note):
+        note_paused_changes(error, note, results)
+
+
+def _resumed_items(context: ToolContext[Any]) -> list[RunItem]:
+    """The items with which the plan's own agent was resumed. The SDK shows them to no hook."""
+    scope_id = get_agent_tool_state_scope(context)
+    pending = peek_agent_tool_run_result(context.tool_call, scope_id=scope_id) if context.tool_call else None
+    state = get_agent_tool_resume_state(pending)
+    return state._generated_items if state else []
+
+
+def _inputs(items: list[RunItem]) -> list[Any]:
+    return [item.to_input_item() for item in items if not isinstance(item, ToolApprovalItem)]
 
 
 def _paused_in(items: list[Any]) -> tuple[dict[str, Any] | None, Results]:
@@ -194,9 +224,12 @@ class _PlanModel(Scripted):
 
     async def _make_pass(self, context: ToolContext[Any], items: list[Any]) -> Sequence[Any]:
         note, results = _paused_in(items)
+        progress = _progress.get()
+        progress.paused = None, {}
         if note is None:
             turn = await self.plans.run(self.offer, self.last_note(context), items[0]["content"], self._dispatch)
         elif calls := self._next_calls(note, results):
+            progress.paused = note, results
             return calls
         else:
             turn = await self.plans.resume(note, results, self._dispatch)
@@ -207,6 +240,7 @@ class _PlanModel(Scripted):
             weakref.finalize(context.usage, self._notes.pop, id(context.usage), None)
         self._notes[id(context.usage)] = turn.note
         if turn.answer is None:
+            progress.paused = turn.note, {}
             return [_message(json.dumps(turn.note)), *self._next_calls(turn.note, {})]
         return [_message(f'{{"id":"{turn.note["id"]}",{turn.answer.to_json()[1:]}')]
 

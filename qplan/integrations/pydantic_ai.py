@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -22,7 +22,6 @@ from pydantic_ai.exceptions import (
     ToolFailedError,
     ToolRetryError,
     UnexpectedModelBehavior,
-    UsageLimitExceeded,
     UserError,
 )
 from pydantic_ai.messages import (
@@ -39,6 +38,7 @@ from ..errors import ModuleError
 from ..modules.agent_tools.pydantic_ai import call_tool, of_definition, tool_error
 from ..modules.agent_tools.tool import refusal
 from ..options import HostOptions
+from ..runtime.waiting import wind_up
 from .failures import FAILURE, described, failure_from
 from .notes import ToolCall, calls_of, is_from_plan, new_id
 from .plans import (
@@ -201,21 +201,26 @@ class _Dispatch:
         self._in_flight = in_flight
         self._all_in_turn = self._manager.get_parallel_execution_mode() == "sequential"
         self._turn = asyncio.Lock()
+        #: The slot of `max_tool_concurrency` that `run_plan` holds, and lends to one of its calls at a time.
+        self._own_slot = asyncio.Lock()
         #: What the tools want the model to see besides their results, such as images.
         self.content: list[UserContent] = []
 
     async def __call__(self, call: ToolCall) -> Any:
         part = ToolCallPart(call.name, call.arguments, call.id)
         self._in_flight.add(call.id)
+        has_started = False
         try:
-            async with self._turn if self._all_in_turn or self._manager.is_sequential(part) else nullcontext():
+            is_in_turn = self._all_in_turn or self._manager.is_sequential(part)
+            async with self._turn if is_in_turn else nullcontext(), self._slot(call.name):
                 self._check_limit()
+                has_started = True
                 result = await call_tool(self._manager, part)
         except (ApprovalRequired, CallDeferred) as deferral:
             self._deferrals[call.id] = deferral
             raise HandOver from None
         except _ENDINGS as error:
-            raise Escape(in_doubt=True) from error
+            raise Escape(in_doubt=has_started) from error
         finally:
             self._in_flight.discard(call.id)
         if not isinstance(result, ToolReturn):
@@ -223,15 +228,44 @@ class _Dispatch:
         self.content += [result.content] if isinstance(result.content, str) else result.content or ()
         return result.return_value
 
+    def _slot(self, name: str) -> AbstractAsyncContextManager[None]:
+        """To wait only for the agent's slots could be to wait for ever, since plans may hold them all."""
+        if self._manager._tool_concurrency_limiter is None:
+            return nullcontext()
+        if not self._own_slot.locked():
+            return self._own_slot
+        return _first_free(self._own_slot, self._manager.acquire_tool_call_capacity(name))
+
     def _check_limit(self) -> None:
         """The agent counts a call when it has ended, and `run_plan` is one too."""
         limits, usage = self._ctx.usage_limits, self._ctx.usage
         if limits is None or limits.tool_calls_limit is None:
             return
+        limits.check_before_tool_call(replace(usage, tool_calls=usage.tool_calls + len(self._in_flight) + 1))
+
+
+@asynccontextmanager
+async def _first_free(*slots: AbstractAsyncContextManager[None]) -> AsyncIterator[None]:
+    """Hold whichever slot is free first. Each is entered and left in a task of its own, as a limiter requires."""
+    winner: asyncio.Future[object] = asyncio.Future()
+
+    async def hold(slot: AbstractAsyncContextManager[None]) -> None:
         try:
-            limits.check_before_tool_call(replace(usage, tool_calls=usage.tool_calls + len(self._in_flight) + 1))
-        except UsageLimitExceeded as error:
-            raise Escape(in_doubt=False) from error
+            async with slot:
+                if not winner.done():
+                    winner.set_result(asyncio.current_task())
+                    await asyncio.Future()  # until it is cancelled
+        except Exception as error:
+            if not winner.done():
+                winner.set_exception(error)
+
+    holders = [asyncio.create_task(hold(slot)) for slot in slots]
+    try:
+        holder = await winner
+        await wind_up([each for each in holders if each is not holder])
+        yield
+    finally:
+        await wind_up(holders)
 
 
 async def _run_plan(ctx: RunContext[Any], plan: str) -> Any:

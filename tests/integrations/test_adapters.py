@@ -1,6 +1,7 @@
 """What holds in every framework."""
 
 import asyncio
+import io
 import re
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from decimal import Decimal
 import pytest
 from support.frameworks import FRAMEWORKS
 
-from qplan import Limits
+from qplan import Limits, PlanFailed
 
 pytestmark = pytest.mark.parametrize("framework", FRAMEWORKS)
 
@@ -103,6 +104,11 @@ def test_branches_ask_together_and_what_was_approved_is_reported(hold, shop):
     assert sorted(each["arguments"]["order"] for each in held.answers[0]["changes"]) == ["1", "2", "3"]
 
 
+def test_a_step_that_waits_for_approval_loses_no_time_to_a_branch_beside_it(hold):
+    step = 'step id="s" timeout=100 { refund order="a" amount=5; sleep ms=1 }'
+    assert hold(f"parallel {{ {step}; sleep ms=150 }}").answers[0]["status"] == "completed"
+
+
 def test_a_future_can_wait_for_its_approval(hold, shop):
     held = hold(
         'async refund order="a" amount=5 -> f; mail to="x" -> sent; join futures=[f] -> all; return [sent, all]'
@@ -148,7 +154,8 @@ def test_a_change_that_had_no_answer_is_not_retried(framework):
     assert (made, held.answers[0]["changes"][0]["outcome"]) == ([1], "in doubt")
 
 
-def test_a_cancelled_run_logs_the_changes(framework, caplog):
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_cancelled_run_logs_the_changes(framework, asks, caplog):
     async def pay(n: int) -> None:
         """Pay."""
         if n:
@@ -157,7 +164,7 @@ def test_a_cancelled_run_logs_the_changes(framework, caplog):
             await asyncio.sleep(5)
 
     with pytest.raises(asyncio.CancelledError):
-        framework(["pay n=0; pay n=1"], [pay]).hold()
+        framework(["pay n=0; pay n=1"], [pay], [pay] * asks).hold()
     assert re.findall(r'pay {"n": (.)} \((.*)\)', caplog.text) == [("0", "done"), ("1", "in doubt")]
 
 
@@ -172,6 +179,36 @@ def test_choosing_tools_and_marking_reads(hold, shop):
     assert [each["module"] for each in held.answers[0]["changes"]] == ["mail"]
     assert (held.shown.keys(), held.asked) == ({"refund", "run_plan"}, ASKED[:1])
     assert "refund" not in held.shown["run_plan"]
+
+
+def test_the_host_s_stream_gets_each_line_once(hold):
+    output = io.StringIO()
+    hold(REFUNDS + 'print "two down"', output=output)
+    assert output.getvalue() == "one down\ntwo down\n"
+
+
+def test_a_layer_has_its_say_on_the_outcome_of_a_call_that_was_handed_over(framework):
+    made = []
+
+    def pay(n: int) -> str:
+        made.append(n)
+        if n == 2:
+            raise ValueError("no")
+        return "secret"
+
+    async def layer(call, proceed):
+        try:
+            result = await proceed(call)
+        except PlanFailed:
+            return "handled"
+        if call.arguments["n"] == 3:
+            raise ValueError("not to be shown")
+        return result.replace("secret", "hidden")
+
+    plan = 'pay n=1 -> a; pay n=2 -> b; print a, b; step id="s" onError="retry=1,continue" { pay n=3 }\npay n=4'
+    [answer] = framework([plan], [pay], [pay], layers=[layer]).hold().answers
+    assert (answer["output"], made) == ("hidden handled\n", [1, 2, 3, 4])
+    assert [(each["line"], each["count"]) for each in answer["changes"] if each["outcome"] == "in doubt"] == [(1, 1)]
 
 
 def test_run_options_hold(hold, shop):

@@ -1,5 +1,6 @@
 """What the OpenAI Agents SDK does around a tool call also holds for the calls of a plan."""
 
+import asyncio
 import json
 import re
 
@@ -156,3 +157,22 @@ def test_many_branches_ask_a_few_at_a_time():
             state.approve(each)
         result = held.run(agent, state)
     assert (waiting, held.answers[0]["result"]) == ([5, 2], [*range(0, 14, 2)])
+
+
+@pytest.mark.parametrize("always", [False, True])
+async def test_cancelling_an_approved_call_logs_the_changes(always, caplog):
+    async def pay(n: int) -> None:
+        if n:
+            running.cancel()
+            await asyncio.sleep(5)
+
+    agent = OpenAIAgents(["pay n=0; pay n=1"], [pay], [pay]).agent()
+    result = await Runner.run(agent, "Go")
+    with pytest.raises(asyncio.CancelledError):
+        for _ in range(2):
+            state = result.to_state()
+            state.approve(result.interruptions[0], always_approve=always)
+            running = asyncio.create_task(Runner.run(agent, state))
+            result = await running
+    await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)
+    assert re.findall(r'pay {"n": (.)} \((.*)\)', caplog.text) == [("0", "done"), ("1", "in doubt")]

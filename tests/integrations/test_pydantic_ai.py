@@ -7,6 +7,8 @@ import pytest
 from pydantic_ai import (
     ApprovalRequired,
     CallDeferred,
+    ConcurrencyLimit,
+    ConcurrencyLimiter,
     DeferredToolResults,
     ModelRetry,
     RunContext,
@@ -16,7 +18,7 @@ from pydantic_ai import (
     UsageLimits,
 )
 from pydantic_ai.capabilities import HandleDeferredToolCalls, Hooks, PrepareTools
-from pydantic_ai.exceptions import RunCancelled, ToolFailed
+from pydantic_ai.exceptions import ConcurrencyLimitExceeded, RunCancelled, ToolFailed
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 from support.frameworks import PydanticAI
@@ -217,3 +219,31 @@ async def test_a_plan_that_comes_while_one_is_paused_is_sent_back():
     await agent.run(message_history=paused.all_messages(), deferred_tool_results=answers, model=FunctionModel(respond))
     assert [(each["status"], each["result"]) for each in shown] == [("completed", 2), ("invalid", None)]
     assert "send this one again" in shown[1]["error"]["message"]
+
+
+@pytest.mark.parametrize(("limit", "plans"), [(1, 1), (3, 1), (2, 2)])
+async def test_the_limit_on_concurrent_tools_holds(limit, plans):
+    running = []
+    most = []
+
+    async def write() -> None:
+        running.append(1)
+        most.append(len(running))
+        await asyncio.sleep(0.01)
+        running.pop()
+
+    limiter = ConcurrencyLimiter(limit)
+    talks = [PydanticAI(["parallel each n in range(7) { write }"], [write]) for _ in range(plans)]
+    async with asyncio.timeout(10):
+        await asyncio.gather(*[each.agent(max_tool_concurrency=limiter).run("Go") for each in talks])
+    assert (max(most), len(most), limiter.running_count) == (limit, 7 * plans, 0)
+    assert asyncio.all_tasks() == {asyncio.current_task()}
+
+
+async def test_a_full_queue_of_tools_ends_the_run():
+    async def write() -> None:
+        await asyncio.sleep(0.01)
+
+    talk = PydanticAI(['parallel each n in range(7) { step id="s" onError="continue" { write } }'], [write])
+    with pytest.raises(ConcurrencyLimitExceeded):
+        await talk.agent(max_tool_concurrency=ConcurrencyLimit(2, max_queued=1)).run("Go")
