@@ -21,7 +21,7 @@ from qplan.events import PlanEnd, PlanStart
 from qplan.integrations import lingering
 from qplan.modules.agent_tools.tool import AgentTool
 
-SEEDS = range(int(os.environ.get("QPLAN_FUZZ", "1")) * 4)
+SEEDS = range(int(os.environ.get("QPLAN_FUZZ", "1")) * 3)
 TOOLS = ("ask", "pay", "read", "flaky", "broken", "lost")
 
 

@@ -176,3 +176,15 @@ async def test_cancelling_an_approved_call_logs_the_changes(always, caplog):
             result = await running
     await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)
     assert re.findall(r'pay {"n": (.)} \((.*)\)', caplog.text) == [("0", "done"), ("1", "in doubt")]
+
+
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_change_that_was_cancelled_midway_is_not_retried(asks):
+    made = []
+
+    async def pay() -> None:
+        made.append(1)
+        raise asyncio.CancelledError
+
+    held = OpenAIAgents(['step id="s" onError="retry=2" backoff=1 { pay }'], [pay], [pay] * asks).hold()
+    assert (made, held.answers[0]["changes"][0]["outcome"]) == ([1], "in doubt")

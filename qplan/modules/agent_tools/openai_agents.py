@@ -107,7 +107,8 @@ def marking_outcomes(tool: FunctionTool) -> FunctionTool:
         if describe is None:
             raise error
         failure = _Failure(await settled(describe(context, error)))
-        failure.in_doubt = may_have_acted(error)
+        # The SDK wraps the cancellation of a tool, which may have come after its effect, in an error of its own.
+        failure.in_doubt = may_have_acted(error) or hasattr(error, "cancelled_error")
         return failure
 
     def timed_out(context: Any, error: Exception) -> str:
