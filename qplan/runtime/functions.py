@@ -29,6 +29,7 @@ async def call_function(scope: Scope, function: FunctionCode, offset: int, place
     scope.outer_cells = ()
     scope.place = (scope.place, offset)  # For a retry, each call of the function is a place of its own.
     scope.calling_steps += place.steps
+    futures_before = scope.futures_started
     try:
         value = await scope.enter(function.unit)
     except PlanFailed as failure:
@@ -36,7 +37,7 @@ async def call_function(scope: Scope, function: FunctionCode, offset: int, place
         raise
     finally:
         scope.cells, scope.outer_cells, scope.place, scope.calling_steps = caller
-    if scope.run.has_futures and measure(value) and _holds_future(value):
+    if scope.futures_started > futures_before and measure(value) and _holds_future(value):
         raise PlanFailed("a future cannot leave its function: join it there, and return its value")
     return value
 

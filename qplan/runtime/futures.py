@@ -20,8 +20,12 @@ TASK_SIZE = 32
 
 
 def spawn(scope: Scope, work: Awaitable[Any]) -> Future:
-    future, unsettled = Future(asyncio.ensure_future(work)), scope.run.futures
-    scope.run.has_futures, unsettled[future.task] = True, future
+    future = Future(asyncio.ensure_future(work))
+    unsettled = scope.run.futures
+    unsettled[future.task] = future
+    scope.run.has_futures = True
+    for each in scope.lineage():
+        each.futures_started += 1
 
     def forget(task: asyncio.Future[Any]) -> None:
         if task.cancelled() or task.exception() is None:

@@ -167,7 +167,7 @@ class Scope:
 
     __slots__ = (
         *("calling_steps", "outer_cells"),
-        *("cells", "counts", "early", "gate", "instance", "is_early", "last_change"),
+        *("cells", "counts", "early", "futures_started", "gate", "instance", "is_early", "last_change"),
         *("meter", "parent", "path", "place", "run", "tries", "undo"),
     )
 
@@ -198,6 +198,8 @@ class Scope:
         #: What a `fail` here would reject.
         self.last_change: TriedChange | None = None
         self.counts: dict[str, int] = {}
+        #: By this scope and by those that were forked from it.
+        self.futures_started = 0
 
     def fork(self, path: str, own: Iterable[str] = ()) -> Scope:
         """A scope that starts with this one's values, and keeps its changes to the `own` slots to itself."""
