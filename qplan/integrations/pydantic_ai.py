@@ -230,7 +230,7 @@ class _Dispatch:
 
     def _slot(self, name: str) -> AbstractAsyncContextManager[None]:
         """To wait only for the agent's slots could be to wait for ever, since plans may hold them all."""
-        if self._manager._tool_concurrency_limiter is None:
+        if getattr(self._manager, "_tool_concurrency_limiter", True) is None:  # This only saves time.
             return nullcontext()
         if not self._own_slot.locked():
             return self._own_slot
