@@ -6,7 +6,7 @@ import asyncio
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from ..errors import LimitExceeded
 from ..policy.limits import Limits
@@ -72,11 +72,12 @@ class MemoryWatch:
         #: The estimate at which a measurement was put off until the run waits, if one was.
         self._put_off_at: int | None = None
         self._measuring: asyncio.Task[None] | None = None
+        self.is_exceeded = False
 
     def check(self, now: Reading, needed_bytes: int) -> None:
         """For code that cannot wait, and is about to allocate `needed_bytes`."""
         if needed_bytes + self._growth_in_this_turn(now, needed_bytes) > self._limit:
-            raise out_of_memory(self._limit)
+            self._refuse()
         estimate = self._estimate(now) + needed_bytes
         if not self._is_suspect(estimate):
             return
@@ -112,10 +113,14 @@ class MemoryWatch:
 
     def _judge(self, held: int, now: Reading, needed_bytes: int = 0) -> None:
         if held + needed_bytes > self._limit:
-            raise out_of_memory(self._limit)
+            self._refuse()
         self._held = held
         self._base = now
         self._put_off_at = None
+
+    def _refuse(self) -> NoReturn:
+        self.is_exceeded = True
+        raise out_of_memory(self._limit)
 
     def _estimate(self, now: Reading) -> int:
         if self._base is None:

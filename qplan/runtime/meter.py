@@ -110,6 +110,11 @@ class Meter(OffloadingBudget):
         self.check_time()
         self._memory.check(self._reading(), needed_bytes)
 
+    def check_memory(self) -> None:
+        """Raises if the run has passed its limit. The first error takes some time to reach every branch."""
+        if self._memory.is_exceeded:
+            raise self.out_of_memory()
+
     def check_time(self) -> None:
         if monotonic() > self._deadline:
             raise self.out_of_time()

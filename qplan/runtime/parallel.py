@@ -130,6 +130,10 @@ class Fan:
             scope.cells[self.yields] = CellType([])
         return scope
 
+    def reserve_lanes(self, count: int) -> None:
+        self.scope.run.meter.check_memory()
+        spend(TASK_SIZE * count)
+
     def ignores(self, error: Exception) -> bool:
         return self.ignoring and isinstance(error, FAILURES) and located(error).recoverable
 
@@ -150,7 +154,7 @@ class Fan:
         self._taken_since_wave = 0
         try:
             wave = [*islice(strands, size)]
-            spend(TASK_SIZE * len(wave))
+            self.reserve_lanes(len(wave))
         except Exception as error:
             return self._end(error)
         for strand in wave:

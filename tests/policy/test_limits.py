@@ -38,6 +38,7 @@ RUNAWAYS = {
     "many literals": ("memory", "var [[" + "[], " * 300 + "] for i in range(1e7)] -> xs"),
     "many variables": ("memory", BIG_TEXT + "\n".join(f"var s + {i} -> v{i}" for i in range(200))),
     "many tasks": ("memory", "parallel each a in range(1e4) concurrency=10000 { " * 3 + "sleep ms=1e6 } } }"),
+    "many small fans": ("memory", "parallel each a in range(100) concurrency=100 { " * 5 + "sleep ms=1e6 } } } } }"),
     "source": ("source_bytes", "print 1\n" * 300_000),
     "brackets": ("depth", "print " + "[" * 100_000),
     "blocks": ("depth", "if true { " * 1000),

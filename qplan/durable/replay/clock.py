@@ -17,14 +17,12 @@ from ...modules.description import Operation
 from ...runtime.approvals import Approvals, Reviewer
 from ...runtime.call import Call, Proceed
 from ...runtime.failures import FAILURES, Ending, located
-from ...runtime.futures import TASK_SIZE
 from ...runtime.outcomes import Outcome, may_repeat
 from ...runtime.parallel import Ended, Fan, Strand, refuse_lost
 from ...runtime.settings import Output, Settings
 from ...runtime.state import Clock, Scope
 from ...runtime.undo_log import Completion
 from ...runtime.waiting import Late, all_ended
-from ...values.budget import spend
 from ..failures import blame, causes
 from ..records import digest
 from ..sqlite.database import Entry
@@ -180,7 +178,7 @@ class Replay(Clock):
                 else:
                     ended(strand[0], scope, None)
 
-        spend(TASK_SIZE * len(first))
+        fan.reserve_lanes(len(first))
         lanes = [asyncio.create_task(lane()) for _ in first]
         await all_ended(lanes)
         if self._journal.fault or (is_held and not errors and not decision):
