@@ -21,6 +21,7 @@ JOBS = {
     "comprehending": 50_000,
     "grouping": 50_000,
     "text": 50_000,
+    "joining": 5000,
     "stepping": 10_000,
     "retrying": 20_000,
     "calling": 20_000,
@@ -50,7 +51,7 @@ def _case(name: str, size: int, pool: Any) -> Case:
         "Monty": lambda: on_monty(pool, unseen(called), inputs, {"inc": inc}),
         "smolagents": lambda: on_smolagents(unseen(called), inputs, {"inc": inc}),
     }
-    if size > 100_000 or name == "pricing":
+    if size > 100_000 or name in ("pricing", "joining"):
         del peers["smolagents"]  # It would take as long as all the other jobs together, and it refuses `decimal`.
     if name == "dividing":
         peers.clear()  # Neither has `fractions`, and doubles would give another answer.

@@ -15,6 +15,7 @@ HEADLINES = [
     ("language", "counting", "A loop over whole numbers", "Python"),
     ("language", "filtering", "Filtering records", "Python"),
     ("language", "grouping", "Grouping records", "Python"),
+    ("language", "joining", "Joining two lists by a comprehension", "Python"),
     ("language", "stepping", "Steps that each call a tool", "Python"),
     ("language", "calling", "Bare calls in a loop", "Python"),
     ("language", "fresh", "A small plan that is new", "Python"),
