@@ -10,9 +10,9 @@ from typing import NamedTuple
 from ..check.resolver import Resolved
 from ..syntax import nodes as n
 from ..syntax.written import takes_whole_items
-from ..values.indexes import SHORTEST, Key, Test, candidates
-from ..values.paths import GUARDED, LENIENT
+from ..values.indexes import SHORTEST, Test, candidates
 from .invariants import Invariants, Loop, free_symbols
+from .keys import key_of, reads
 from .operators import computed
 from .writer import Code, Writer
 
@@ -104,11 +104,12 @@ class Joins:
                 return found
         if self._is_same_for_all(loop, test):
             return Match(Test(None, "not"), test)
-        key = self._key(test.operand if type(test) is n.Unary and test.operator == "not" else test, loop.names[0])
+        tested = test.operand if type(test) is n.Unary and test.operator == "not" else test
+        key = key_of(tested, loop.names[0], self.resolved)
         return None if key is None else Match(Test(key, "not"), None)
 
     def _comparison(self, loop: n.Clause | n.Each, operator: str, part: n.Expr, wanted: n.Expr) -> Match | None:
-        key = self._key(part, loop.names[0])
+        key = key_of(part, loop.names[0], self.resolved)
         return Match(Test(key, operator), wanted) if key is not None and self._is_same_for_all(loop, wanted) else None
 
     def _is_same_for_all(self, loop: n.Clause | n.Each, value: n.Expr) -> bool:
@@ -116,16 +117,6 @@ class Joins:
             return False
         read = free_symbols(value, self.resolved) or ()
         return type(loop) is n.Clause or not any(map(Loop(loop, self.resolved).changes, read))
-
-    def _key(self, part: n.Expr, item: n.Target) -> Key | None:
-        part = n.ungrouped(part)
-        if type(part) is n.FunctionCall and len(part.arguments) == 1 and part in self.resolved.functions:
-            inner = self._key(part.arguments[0], item)
-            return None if inner is None else inner._replace(functions=(*inner.functions, part.function))
-        if type(part) is n.Path and _reads(part.root, item, self.resolved):
-            path = tuple(key.value for key in part.keys if type(key) is n.Const and type(key.value) in (str, int))
-            return Key(path, (), GUARDED if part.is_optional else LENIENT) if len(path) == len(part.keys) else None
-        return Key() if _reads(part, item, self.resolved) else None
 
 
 def _filter_of(loop: n.Each) -> tuple[n.Expr, ...]:
@@ -141,13 +132,9 @@ def _filter_of(loop: n.Each) -> tuple[n.Expr, ...]:
 def is_independent(value: n.Expr, variable: n.Target, resolved: Resolved) -> bool:
     """Whether a value can be worked out ahead of its place, whatever the variable holds then."""
     return all(
-        (type(each) in _REPEATABLE or each in resolved.functions) and not _reads(each, variable, resolved)
+        (type(each) in _REPEATABLE or each in resolved.functions) and not reads(each, variable, resolved)
         for each in n.walk([value])
     )
-
-
-def _reads(node: n.Node, variable: n.Target, resolved: Resolved) -> bool:
-    return type(node) is n.Name and resolved.symbols[node] is resolved.symbols[variable]
 
 
 def _conjuncts(test: n.Expr) -> Iterator[n.Expr]:

@@ -9,7 +9,7 @@ An index holds its list, which so looks shared and is copied before any change. 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from sys import getrefcount
 from threading import Lock
 from typing import Any, NamedTuple
@@ -17,12 +17,10 @@ from typing import Any, NamedTuple
 from ..errors import LimitExceeded, PlanFailed
 from . import shapes as s
 from .budget import Budget, paced, reserve
-from .builtins import FUNCTIONS
 from .kinds import Future
 from .numbers import NUMBER_TYPES, parse_number
 from .numerals import is_marked_number
 from .operators import contains, fingerprint, spells_boolean
-from .paths import LENIENT, read
 
 #: A shorter list is as quick to go through.
 SHORTEST = 32
@@ -36,17 +34,17 @@ _MOST_PARTS = 100
 
 
 class Key(NamedTuple):
-    """What is compared of each item: the part at a path, passed through built-in functions of one argument."""
+    """What is compared of each item: the item, passed through functions in turn, each with its further arguments."""
 
-    path: tuple[Any, ...] = ()
-    functions: tuple[str, ...] = ()
-    mode: int = LENIENT
+    steps: tuple[tuple[Callable[..., Any], tuple[Any, ...]], ...] = ()
+
+    def then(self, function: Callable[..., Any], *arguments: Any) -> Key:
+        return Key((*self.steps, (function, arguments)))
 
     def of(self, item: Any) -> Any:
-        value = read(item, self.path, self.mode) if self.path else item
-        for name in self.functions:
-            value = FUNCTIONS[name].run(value)
-        return value
+        for function, arguments in self.steps:
+            item = function(item, *arguments)
+        return item
 
 
 _WHOLE_ITEM = Key()

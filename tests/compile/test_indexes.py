@@ -33,6 +33,16 @@ SEARCHES = [
     "set out += [len(old)] }",
     "set seen = range(10, 110)\neach a in left { set out += [a.k in seen]; set seen += [a.j]\n"
     "if a.n == 40 { set seen[100] = 'z'; set kept = seen; set seen = seen[:100] } }",
+    # Keys that are worked out
+    *(
+        f"set out = [b.n for a in left for b in right if {key} == a.k]"
+        for key in ("(b.none ?? 1)", "(b.k ?? true)", "b.k + 1", "b.k % 2", "b.k[:1]", "round(b.k, 0)", "b.k / 2")
+    ),
+    *(
+        f"set out = [b.n for a in left for b in right if {key} == a.k]"
+        for key in ("split(str(b.k), '.')[1]", "replace(b.k, ' ', '')", "max(b.k, 1)", "type(b.k)", "number(b.k) - 1")
+    ),
+    "set out = [[b.n for b in right if (b.k ?? 1) == a.k] + [0 for b in right if (b.k ?? true) == a.k] for a in left]",
     # Other tests before the equality
     "set out = [b.n for a in left for b in right if a.n < b.n and b.j != a.j and a.k == b.k]",
     "set out = [b.n for a in left for b in right if b.k >= a.j and b.n == a.n]",
@@ -98,6 +108,8 @@ def test_an_index_changes_no_value_and_no_error(search, monkeypatch):
         "each a in xs -> found { yield [b for b in xs if b.id == str(a.id)][0] }\nreturn len(found)",
         "return len([1 for a in xs for b in xs if a.id <= b.id and b.kind and a.name == b.name])",
         "return len([a for a in xs if a.id + 1 in [b.id + 1 for b in xs]])",
+        "return len([1 for a in xs for b in xs if (b.name ?? '')[4:] == str(a.id) and b.id + 1 > 0])",
+        "return len([1 for a in xs for b in xs if b.id + 1 == a.id + 1])",
         "return len([a for a in xs if a.id <= max([b.id for b in xs])])",
         "return len([1 for a in xs for b in values({(c.name): c for c in xs}) if b == a])",
         "set n = 0\neach a in xs { each b in xs { if b.id == a.id { set n += 1 } } }\nreturn n",
