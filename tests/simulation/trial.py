@@ -308,6 +308,7 @@ class Trial:
                     await (self.store.approve if wait.message == "yes" else self.store.reject)(self.run_id, wait.id)
                 continue
             records = [each for each in self.world.ledger if each.counts and self._wait_id(each) == wait.id]
+            records = records or await self._in_doubt_from_another_try(wait)
             record = records[-1] if records else None
             if record and record.answer == "ok" and record.has_effect and self.chance.random() < 0.8:
                 self.world.end(record)
@@ -317,6 +318,14 @@ class Trial:
                 self.world.take_back(record)
             retry.append(wait.id)
         return {"retry": retry, "results": results} if retry or results else {}
+
+    async def _in_doubt_from_another_try(self, wait):
+        """Once a run has gone back, a call in doubt takes the place of its statement's first try."""
+        calls = (await self.store.show(self.run_id)).calls
+        if not any("~" in call.id for call in calls):
+            return []
+        starts = tuple(f"{self.run_id}:{call.id.rpartition('#')[0]}#" for call in calls if handle(call.id) == wait.id)
+        return [each for each in self.world.ledger if each.counts and each.is_in_doubt and each.key.startswith(starts)]
 
     def _wait_id(self, record):
         return handle(record.key.removeprefix(f"{self.run_id}:").partition("~")[0])
