@@ -16,7 +16,6 @@ from .check.facts import Checked
 from .check.lost_work import LOST_WORK_CODES
 from .check.registered import RegisteredModules
 from .check.report import capped
-from .check.tables import KnownColumns, TableUse, table_uses, with_known_columns
 from .compile.program import Program
 from .errors import Diagnostic, PlanInvalid
 from .flows.records import Origins
@@ -26,9 +25,9 @@ from .policy.limits import Limits
 from .policy.permissions import Permissions
 from .syntax.parser import Tree, parse
 from .values.budget import checkpoint
-from .values.columns import column_kinds
 
 if TYPE_CHECKING:
+    from .check.tables import KnownColumns, TableUse
     from .flows.analysis import PlanFlows
 
 #: A registry keeps at most this many checked plans, of at most this many characters in all.
@@ -87,11 +86,15 @@ class Prepared:
 
     @cached_property
     def _table_uses(self) -> dict[str, TableUse]:
+        from .check.tables import table_uses
+
         has_errors = any(found.severity == "error" for found in self.checked.diagnostics)
         return {} if has_errors else table_uses(self.checked)
 
     def known_columns(self, tables: Mapping[str, list[Any]]) -> KnownColumns:
         """Check these params where the plan reads them. One that is left out must be checked whole."""
+        from .values.columns import column_kinds
+
         found = {}
         for name, rows in tables.items():
             use = self._table_uses.get(name)
@@ -115,7 +118,11 @@ class Prepared:
         key = (traced, bool(known))
         kept = self._programs.get(key)
         if kept is None or kept[0] != (known or None):
-            checked = with_known_columns(self.checked, self._table_uses, known) if known else self.checked
+            checked = self.checked
+            if known:
+                from .check.tables import with_known_columns
+
+                checked = with_known_columns(checked, self._table_uses, known)
             kept = self._programs[key] = (known or None, _compiled(checked, traced))
         return kept[1]
 

@@ -115,8 +115,9 @@ class Joins:
     def _is_same_for_all(self, loop: n.Clause | n.Each, value: n.Expr) -> bool:
         if not is_independent(value, loop.names[0], self.resolved):
             return False
-        read = free_symbols(value, self.resolved) or ()
-        return type(loop) is n.Clause or not any(map(Loop(loop, self.resolved).changes, read))
+        if type(loop) is n.Clause:  # Nothing in a comprehension sets a variable.
+            return True
+        return not any(map(Loop(loop, self.resolved).changes, free_symbols(value, self.resolved) or ()))
 
 
 def _filter_of(loop: n.Each) -> tuple[n.Expr, ...]:

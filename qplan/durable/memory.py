@@ -16,6 +16,7 @@ from ..errors import PlanFailed, PlanWaiting
 from ..launch import Launch
 from ..runtime.call import Call, Layer, Proceed, failure_of
 from ..runtime.context import ExecutionContext
+from ..runtime.dispatch import stacked
 from ..values.json_numbers import dumps_stored
 from .failures import encoded
 from .replay.calls import Attempt, Calls, attempt
@@ -173,9 +174,10 @@ class MemoryRun:
             return await proceed(call)
         outcome = await _outcome_of(proceed, call)
         call.delivery.may_have_acted = not isinstance(outcome, PlanFailed) or outcome.in_doubt
-        outcome = await _outcome_of(partial(_through, layers, outcome), call)
+        # The layers may hide part of a result, or handle an error.
+        outcome = await _outcome_of(stacked(layers, partial(_known, outcome)), call)
         self._record(self._journal.past[call.id], outcome)
-        return await _through((), outcome, call)
+        return await _known(outcome, call)
 
 
 async def _outcome_of(proceed: Proceed, call: Call) -> Any:
@@ -188,10 +190,8 @@ async def _outcome_of(proceed: Proceed, call: Call) -> Any:
         return failure_of(call, error)
 
 
-async def _through(layers: Sequence[Layer], outcome: Any, call: Call) -> Any:
-    """What the layers make of a call whose outcome is known. They may hide part of a result, or handle an error."""
-    if layers:
-        return await layers[0](call, partial(_through, layers[1:], outcome))
+async def _known(outcome: Any, _call: Call) -> Any:
+    """Takes the place of the module in a call whose outcome is known."""
     if isinstance(outcome, PlanFailed):
         raise outcome
     return outcome

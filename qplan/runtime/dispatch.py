@@ -149,9 +149,9 @@ async def through_layers(call: Call) -> Any:
     raise failure
 
 
-def stacked(layers: Sequence[Layer]) -> Proceed:
-    """The layers as one, the first outermost."""
-    proceed: Proceed = _innermost
+def stacked(layers: Sequence[Layer], innermost: Proceed | None = None) -> Proceed:
+    """The layers as one, the first outermost. They lead to the call's module, unless `innermost` takes its place."""
+    proceed = innermost or _innermost
     for layer in reversed(layers):
         proceed = partial(_through, layer, proceed)
     return proceed

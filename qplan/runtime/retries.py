@@ -74,8 +74,7 @@ def claim(tries: TryLog, scope: Scope, call: Call) -> TriedChange | None:
         if scope.undo:
             change.call_ids += (call.id,)
             scope.undo.entries.append(change)
-    if change or not (operation.traits.pure or operation.traits.harmless):
-        note_last_call(scope, change)
+    _note_call(scope, operation, change)
     return change
 
 
@@ -90,9 +89,13 @@ def claim_new(
         call_id = scope.id_of(site.key, scope.counts.get(site.key, 0) + 1) if has_key else None
         change = TriedChange(_key_of(scope, site, operation, arguments), operation, site.place.line, call_id)
         tries.note_asked(change)
+    _note_call(scope, operation, change)
+    return change
+
+
+def _note_call(scope: Scope, operation: Operation, change: TriedChange | None) -> None:
     if change or not (operation.traits.pure or operation.traits.harmless):
         note_last_call(scope, change)
-    return change
 
 
 def note_error(tries: TryLog, change: TriedChange | None, site: Site, error: BaseException) -> None:

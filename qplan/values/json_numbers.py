@@ -49,16 +49,20 @@ def unfenced(text: str) -> str:
 
 def dumps(value: Any, **options: Any) -> str:
     """`json.dumps`, with its options."""
-    return unfenced(json.dumps(_replaced(value, fenced) if _holds_digits(value) else value, **options))
+    return _dumps(value, fenced, options)
 
 
 def dumps_stored(value: Any, **options: Any) -> str:
-    return unfenced(json.dumps(_replaced(value, _marked) if _holds_digits(value) else value, **options))
+    return _dumps(value, _marked, options)
 
 
 def loads_stored(text: str) -> Any:
     """The value that `dumps_stored` wrote, or that `json.dumps` did."""
     return _decode_stored(text)
+
+
+def _dumps(value: Any, replace: Callable[[Any], str], options: dict[str, Any]) -> str:
+    return unfenced(json.dumps(_replaced(value, replace) if _holds_digits(value) else value, **options))
 
 
 def _holds_digits(value: Any) -> bool:

@@ -71,18 +71,25 @@ def test_a_call_with_no_plan_is_told_so():
     assert "takes one argument" in held.results[0]
 
 
-def test_answers_may_come_one_at_a_time_and_in_one_process():
-    held = OpenAIAgents(
-        ["parallel each n in [1, 2] -> all { double n=n -> d; yield d }\nreturn all"], [double], [double]
-    )
+def approve_all(held, at_a_time=None):
+    """Run to the end in one process. Gives the number of calls that waited at each pause."""
     agent = held.agent()
     result = held.run(agent, "Go")
     waiting = []
     while result.interruptions:
         waiting.append(len(result.interruptions))
         state = result.to_state()
-        state.approve(result.interruptions[0])
+        for each in result.interruptions[:at_a_time]:
+            state.approve(each)
         result = held.run(agent, state)
+    return waiting
+
+
+def test_answers_may_come_one_at_a_time_and_in_one_process():
+    held = OpenAIAgents(
+        ["parallel each n in [1, 2] -> all { double n=n -> d; yield d }\nreturn all"], [double], [double]
+    )
+    waiting = approve_all(held, at_a_time=1)
     assert (waiting, held.answers[0]["result"]) == ([2, 1], [2, 4])
 
 
@@ -147,15 +154,7 @@ def test_an_error_that_ends_the_run_lists_the_changes(ending, needs_approval):
 def test_many_branches_ask_a_few_at_a_time():
     plan = "parallel each n in range(7) -> all { double n=n -> d; yield d }\nreturn all"
     held = OpenAIAgents([plan], [double], [double])
-    agent = held.agent()
-    result = held.run(agent, "Go")
-    waiting = []
-    while result.interruptions:
-        waiting.append(len(result.interruptions))
-        state = result.to_state()
-        for each in result.interruptions:
-            state.approve(each)
-        result = held.run(agent, state)
+    waiting = approve_all(held)
     assert (waiting, held.answers[0]["result"]) == ([5, 2], [*range(0, 14, 2)])
 
 
