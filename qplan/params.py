@@ -32,9 +32,10 @@ def param_names(params: Collection[str]) -> frozenset[str]:
     return frozenset(map(identifier, [params] if isinstance(params, str) else params))
 
 
-def long_lists(params: Mapping[str, Any]) -> dict[str, list[Any]]:
+def long_lists(params: Mapping[str, Any], limits: Limits) -> dict[str, list[Any]]:
     """The params of which it pays to check only the columns that the plan reads."""
-    if isinstance(params, PartlyPlain):
+    # A host that has lowered `value_size` gets it held, and that takes a count of the whole value.
+    if isinstance(params, PartlyPlain) or limits.value_size < Limits.value_size:
         return {}
     return {identifier(name): value for name, value in params.items() if type(value) is list and len(value) >= _LONG}
 

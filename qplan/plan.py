@@ -243,7 +243,7 @@ class Plan:
             if names - {*self._params, *meta.params, *meta.optional_params}:
                 prepared = self._prepare(names)
             # A store keeps the params, and so needs them whole.
-            known = prepared.known_columns({} if options.get("store") else long_lists(params))
+            known = prepared.known_columns({} if options.get("store") else long_lists(params, limits))
             values |= param_values(params, limits, known)
         program = None if self._leaves_errors_to_the_store else prepared.program(permissions, traced, known)
         return values, prepared, program

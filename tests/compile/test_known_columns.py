@@ -8,7 +8,18 @@ from enum import Enum
 
 import pytest
 
-from qplan import ModuleRegistry, Plan, PlanFailed, PlanInvalid, RunStore, action, params, run_qplan, run_qplan_sync
+from qplan import (
+    Limits,
+    ModuleRegistry,
+    Plan,
+    PlanFailed,
+    PlanInvalid,
+    RunStore,
+    action,
+    params,
+    run_qplan,
+    run_qplan_sync,
+)
 from qplan.check.tables import table_uses
 
 
@@ -172,3 +183,8 @@ def test_a_bad_cell_that_it_cannot_read_does_no_harm():
 def test_a_store_needs_the_whole_param(tmp_path):
     with pytest.raises(PlanInvalid, match="NaN"):
         run_qplan_sync("return len(rows)", params={"rows": ROWS}, store=RunStore(tmp_path / "runs.db"))
+
+
+def test_a_lowered_size_limit_counts_the_whole_param():
+    with pytest.raises(PlanInvalid, match="value_size"):
+        run_qplan_sync("return len(rows)", params={"rows": [{"n": 1}] * 3000}, limits=Limits(value_size=4000))
